@@ -1,0 +1,20 @@
+"""Automatic differentiation: backward passes, custom Functions and gradient checks."""
+
+from facade.autograd.anomaly import detect_anomaly, set_detect_anomaly
+from facade.autograd.function import Function
+from facade.autograd.passes import backward, grad
+from facade.core.modes import enable_grad, inference_mode, no_grad, set_grad_enabled
+from facade.core.tensor import Tensor as Variable
+
+__all__ = [
+    "Function",
+    "Variable",
+    "backward",
+    "detect_anomaly",
+    "enable_grad",
+    "grad",
+    "inference_mode",
+    "no_grad",
+    "set_detect_anomaly",
+    "set_grad_enabled",
+]

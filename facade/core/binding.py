@@ -1,0 +1,121 @@
+"""Builds the Python function for each form of an operator.
+
+`Signature.bind` costs as much as all the rest of recording, so the functions are generated
+from source once, and Python itself binds their arguments. For `add`, the source is:
+
+    def bound(input, other, *, alpha, out):
+        result = _target(_subject, (input, other, alpha, ), ())
+        return result if out is None else _write_out(out, result, _name)
+"""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Callable, Sequence
+from functools import cache
+from inspect import Parameter, Signature
+from types import CodeType, FunctionType
+from typing import Any
+
+from facade.core import operators
+from facade.core.operators import Kind
+from facade.core.writes import update, write_out
+from facade.runtime.sites import GENERATED_FILENAME
+
+_MISSING: Any = object()
+_NUMPY_NAMES = {"dim": "axis", "keepdim": "keepdims"}
+_PUBLIC_TYPES = {
+    "Array": "Tensor",
+    "Raw": "Tensor",
+    "Operand": "Tensor | Number",
+    "Scalar": "Tensor | Number",
+    "Offset": "int",
+    "DType": "dtype",
+}
+_OUT = Parameter("out", Parameter.KEYWORD_ONLY, default=None, annotation="Any")
+
+
+@cache
+def _public_type(annotation: Any) -> Any:
+    if not isinstance(annotation, str):
+        return annotation
+    return re.sub(r"\w+", lambda word: _PUBLIC_TYPES.get(word[0], word[0]), annotation)
+
+
+def public_signature(function: Callable[..., Any]) -> Signature:
+    """The signature that users see, with tensors in place of arrays."""
+    own = Signature.from_callable(function)
+    parameters = [p.replace(annotation=_public_type(p.annotation)) for p in own.parameters.values()]
+    return own.replace(parameters=parameters, return_annotation=_public_type(own.return_annotation))
+
+
+def with_out(signature: Signature) -> Signature:
+    return signature.replace(parameters=[*signature.parameters.values(), _OUT])
+
+
+def takes_numpy_names(signature: Signature) -> bool:
+    return any(name in signature.parameters for name in _NUMPY_NAMES)
+
+
+def operator_call(parameters: Sequence[operators.Parameter]) -> str:
+    """Source that splits the arguments into operands and static arguments."""
+    operands = "".join(f"{'*' * p.many}{p.name}, " for p in parameters if p.kind is not Kind.STATIC)
+    static = "".join(
+        f"len({p.name}), " if p.many else f"{p.name}, " for p in parameters if p.many or p.kind is Kind.STATIC
+    )
+    return f"_target(_subject, ({operands}), ({static}))"
+
+
+def plain_call(signature: Signature) -> str:
+    """Source that passes the arguments on as they are."""
+    forms: dict[Any, str] = {
+        Parameter.VAR_POSITIONAL: "*{0}",
+        Parameter.KEYWORD_ONLY: "{0}={0}",
+        Parameter.VAR_KEYWORD: "**{0}",
+    }
+    return f"_target({', '.join(forms.get(p.kind, '{0}').format(p.name) for p in signature.parameters.values())})"
+
+
+def bind(name: str, signature: Signature, call: str, target: Any, subject: Any = None, finish: str = "") -> Any:
+    """A function with this signature that evaluates `call`. `finish` is "", "out" or "inplace"."""
+    parameters = list(signature.parameters.values())
+    defaults = {p.name: p.default for p in parameters if p.default is not p.empty}
+    positional = [p.name for p in parameters if p.kind <= Parameter.POSITIONAL_OR_KEYWORD]
+    starred = next((p.name for p in parameters if p.kind is Parameter.VAR_POSITIONAL), "")
+    keywords = [p.name for p in parameters if p.kind is Parameter.KEYWORD_ONLY]
+
+    lines = []
+    for own, alias in _NUMPY_NAMES.items():
+        if own in signature.parameters and own != starred and alias not in signature.parameters:
+            keywords.append(alias)
+            defaults[alias] = _MISSING
+            lines.append(f"if {alias} is not _MISSING: {own} = {alias}")
+            # A required argument that has two names cannot be left to Python to check.
+            for required in positional[positional.index(own) :] if own in positional else ():
+                if required not in defaults:
+                    defaults[required] = _MISSING
+                    lines.append(
+                        f"if {required} is _MISSING: raise TypeError(_name + '() needs an argument for {required}')"
+                    )
+    lines += {
+        "": [f"return {call}"],
+        "out": [f"result = {call}", "return result if out is None else _write_out(out, result, _name)"],
+        "inplace": [f"return _update({parameters[0].name}, {call}, _name)"] if parameters else [],
+    }[finish]
+    header = positional + ([f"*{starred}", *keywords] if starred or keywords else [])
+    code = _compiled(f"def bound({', '.join(header)}):\n    " + "\n    ".join(lines))
+
+    scope = {"_target": target, "_subject": subject, "_name": name, **_SHARED}
+    function: Any = FunctionType(code.replace(co_name=name, co_qualname=name), scope, name)
+    function.__defaults__ = tuple(defaults[p] for p in positional if p in defaults)
+    function.__kwdefaults__ = {p: defaults[p] for p in keywords if p in defaults}
+    function.__signature__ = signature
+    return function
+
+
+_SHARED = {"_MISSING": _MISSING, "_write_out": write_out, "_update": update}
+
+
+@cache
+def _compiled(source: str) -> CodeType:
+    return next(c for c in compile(source, GENERATED_FILENAME, "exec").co_consts if isinstance(c, CodeType))

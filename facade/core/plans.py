@@ -1,0 +1,276 @@
+"""A plan is an operator made ready for one signature: its casts, its traced call, and its backward calls."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Sequence
+from functools import cached_property
+from typing import Any
+from weakref import WeakValueDictionary
+
+import jax
+import jax.numpy as jnp
+from jax import Array
+from jax.extend.core import Literal
+
+from facade.core.kernels import BadType, BadValue, Key, broadcast_shapes
+from facade.core.modes import mode
+from facade.core.operators import Kind, Operator, Parameter
+from facade.runtime import checks, devices, dtypes
+from facade.runtime.calls import Call
+from facade.runtime.values import Spec
+
+# A tensor's spec, the type of a Python number, or None for an absent operand.
+Slot = Spec | type | None
+
+_KIND_NAMES = ("bool", "integer", "floating", "complex")
+
+
+class Plan:
+    """How to record one call, and what its node must keep."""
+
+    def __init__(self, call: Call, node_name: str, kept: Sequence[int] | None, differentiable: bool) -> None:
+        self.call = call
+        self.node_name = node_name
+        self.kept = kept
+        """The operands that the backward step needs. None means all of them."""
+        self.differentiable = differentiable and any(spec.differentiable for spec in call.results)
+        self.pack: Callable[[list[Any]], Any] | None = None
+        """Builds the result from a list of tensors. None when it is one tensor."""
+        self.node_class: Any = None
+        self.backward_plans: dict[tuple[bool, ...], Plan] = {}
+
+    def backward(self, pattern: tuple[bool, ...]) -> Plan:
+        """The plan of `jax.vjp`. `pattern` marks the operands that need a gradient, then the results that have one.
+
+        Its operands are the kept ones, then the gradients of the results.
+        """
+        call, count = self.call, len(self.call.operands)
+        kept = range(count) if self.kept is None else self.kept
+        needed = [i for i in range(count) if pattern[i]]
+        present = [i for i in range(len(call.results)) if pattern[count + i]]
+
+        def vjp(*arguments: Array) -> list[Array]:
+            given = dict(zip(kept, arguments, strict=False))
+            cotangents = arguments[len(kept) : len(kept) + len(present)]
+            numbers = arguments[len(kept) + len(present) :]
+            # The derivative of a linear operator is the same everywhere, so zeros can stand in for its operands.
+            primals = [
+                given[i] if i in given else jnp.zeros(s.shape, s.dtype._numpy) for i, s in enumerate(call.operands)
+            ]
+
+            def forward(*varied: Array) -> list[Array]:
+                changed = dict(zip(needed, varied, strict=True))
+                results = call.function(*(changed.get(i, primal) for i, primal in enumerate(primals)), *numbers)
+                return [results[i] for i in present]
+
+            with checks.collecting():  # The forward call has already made them.
+                _, pull_back = jax.vjp(forward, *(primals[i] for i in needed))
+                # For complex numbers, PyTorch's gradient is the conjugate of JAX's.
+                return [_conjugate(grad) for grad in pull_back([_conjugate(c) for c in cotangents])]
+
+        operands = [call.operands[i] for i in kept] + [call.results[i] for i in present]
+        try:
+            traced = Call(f"{call.name}.backward", vjp, operands, call.numbers, call.device)
+        except (NotImplementedError, TypeError, ValueError) as error:
+            raise NotImplementedError(f"the derivative of {call} is not implemented: {error}") from error
+        plan = self.backward_plans[pattern] = Plan(traced, self.node_name[:-1] + "Backward0", None, True)
+        return plan
+
+    @cached_property
+    def operand_is_used(self) -> list[bool]:
+        """Whether the results depend on each operand at all."""
+        jaxpr = self.call.jaxpr.jaxpr
+        live = {atom for atom in jaxpr.outvars if not isinstance(atom, Literal)}
+        for equation in reversed(jaxpr.eqns):
+            if live.intersection(equation.outvars):
+                live.update(atom for atom in equation.invars if not isinstance(atom, Literal))
+        return [variable in live for variable in jaxpr.invars[: len(self.call.operands)]]
+
+
+def _conjugate(array: Array) -> Array:
+    return jnp.conj(array) if jnp.iscomplexobj(array) else array
+
+
+class OperatorPlan(Plan):
+    """The plan of a declared operator. `passed` has each operand's spec, or the dtype that a number is passed as."""
+
+    def __init__(
+        self,
+        operator: Operator,
+        static: tuple[Any, ...],
+        passed: Sequence[Spec | dtypes.dtype | None],
+        result: dtypes.dtype | None,
+    ) -> None:
+        self.operator, self.static, self.passed = operator, static, passed
+        self.parameters = operator.parameter_of_each_operand(len(passed), static)
+        self.tensor_parameters = [p for p, slot in zip(self.parameters, passed, strict=True) if isinstance(slot, Spec)]
+        specs = [slot for slot in passed if isinstance(slot, Spec)]
+        numbers = [slot._numpy for slot in passed if isinstance(slot, dtypes.dtype)]
+        function, returned = _with_casts(operator, static, self.parameters, passed, result)
+        call = Call(operator.name, function, specs, numbers, _device_of(operator, static, specs))
+
+        kept = None
+        if operator.linear:
+            roles = enumerate(zip(self.tensor_parameters, specs, strict=True))
+            kept = [
+                i for i, (p, spec) in roles if p.kind is Kind.SCALAR or (p.kind is Kind.RAW and not spec.differentiable)
+            ]
+        super().__init__(call, operator.node_name, kept, operator.differentiable)
+        self.pack = getattr(returned[0], "_make", returned[0])
+
+
+def _with_casts(
+    operator: Operator,
+    static: tuple[Any, ...],
+    parameters: Sequence[Parameter],
+    passed: Sequence[Spec | dtypes.dtype | None],
+    result: dtypes.dtype | None,
+) -> tuple[Callable[..., list[Array]], list[Any]]:
+    """The kernel as a function of flat arrays, and a list that gets the type of its result's container."""
+    compute = operator.promote.compute_type(result) if operator.promote and result else None
+    tensor_count = sum(isinstance(slot, Spec) for slot in passed)
+    returned: list[Any] = [None]
+
+    def convert(array: Array, parameter: Parameter, slot: Any) -> Array:
+        if compute is None or result is None:
+            return array
+        if parameter.kind in (Kind.ARRAY, Kind.OPERAND):
+            if jnp.iscomplexobj(array) and not compute.is_complex:
+                array = array.real
+            return array.astype(compute._numpy)
+        if parameter.kind is Kind.SCALAR and isinstance(slot, Spec):
+            return array.astype(_number_type(slot.dtype._kind, result)._numpy)
+        return array
+
+    def function(*arrays: Array) -> list[Array]:
+        tensors, numbers = iter(arrays[:tensor_count]), iter(arrays[tensor_count:])
+        operands = [
+            None if slot is None else convert(next(tensors if isinstance(slot, Spec) else numbers), parameter, slot)
+            for parameter, slot in zip(parameters, passed, strict=True)
+        ]
+        arguments = {p.name: _for_kernel(p, given) for p, given in operator.assign(operands, static)}
+        results = operator.kernel(**arguments)
+        if isinstance(results, (tuple, list)):
+            returned[0] = type(results)
+        else:
+            results = [results]
+        if compute is None or result is None:
+            return list(results)
+        return [r.astype(result._numpy) if r.dtype == compute._numpy else r for r in results]
+
+    return function, returned
+
+
+def _for_kernel(parameter: Parameter, given: Any) -> Any:
+    if parameter.kind is Kind.KEY:
+        return Key(*given)
+    return given._numpy if isinstance(given, dtypes.dtype) else given
+
+
+def _static_argument(operator: Operator, static: Sequence[Any], name: str) -> Any:
+    carriers = (p for p in operator.parameters if p.kind is Kind.STATIC or p.many)
+    return next((given for p, given in zip(carriers, static, strict=True) if p.name == name), None)
+
+
+def _device_of(operator: Operator, static: Sequence[Any], specs: Sequence[Spec]) -> devices.device | None:
+    """The kernel's `device` argument if it has one, or else the device that its operands are committed to."""
+    chosen: devices.device | None = _static_argument(operator, static, "device")
+    # As in PyTorch, a 0-dim tensor on the CPU can meet tensors on any device.
+    firm = [spec.device for spec in specs if spec.device and (spec.shape or spec.device.type != "cpu")]
+    for other in firm:
+        if other != firm[0]:
+            raise RuntimeError(f"expected all tensors to be on the same device, but found {firm[0]} and {other}")
+    return chosen or next(iter(firm), None) or next((spec.device for spec in specs if spec.device), None)
+
+
+def _number_type(kind: int, main: dtypes.dtype | None) -> dtypes.dtype:
+    """The dtype in which a number reaches the kernel. It is never narrower than float32."""
+    if main is None or not dtypes.is_inexact(main):
+        return (dtypes.bool, dtypes.int64, dtypes.float64, dtypes.complex128)[kind]
+    real = dtypes.widen_half(main).to_real()
+    return real.to_complex() if kind == dtypes.COMPLEX else real
+
+
+def _result_type(operator: Operator, static: Sequence[Any], operands: Sequence[Spec | type]) -> dtypes.dtype | None:
+    requested = _static_argument(operator, static, "dtype")
+    if requested is not None:
+        result = dtypes.as_dtype(requested)
+    elif not operands:
+        return None
+    elif operator.promote is None:
+        result = operands[0].dtype if isinstance(operands[0], Spec) else dtypes.of_python(operands[0])
+    else:
+        result = _autocast_type(operator, operands) or operator.promote.result_type(operands)
+    integers_refused = operator.promote is not None and operator.promote.integers == "refuse"
+    if _KIND_NAMES[result._kind] in operator.refuse or (integers_refused and not dtypes.is_inexact(result)):
+        raise NotImplementedError(f"not implemented for {result}")
+    return result
+
+
+def _autocast_type(operator: Operator, operands: Sequence[Spec | type]) -> dtypes.dtype | None:
+    eligible = (dtypes.float16, dtypes.bfloat16, dtypes.float32)
+    if operator.autocast and mode.autocast and all(o.dtype in eligible for o in operands if isinstance(o, Spec)):
+        return mode.autocast if operator.autocast == "lower" else dtypes.float32
+    return None
+
+
+# Signatures that differ only in a number's Python type, such as lr=0 and lr=0.1, share one plan and so one program.
+_plans: WeakValueDictionary[tuple[Any, ...], OperatorPlan] = WeakValueDictionary()
+
+
+def make_plan(operator: Operator, static: tuple[Any, ...], slots: Sequence[Slot]) -> OperatorPlan:
+    """Check the operands and trace the kernel. Errors get the operator's name, and PyTorch's exception types."""
+    try:
+        return _make_plan(operator, static, slots)
+    except (BadValue, BadType) as error:
+        raise type(error).__mro__[1](f"{operator.name}: {error}") from None
+    except (RuntimeError, IndexError) as error:
+        raise type(error)(f"{operator.name}: {error}") from None
+    except (TypeError, ValueError) as error:
+        raise RuntimeError(f"{operator.name}: {_explain(operator, slots, error)}") from None
+
+
+def _explain(operator: Operator, slots: Sequence[Slot], error: Exception) -> str:
+    specs = [slot for slot in slots if isinstance(slot, Spec)]
+    if "broadcast" in str(error):
+        try:
+            broadcast_shapes(*(spec.shape for spec in specs))
+        except RuntimeError as mismatch:
+            return f"{mismatch}; got {', '.join(map(repr, specs))}"
+    return f"cannot be applied to {', '.join(map(repr, specs)) or 'these arguments'}: {error}"
+
+
+def _make_plan(operator: Operator, static: tuple[Any, ...], slots: Sequence[Slot]) -> OperatorPlan:
+    parameters = operator.parameter_of_each_operand(len(slots), static)
+    promoted: list[Spec | type] = []
+    for parameter, slot in zip(parameters, slots, strict=True):
+        _check_operand(parameter, slot)
+        if slot is not None and parameter.kind in (Kind.ARRAY, Kind.OPERAND):
+            promoted.append(slot)
+    result = _result_type(operator, static, promoted)
+    passed = tuple(
+        _number_type(dtypes.of_python(slot)._kind, None if parameter.kind in (Kind.OFFSET, Kind.KEY) else result)
+        if isinstance(slot, type)
+        else slot
+        for parameter, slot in zip(parameters, slots, strict=True)
+    )
+    key = (operator, static, passed, result, dtypes.get_default_dtype())
+    return _plans.get(key) or _plans.setdefault(key, OperatorPlan(operator, static, passed, result))
+
+
+def _check_operand(parameter: Parameter, slot: Slot) -> None:
+    if slot is None:
+        wrong = not parameter.optional
+    elif isinstance(slot, Spec):
+        wrong = parameter.kind is Kind.SCALAR and slot.shape != ()
+    else:
+        wrong = parameter.kind in (Kind.ARRAY, Kind.RAW) or (parameter.kind is Kind.OFFSET and slot is not int)
+    if wrong:
+        raise wrong_operand(parameter, f"a Tensor of shape {list(slot.shape)}" if isinstance(slot, Spec) else slot)
+
+
+def wrong_operand(parameter: Parameter, got: Any) -> BadType:
+    wanted = {Kind.OPERAND: "a Tensor or a number", Kind.SCALAR: "a number", Kind.OFFSET: "an int"}
+    return BadType(
+        f"'{parameter.name}' must be {wanted.get(parameter.kind, 'a Tensor')}, not {getattr(got, '__name__', got)}"
+    )

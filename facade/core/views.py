@@ -1,0 +1,205 @@
+"""Views: tensors that show part of another's cell, and follow writes to it."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from typing import Any, cast
+
+from facade.core.dispatch import apply
+from facade.core.layouts import Layout, contiguous_layout
+from facade.core.modes import inference_mode, mode, no_grad
+from facade.core.nodes import Edge
+from facade.core.operators import Operator
+from facade.core.tensor import Tensor, wrap
+from facade.runtime.values import Shape, Value
+
+
+class ViewOperator(Operator):
+    """An operator whose result aliases its first operand."""
+
+    layout: Callable[..., Layout]
+    """Gives the result's layout, from the source's layout, the result's shape and the other arguments by name."""
+    put: Operator | None
+    """Takes the source, a new value for the view and the other arguments, and gives the new source."""
+
+
+class Step:
+    """One view operation, linked to the steps that lead to it from the whole cell."""
+
+    __slots__ = ("layout", "offsets", "operator", "previous", "shape", "static")
+
+    def __init__(
+        self,
+        previous: Step | None,
+        operator: ViewOperator,
+        offsets: tuple[Any, ...],
+        static: tuple[Any, ...],
+        shape: Shape,
+    ) -> None:
+        self.previous = previous
+        self.operator = operator
+        self.offsets = offsets
+        self.static = static
+        self.shape = shape
+        self.layout: Layout | None = None
+
+    def take(self, source: Tensor) -> Tensor:
+        result: Tensor = apply(self.operator, (source, *self.offsets), self.static)
+        return result
+
+    def since(self, start: Step | None) -> list[Step]:
+        """The steps after `start`, up to and including this one."""
+        steps = []
+        step: Step | None = self
+        while step is not start and step is not None:
+            steps.append(step)
+            step = step.previous
+        return steps[::-1]
+
+
+class View:
+    """How a tensor's value follows from its cell, with the value as of `version`.
+
+    Gradients flow to `base`, which lies at step `anchor`. A detached view has no base.
+    """
+
+    __slots__ = ("anchor", "base", "base_edge", "step", "taped", "value", "version")
+    step: Step
+    value: Value
+    version: int
+    base: Tensor | None
+    anchor: Step | None
+    base_edge: Edge | None
+    """The base's edge when this view's was derived from it."""
+    taped: bool
+    """False for a view that was made in no-grad mode."""
+
+    def live_base(self, tensor: Tensor) -> Tensor | None:
+        """The base, unless it has since been pointed at other data."""
+        base = self.base
+        return base if base is not None and base._cell is tensor._cell and step_of(base) is self.anchor else None
+
+    def refresh(self, tensor: Tensor) -> None:
+        """Catch up with a write. If the write gave the base a new node, derive this view's from it."""
+        base = self.live_base(tensor)
+        if tensor._requires_grad and tensor._edge is None:
+            base = None  # This view was made a leaf, and stays one.
+        if base is not None and self.taped and base.grad_fn is not None and base._edge is not self.base_edge:
+            with inference_mode(False):
+                fresh = follow(base, self.step.since(self.anchor))
+            move_on_tape(tensor, fresh._edge)
+            self.base_edge = base._edge
+        else:
+            fresh = follow(wrap(tensor._cell.value), self.step.since(None))
+        self.value, self.version = fresh._value(), tensor._cell.version
+
+
+def view_of(tensor: Tensor) -> View | None:
+    return cast("View | None", tensor._view)
+
+
+def step_of(tensor: Tensor) -> Step | None:
+    view = view_of(tensor)
+    return None if view is None else view.step
+
+
+def follow(source: Tensor, steps: list[Step]) -> Tensor:
+    for step in steps:
+        source = step.take(source)
+    return source
+
+
+def move_on_tape(tensor: Tensor, edge: Edge | None) -> None:
+    """Give a tensor a new node. `retain_grad` follows the tensor, while its hooks stay with the old value."""
+    old = tensor._edge
+    tensor._edge, tensor._requires_grad = edge, edge is not None
+    hooks = None if old is None else old[0]._hooks
+    if hooks is not None and old is not None and (retained := hooks.retained.pop(old[1], None)) and edge is not None:
+        edge[0]._own_hooks().retained[edge[1]] = retained
+
+
+def apply_view(operator: ViewOperator, operands: tuple[Any, ...], static: tuple[Any, ...]) -> Tensor:
+    return as_view(apply(operator, operands, static), operands[0], operator, operands[1:], static)
+
+
+def as_view(
+    result: Tensor, source: Tensor, operator: ViewOperator, offsets: tuple[Any, ...], static: tuple[Any, ...]
+) -> Tensor:
+    """Make `result`, a new tensor equal to this step of `source`, an alias of `source`."""
+    view = View()
+    view.value = value = result._cell.value
+    view.version = source._cell.version
+    view.taped = mode.taping
+    outer: Any = source._view
+    previous = None if outer is None else outer.step
+    view.step = Step(previous, operator, offsets, static, value.spec.shape)
+    if type(outer) is not View or outer.base is None or (source._requires_grad and source._edge is None):
+        view.base, view.anchor, view.base_edge = source, previous, source._edge
+    else:
+        view.base, view.anchor, view.base_edge = outer.base, outer.anchor, outer.base_edge
+        view.taped = view.taped and outer.taped
+    result._cell, result._view = source._cell, view
+    return result
+
+
+def detached(tensor: Tensor) -> Tensor:
+    """An alias of the same data that is not on the tape."""
+    value = tensor._value()
+    alias = wrap(value)
+    alias._cell = tensor._cell
+    if (step := step_of(tensor)) is not None:
+        view = alias._view = View()
+        view.step, view.value, view.version, view.taped = step, value, tensor._cell.version, True
+        view.base = view.anchor = view.base_edge = None
+    return alias
+
+
+class SealedView(View):
+    """An alias of a custom Function's input that the Function returned.
+
+    Its node cannot be derived again from its base's, because that would skip the custom backward step.
+    """
+
+    __slots__ = ()
+
+    def refresh(self, tensor: Tensor) -> None:
+        if self.base is not None and self.base.grad_fn is not None and self.base._edge is not self.base_edge:
+            raise RuntimeError(SEALED)
+        self.value = follow(wrap(tensor._cell.value), self.step.since(None))._value()
+        self.version = tensor._cell.version
+
+
+SEALED = (
+    "the output of a custom Function is a view of its input, and one of them is being or has been modified in place, "
+    "which would bypass the Function's backward; clone() the output"
+)
+
+
+def sealed_alias(output: Tensor, source: Tensor) -> Tensor:
+    """`output`, which shares a cell with the Function's input `source`, as a view that refuses taped writes."""
+    with no_grad():
+        alias: Tensor = output.view(output.shape)
+    plain, view = cast(View, alias._view), SealedView()
+    view.step, view.value, view.version, view.taped = plain.step, plain.value, plain.version, True
+    view.base, view.anchor, view.base_edge = source, step_of(source), source._edge
+    alias._view = view
+    return alias
+
+
+def point_at(tensor: Tensor, source: Tensor) -> None:
+    """Make `tensor` show the data of `source` from now on. Its place on the tape stays."""
+    alias = detached(source)
+    tensor._cell, tensor._view = alias._cell, alias._view
+
+
+def layout_of(tensor: Tensor) -> Layout:
+    step = step_of(tensor)
+    unknown = []
+    while step is not None and step.layout is None:
+        unknown.append(step)
+        step = step.previous
+    layout = (step and step.layout) or contiguous_layout(tensor._cell.value.spec.shape)
+    for step in reversed(unknown):
+        _, *arguments = step.operator.assign((None, *step.offsets), step.static)
+        layout = step.layout = step.operator.layout(layout, step.shape, **{p.name: given for p, given in arguments})
+    return layout

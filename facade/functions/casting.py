@@ -1,0 +1,154 @@
+"""Changing a tensor's dtype or device."""
+
+from __future__ import annotations
+
+import builtins
+from collections.abc import Callable, Sequence
+from typing import Any
+
+import jax
+import numpy as np
+
+from facade.core.declare import METHOD, TOP, composite, op, publish
+from facade.core.kernels import Array, DType
+from facade.core.leaves import edge_of
+from facade.core.modes import mode
+from facade.core.nodes import Node
+from facade.core.operators import all_operators
+from facade.core.tensor import Tensor, wrap
+from facade.functions.copying import cast, clone
+from facade.runtime import devices, dtypes
+from facade.runtime.cuts import buffer_of
+from facade.runtime.devices import DeviceLike
+from facade.runtime.dtypes import dtype
+from facade.runtime.formats import check_memory_format, memory_format
+from facade.runtime.recording import current
+from facade.runtime.tiers import Cause
+from facade.runtime.values import concrete, spec_of
+
+
+@op(linear=True, node="ToCopyBackward0")
+def _to(input: Array, dtype: DType) -> Array:
+    return cast(input, dtype)
+
+
+class ToDeviceBackward(Node):
+    """Sends a gradient back to the device that its tensor came from."""
+
+    def __init__(self, source: Tensor) -> None:
+        self._link([edge_of(source)], 1)
+        self._device = source._spec.device
+
+    def _backward(self, grads: list[Any]) -> Sequence[Any]:
+        return [_moved(grads[0], self._device)]
+
+
+def _moved(input: Tensor, place: devices.device | None) -> Tensor:
+    """A transfer is not part of any one device's program, so it runs pending work first."""
+    buffer = buffer_of(input._value(), current.recorder, Cause.READ)
+    if not isinstance(buffer, np.ndarray):
+        with jax.enable_x64(True):
+            buffer = jax.device_put(buffer, devices.to_jax(place), may_alias=False)
+    result = wrap(concrete(buffer, spec_of(input._spec.shape, input.dtype, place)))
+    if mode.taping and input.requires_grad:
+        result._edge, result._requires_grad = (ToDeviceBackward(input), 0), True
+    return result
+
+
+def parse_target(
+    arguments: Sequence[Any], device: Any, dtype: Any
+) -> tuple[DeviceLike | None, dtype | None, list[Any]]:
+    """Read the arguments of `to`: a tensor to imitate, or a device, a dtype or both. Also gives what follows them."""
+    rest = list(arguments)
+    if rest and isinstance(rest[0], Tensor):
+        return rest[0].device, rest[0].dtype, rest[1:]
+    if rest and device is None and (rest[0] is None or isinstance(rest[0], DeviceLike)):
+        device = rest.pop(0)
+    if rest and dtype is None and not isinstance(rest[0], builtins.bool):
+        dtype = rest.pop(0)
+    if len(rest) > 2 or not all(isinstance(flag, builtins.bool) for flag in rest):
+        raise TypeError(
+            f"to() takes a device, a dtype or a tensor, and then non_blocking and copy, but got {arguments}"
+        )
+    return device, None if dtype is None else dtypes.as_dtype(dtype), rest
+
+
+@composite(at=METHOD)
+def to(
+    self: Tensor,
+    *target: Any,
+    device: DeviceLike | None = None,
+    dtype: dtype | None = None,
+    non_blocking: builtins.bool = False,
+    copy: builtins.bool = False,
+    memory_format: memory_format | None = None,
+) -> Tensor:
+    """Convert to a dtype, a device or both. Gives this very tensor if it already fits and `copy` is false.
+
+    `non_blocking` and `memory_format` are only hints.
+    """
+    check_memory_format(memory_format)
+    device, dtype, flags = parse_target(target, device, dtype)
+    result = self if dtype is None or dtype is self.dtype else _to(self, dtype)
+    if device is not None and (place := devices.present(device)) != self.device:
+        result = _moved(result, place)
+    return clone(self) if result is self and (copy or flags[1:] == [True]) else result
+
+
+@composite(at=METHOD)
+def cpu(self: Tensor) -> Tensor:
+    """This tensor on the CPU."""
+    return to(self, "cpu")
+
+
+@composite(at=METHOD)
+def cuda(self: Tensor, device: DeviceLike | None = None, non_blocking: builtins.bool = False) -> Tensor:
+    """This tensor on a GPU. `non_blocking` is only a hint."""
+    place = (
+        devices.device("cuda", device) if device is None or isinstance(device, builtins.int) else devices.device(device)
+    )
+    if place.type != "cuda":
+        raise RuntimeError(f"cuda() needs a cuda device, not {place}")
+    return to(self, place)
+
+
+@composite(at=METHOD)
+def type_as(self: Tensor, other: Tensor) -> Tensor:
+    """This tensor with the dtype and device of `other`."""
+    return to(self, other)
+
+
+def _converter(target: dtype) -> Callable[..., Tensor]:
+    def convert(self: Tensor, memory_format: memory_format | None = None) -> Tensor:
+        return to(self, dtype=target, memory_format=memory_format)
+
+    convert.__doc__ = f"This tensor as {target._name}."
+    return convert
+
+
+SHORT_NAMES = {
+    "bool": dtypes.bool,
+    "byte": dtypes.uint8,
+    "char": dtypes.int8,
+    "short": dtypes.int16,
+    "int": dtypes.int32,
+    "long": dtypes.int64,
+    "half": dtypes.float16,
+    "bfloat16": dtypes.bfloat16,
+    "float": dtypes.float32,
+    "double": dtypes.float64,
+    "cfloat": dtypes.complex64,
+    "cdouble": dtypes.complex128,
+}
+for _name, _dtype in SHORT_NAMES.items():
+    publish(_converter(_dtype), _name, METHOD)
+
+
+@composite(at=TOP)
+def set_default_dtype(d: dtype) -> None:
+    """Choose the type that Python floats become."""
+    if not isinstance(d, dtype) or not d.is_floating_point:
+        raise TypeError(f"the default dtype must be a floating-point one, not {d!r}")
+    dtypes.store_default_dtype(d)
+    for operator in all_operators:
+        operator.plans.clear()

@@ -1,0 +1,175 @@
+"""Views of part of a dimension. Positions are inputs of the program, so `x[i]` never recompiles."""
+
+from __future__ import annotations
+
+import operator
+from collections.abc import Sequence
+from itertools import accumulate
+from typing import Any
+
+import jax.numpy as jnp
+from jax import lax
+
+from facade.core.declare import composite, op, view_op
+from facade.core.kernels import Array, Offset, Raw, Shape, require_in_range, wrap_dim
+from facade.core.layouts import Layout
+from facade.core.tensor import Tensor, wrap
+from facade.core.views import as_view
+
+
+def _take(input: Array, start: Array, length: int, dim: int) -> Array:
+    return lax.dynamic_slice_in_dim(input, start, length, dim, allow_negative_indices=False)
+
+
+def _replace(input: Array, new: Array, start: Array, dim: int) -> Array:
+    return lax.dynamic_update_slice_in_dim(input, new, start, dim, allow_negative_indices=False)
+
+
+def _selected(source: Layout, shape: Shape, dim: int, index: Any) -> Layout:
+    offset = source.offset + int(index) % source.shape[dim] * source.strides[dim]
+    return Layout(shape, source.strides[:dim] + source.strides[dim + 1 :], offset)
+
+
+def _put_selected(input: Array, new: Array, dim: int, index: Array) -> Array:
+    return _replace(input, jnp.expand_dims(new, dim), index, dim)
+
+
+@view_op(layout=_selected, put=_put_selected)
+def _select(input: Array, dim: int, index: Offset) -> Array:
+    return _take(input, index, 1, dim).squeeze(dim)
+
+
+def _position(index: Array, size: int, dim: int) -> Array:
+    require_in_range(index, -size, size, f"index {{}} is out of bounds for dimension {dim} with size {size}")
+    return index.astype(jnp.int64) % size
+
+
+def _put_selected_by(input: Array, new: Array, dim: int, index: Array) -> Array:
+    return _put_selected(input, new, dim, _position(index, input.shape[dim], dim))
+
+
+@view_op(layout=_selected, put=_put_selected_by, node="SelectBackward0")
+def _select_by(input: Array, dim: int, index: Raw) -> Array:
+    return _take(input, _position(index, input.shape[dim], dim), 1, dim).squeeze(dim)
+
+
+@composite()
+def select(input: Tensor, dim: int, index: int | Tensor) -> Tensor:
+    """The slice at `index` along `dim`, without that dimension."""
+    shape = input._spec.shape
+    if not shape:
+        raise IndexError("a 0-dim tensor cannot be indexed; use item() to get its number")
+    dim = wrap_dim(dim, len(shape))
+    if isinstance(index, Tensor) and shape[dim] and index.ndim == 0 and not index._spec.differentiable:
+        if index._value().recorder is not None:  # Reading the index now would split the step.
+            return _select_by(input, dim, wrap(index._value()))
+    position = operator.index(index)
+    if not -shape[dim] <= position < shape[dim]:
+        raise IndexError(f"index {position} is out of bounds for dimension {dim} with size {shape[dim]}")
+    return _select(input, dim, position % shape[dim])
+
+
+def _sliced(source: Layout, shape: Shape, dim: int, start: int, length: int, step: int) -> Layout:
+    strides = (*source.strides[:dim], source.strides[dim] * step, *source.strides[dim + 1 :])
+    return Layout(shape, strides, source.offset + start * source.strides[dim])
+
+
+def _span(length: int, step: int) -> int:
+    return max((length - 1) * step + 1, 0)
+
+
+def _put_sliced(input: Array, new: Array, dim: int, start: Array, length: int, step: int) -> Array:
+    if step != 1:
+        every_step = (*[slice(None)] * dim, slice(None, None, step))
+        new = _take(input, start, _span(length, step), dim).at[every_step].set(new)
+    return _replace(input, new, start, dim)
+
+
+@view_op(layout=_sliced, put=_put_sliced)
+def _slice(input: Array, dim: int, start: Offset, length: int, step: int) -> Array:
+    span = _take(input, start, _span(length, step), dim)
+    return span if step == 1 else lax.slice_in_dim(span, None, None, step, dim)
+
+
+def slice_along(input: Tensor, dim: int, part: slice) -> Tensor:
+    start, stop, step = part.indices(input._spec.shape[dim])
+    if step < 0:
+        raise ValueError("a slice's step must be greater than zero; flip() reverses a dimension")
+    return _slice(input, dim, start, len(range(start, stop, step)), step)
+
+
+def _axis_to_cut(input: Tensor, dim: int, name: str) -> tuple[int, int]:
+    if input.ndim == 0:
+        raise RuntimeError(f"{name} cannot be applied to a 0-dim tensor")
+    dim = wrap_dim(dim, input.ndim)
+    return dim, input._spec.shape[dim]
+
+
+@composite()
+def narrow(input: Tensor, dim: int, start: int | Tensor, length: int) -> Tensor:
+    """A view of `length` slices along `dim`, from `start`."""
+    dim, size = _axis_to_cut(input, dim, "narrow")
+    first = operator.index(start)
+    if not -size <= first <= size:
+        raise IndexError(f"narrow: start {first} is out of range for a dimension of size {size}")
+    first += size * (first < 0)
+    if length < 0 or first + length > size:
+        raise RuntimeError(f"narrow: start ({first}) + length ({length}) is outside the dimension's size ({size})")
+    return _slice(input, dim, first, length, 1)
+
+
+# One node for all the pieces makes the gradient one concatenation, in place of a full-size sum for each piece.
+@op(linear=True)
+def _split(input: Array, sizes: Shape, dim: int) -> tuple[Array, ...]:
+    return tuple(lax.split(input, sizes, dim))
+
+
+@op(linear=True)
+def _unbind(input: Array, dim: int) -> tuple[Array, ...]:
+    return tuple(jnp.unstack(input, axis=dim))
+
+
+@composite()
+def split_with_sizes(input: Tensor, split_sizes: Sequence[int], dim: int = 0) -> tuple[Tensor, ...]:
+    """Views of consecutive pieces with the given sizes."""
+    dim, size = _axis_to_cut(input, dim, "split")
+    sizes = tuple(map(operator.index, split_sizes))
+    if sum(sizes) != size or min(sizes, default=0) < 0:
+        raise RuntimeError(f"split: the sizes must not be negative and must add up to {size}, but got {list(sizes)}")
+    pieces = zip(_split(input, sizes, dim) if sizes else (), accumulate(sizes, initial=0), sizes, strict=False)
+    step: Any = _slice
+    return tuple(as_view(piece, input, step.operator, (start,), (dim, length, 1)) for piece, start, length in pieces)
+
+
+@composite()
+def split(tensor: Tensor, split_size_or_sections: int | Sequence[int], dim: int = 0) -> tuple[Tensor, ...]:
+    """Views of consecutive pieces, of one size (the last may be smaller) or of the given sizes."""
+    if isinstance(split_size_or_sections, Sequence):
+        return split_with_sizes(tensor, split_size_or_sections, dim)
+    each, size = operator.index(split_size_or_sections), _axis_to_cut(tensor, dim, "split")[1]
+    if each < 0 or (each == 0 and size):
+        raise RuntimeError(f"split: the size of a piece must be positive, but got {each}")
+    return split_with_sizes(tensor, [min(each, size - start) for start in range(0, size, each or 1)] or [0], dim)
+
+
+@composite()
+def chunk(input: Tensor, chunks: int, dim: int = 0) -> tuple[Tensor, ...]:
+    """Views of at most `chunks` pieces of equal size. The last may be smaller."""
+    size = _axis_to_cut(input, dim, "chunk")[1]
+    if chunks <= 0:
+        raise RuntimeError(f"chunk: the number of chunks must be positive, but got {chunks}")
+    return split(input, -(-size // chunks) if size else [0] * chunks, dim)
+
+
+@composite()
+def unbind(input: Tensor, dim: int = 0) -> tuple[Tensor, ...]:
+    """Views of all the slices along `dim`."""
+    if input.ndim == 0:
+        raise IndexError("unbind cannot be applied to a 0-dim tensor")
+    dim = wrap_dim(dim, input.ndim)
+    if not input.requires_grad or not input.shape[dim]:
+        return tuple(_select(input, dim, index) for index in range(input.shape[dim]))
+    step: Any = _select
+    return tuple(
+        as_view(piece, input, step.operator, (index,), (dim,)) for index, piece in enumerate(_unbind(input, dim))
+    )

@@ -1,0 +1,1 @@
+from facade.optim.adam import Adam

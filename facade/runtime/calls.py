@@ -1,0 +1,82 @@
+"""A call is a kernel traced for one set of shapes, dtypes and static arguments."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Sequence
+from functools import cached_property
+from typing import Any
+
+import jax
+import numpy as np
+from jax import Array, lax
+from jax.extend.core import jaxpr_as_fun
+
+from facade.runtime import checks, devices, dtypes, host, xla
+from facade.runtime.values import Spec, spec_of
+
+# Up to this many elements in any array, running once on NumPy is far cheaper than compiling.
+HOST_ELEMENTS = 1 << 18
+
+
+class Call:
+    """What recording needs to know about an operation, worked out once and reused.
+
+    `function` takes one array for each operand, then one 0-dim array for each Python number,
+    and returns a sequence of arrays. Tracing it here is what raises shape errors at once.
+    """
+
+    def __init__(
+        self,
+        name: str,
+        function: Callable[..., Sequence[Array]],
+        operands: Sequence[Spec],
+        numbers: Sequence[np.dtype[Any]],
+        device: devices.device | None,
+    ) -> None:
+        self.name = name
+        self.function = function
+        self.operands = tuple(operands)
+        self.numbers = tuple(numbers)
+        self.device = device
+        self.checks: list[checks.Check] = []
+        self._arguments = [spec.abstract() for spec in operands] + [jax.ShapeDtypeStruct((), d) for d in numbers]
+        with xla.tracing():
+            self.jaxpr = jax.make_jaxpr(self._with_checks)(*self._arguments)
+        results = self.jaxpr.out_avals[: len(self.jaxpr.out_avals) - 2 * len(self.checks)]
+        self.results = tuple(spec_of(r.shape, dtypes.from_numpy(r.dtype), device) for r in results)
+        # Most calls have one result and nothing else to note, and recording has a short path for them.
+        self.plain = len(self.results) == 1 and not self.checks and device is None
+
+    def _with_checks(self, *arguments: Array) -> list[Array]:
+        """The results, followed by a (holds, detail) pair for each check."""
+        with checks.collecting() as found:
+            results = [_strongly_typed(result) for result in self.function(*arguments)]
+        self.checks = [check for check, _, _ in found]
+        return results + [array for _, holds, detail in found for array in (holds, detail)]
+
+    def replay(self, *arguments: Array) -> list[Array]:
+        """Repeat the traced operation inside a larger trace."""
+        return list(jaxpr_as_fun(self.jaxpr)(*arguments))
+
+    @cached_property
+    def on_xla(self) -> Callable[..., Any]:
+        return xla.compile_for(self.device, self.replay, self._arguments)
+
+    @cached_property
+    def on_host(self) -> Callable[..., Any] | None:
+        """This call as NumPy code, if it has such a form."""
+        return host.translate(self.jaxpr)
+
+    @cached_property
+    def suits_host(self) -> bool:
+        on_cpu = (self.device or devices.best_device()).type == "cpu"
+        small = all(spec.numel <= HOST_ELEMENTS for spec in self.operands + self.results)
+        return on_cpu and small and self.on_host is not None
+
+    def __repr__(self) -> str:
+        return f"{self.name}({', '.join(map(repr, self.operands))})"
+
+
+def _strongly_typed(array: Any) -> Array:
+    array = jax.numpy.asarray(array)
+    return lax.convert_element_type(array, array.dtype) if array.weak_type else array

@@ -1,0 +1,176 @@
+"""A cut runs a recorder's pending work and gives each wanted value its buffer."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Mapping, Sequence
+from operator import call
+from typing import Any, NamedTuple
+from weakref import ref
+
+import jax
+import numpy as np
+
+from facade.runtime import devices, recompiles, stepwise, tiers
+from facade.runtime.calls import HOST_ELEMENTS
+from facade.runtime.checks import Failure
+from facade.runtime.counters import totals
+from facade.runtime.fused import Program
+from facade.runtime.graphs import Graph
+from facade.runtime.interrupts import uninterrupted
+from facade.runtime.pending import Recorder, lock, recorders
+from facade.runtime.sites import Site
+from facade.runtime.tiers import Cause
+from facade.runtime.values import Value
+
+Reference = Callable[[], Value | None]
+
+
+class _Unverified(NamedTuple):
+    """A launch whose checks nobody has looked at yet. Looking at once would mean waiting for the device."""
+
+    recorder: Recorder
+    program: Program
+    flags: Any
+    sites: Mapping[int, Site]
+    results: list[Reference]
+
+
+_unverified: list[_Unverified] = []
+_sent_before: set[ref[Value]] = set()
+
+
+def cut(recorder: Recorder, cause: Cause, report: bool = True) -> None:
+    """Run the recorder's work. If this is interrupted, the work either stays pending or is done."""
+    with lock:
+        if recorder.entries:
+            _verify()
+            _run(recorder, cause)
+        if report and recorder.failures:
+            _report(recorder)
+
+
+def _run(recorder: Recorder, cause: Cause) -> None:
+    instructions, payloads, references = zip(*recorder.entries, strict=True)
+    values = list(map(call, references))
+    graph = Graph(instructions, bytes(map(bool, values)), tuple(recorder.writes), _donated(recorder), recorder.device)
+    sites, watched, compiles = recorder.sites, bool(recorder.watching), totals.compiles
+    totals.cuts += 1
+
+    program = None if recorder.has_spoiled_input else tiers.program_for(graph, cause)
+    buffers = _upload_reused(recorder, payloads, only_large=program is None) if recorder.host_inputs else payloads
+
+    def deliver(slots: Sequence[int], results: Sequence[Any]) -> None:
+        for slot, buffer in zip(slots, results, strict=False):
+            value = values[slot]
+            value.buffer, value.recorder = buffer, None
+        recorder.launched.append([references[slot] for slot in slots])
+        recorder.clear()
+
+    def launch() -> None:
+        assert program is not None
+        results = program.launch(buffers)
+        deliver(program.outputs, results)
+        if program.checked:
+            _unverified.append(_Unverified(recorder, program, results[-1], sites, recorder.launched[-1]))
+
+    if program is None:
+        results, failure = stepwise.run(graph, buffers, sites, tiers.host_allowed())
+        outputs = graph.outputs()
+        if failure is not None:
+            recorder.failures.append(failure)
+        deliver(outputs, [results[slot] for slot in outputs])
+    elif program.donates:
+        uninterrupted(launch)  # Between the launch and the delivery, the weights exist only in `results`.
+    else:
+        launch()
+
+    recorder.watching = max(recorder.watching - 1, 0)
+    missed = totals.compiles > compiles or (program is None and cause is Cause.STEP)
+    if missed and cause not in (Cause.EAGER, Cause.CAP) and recompiles.note_miss(graph, sites, watched):
+        recorder.watching = tiers.RECENT_CUTS
+
+
+def _donated(recorder: Recorder) -> tuple[int, ...]:
+    if not recorder.overwritten:
+        return ()
+    dead = [reference for reference in recorder.overwritten if reference() is None]
+    if len(recorders) > 1:
+        for other in recorders:
+            if other is not recorder and other.inputs:
+                dead = [reference for reference in dead if reference not in other.inputs]
+    return tuple(map(recorder.overwritten.__getitem__, dead))
+
+
+def _upload_reused(recorder: Recorder, payloads: Sequence[Any], only_large: bool) -> Sequence[Any]:
+    """Move NumPy inputs to the device when they are used a second time, instead of copying them at each launch."""
+    buffers = list(payloads)
+    if len(_sent_before) > 4096:
+        _sent_before.clear()
+    for reference in recorder.host_inputs:
+        value = reference()
+        if value is None or type(value.buffer) is not np.ndarray or (only_large and value.spec.numel <= HOST_ELEMENTS):
+            continue
+        if reference not in _sent_before:
+            _sent_before.add(reference)
+        elif devices.xla_is_usable():
+            with jax.enable_x64(True):
+                value.buffer = jax.device_put(value.buffer, devices.to_jax(recorder.device))
+            buffers[recorder.inputs[reference]] = value.buffer
+    return buffers
+
+
+def _verify() -> None:
+    """Look at the checks of earlier launches, and mark every value that a failed one spoiled."""
+    while _unverified:
+        launch = _unverified[0]
+        first, spoiled = launch.program.failures(launch.flags, launch.sites)
+        if first is not None:
+            launch.recorder.failures.append(first)
+            for slot, reference in zip(launch.program.outputs, launch.results, strict=True):
+                if slot in spoiled:
+                    _spoil(reference, spoiled[slot])
+        del _unverified[0]
+
+
+def _spoil(reference: Any, failure: Failure) -> None:
+    if (value := reference()) is not None:
+        value.buffer = failure
+    for recorder in recorders:
+        for known, slot in recorder.inputs.items():
+            if known is reference:
+                instruction, _, unwanted = recorder.entries[slot]
+                recorder.entries[slot] = (instruction, failure, unwanted)
+                recorder.has_spoiled_input = True
+
+
+def _report(recorder: Recorder) -> None:
+    failures, recorder.failures = recorder.failures, []
+    for failure in failures:
+        if not failure.reported:
+            raise failure.report()
+
+
+def buffer_of(value: Value, reader: Recorder, cause: Cause) -> Any:
+    """The value's buffer, once it is known to be sound."""
+    with lock:
+        if value.recorder is not None:
+            cut(value.recorder, cause, report=False)
+        if type(value.buffer) is not np.ndarray:
+            _verify()
+        if type(value.buffer) is Failure:
+            raise value.buffer.report()
+        if reader.failures:
+            _report(reader)
+        return value.buffer
+
+
+def wait(recorder: Recorder) -> None:
+    """Wait until the recorder's launches have finished."""
+    with lock:
+        _verify()
+        values = [value for results in recorder.launched for value in map(call, results) if value is not None]
+        recorder.launched.clear()
+    for value in values:
+        if isinstance(value.buffer, jax.Array):
+            value.buffer.block_until_ready()
+    _report(recorder)

@@ -1,0 +1,88 @@
+"""Runs a traced kernel on NumPy, so that small work at an unseen shape needs no compilation.
+
+Operators are still defined once, in JAX: this only knows JAX's primitives.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Sequence
+from typing import Any
+
+import numpy as np
+from jax.extend.core import Literal
+
+from facade.runtime.host_rules import RULES, Unsupported
+from facade.runtime.values import HostArray
+
+_NESTED = {"jit": "jaxpr", "closed_call": "call_jaxpr", "custom_jvp_call": "call_jaxpr"}
+
+
+def translate(jaxpr: Any) -> Callable[..., list[HostArray]] | None:
+    """A NumPy function that does what `jaxpr` does, or None if it uses something that has no rule."""
+    arity = len(jaxpr.in_avals)
+    registers: list[Any] = [None] * arity
+    equations: list[tuple[Any, list[int], int]] = []
+    outputs = _flatten(jaxpr, range(arity), registers, equations)
+
+    steps = []
+    needed = set(outputs)
+    try:
+        for equation, sources, target in reversed(equations):
+            if needed.intersection(range(target, target + len(equation.outvars))):
+                needed.update(sources)
+                steps.append((_rule_for(equation), sources, target))
+    except Unsupported:
+        return None
+    steps.reverse()
+    constants = registers[arity:]
+    typed_outputs = [(register, aval.dtype) for register, aval in zip(outputs, jaxpr.out_avals, strict=True)]
+
+    def run(*arguments: HostArray) -> list[HostArray]:
+        state = [*arguments, *constants]
+        for function, sources, target in steps:
+            result = function(*[state[source] for source in sources])
+            if type(result) is list:
+                state[target : target + len(result)] = result
+            else:
+                state[target] = result
+        return [np.asarray(state[register], dtype) for register, dtype in typed_outputs]
+
+    return run
+
+
+def _flatten(closed: Any, inputs: Sequence[int], registers: list[Any], equations: list[Any]) -> list[int]:
+    """Inline nested functions, and number every variable. Returns the registers of the results."""
+
+    def allocate(content: Any = None) -> int:
+        registers.append(content)
+        return len(registers) - 1
+
+    def locate(atom: Any) -> int:
+        return allocate(np.asarray(atom.val, atom.aval.dtype)) if isinstance(atom, Literal) else known[atom]
+
+    jaxpr = closed.jaxpr
+    known = dict(zip(jaxpr.invars, inputs, strict=True))
+    for variable, constant in zip(jaxpr.constvars, closed.consts, strict=True):
+        known[variable] = allocate(np.asarray(constant, variable.aval.dtype))
+    for equation in jaxpr.eqns:
+        sources = [locate(atom) for atom in equation.invars]
+        name = equation.primitive.name
+        if name in _NESTED:
+            targets = _flatten(equation.params[_NESTED[name]], sources, registers, equations)
+        else:
+            equations.append((equation, sources, len(registers)))
+            targets = [allocate() for _ in equation.outvars]
+        known.update(zip(equation.outvars, targets, strict=True))
+    return [locate(atom) for atom in jaxpr.outvars]
+
+
+def _rule_for(equation: Any) -> Callable[..., Any]:
+    for atom in (*equation.invars, *equation.outvars):
+        dtype = getattr(atom.aval, "dtype", None)
+        # NumPy's half-precision and complex arithmetic differ from XLA's at the edges.
+        if not isinstance(dtype, np.dtype) or not (dtype.kind in "biu" or dtype in (np.float32, np.float64)):
+            raise Unsupported
+    rule = RULES.get(equation.primitive.name)
+    if rule is None:
+        raise Unsupported
+    return rule(equation)

@@ -1,0 +1,340 @@
+"""JAX's primitives in NumPy. A rule takes an equation and returns the function that evaluates it.
+
+No function may change its arguments. One with several results returns a list.
+"""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+from jax import lax
+
+Function = Callable[..., Any]
+Rule = Callable[[Any], Function]
+
+
+class Unsupported(Exception):
+    """The equation has no faithful NumPy form."""
+
+
+def _direct(function: Function) -> Rule:
+    return lambda equation: function
+
+
+def _from_math(function: Callable[[float], float]) -> Rule:
+    each = np.frompyfunc(function, 1, 1)
+    return lambda equation: lambda x: np.asarray(each(x), x.dtype)
+
+
+def _result(equation: Any) -> Any:
+    return equation.outvars[0].aval
+
+
+def _div(equation: Any) -> Function:
+    if _result(equation).dtype.kind == "f":
+        return np.divide
+    return lambda a, b: (a - np.fmod(a, b)) // b
+
+
+def _shift(function: Function) -> Rule:
+    def rule(equation: Any) -> Function:
+        if _result(equation).dtype.kind != "u":
+            raise Unsupported
+        return function
+
+    return rule
+
+
+def _round(equation: Any) -> Function:
+    if equation.params["rounding_method"] != lax.RoundingMethod.TO_NEAREST_EVEN:
+        raise Unsupported
+    return np.rint
+
+
+def _convert(equation: Any) -> Function:
+    dtype = _result(equation).dtype
+    if equation.invars[0].aval.dtype.kind != "f" or dtype.kind not in "iu":
+        return lambda x: x.astype(dtype, copy=False)
+    low, high = dtype.type(np.iinfo(dtype).min), dtype.type(np.iinfo(dtype).max)
+    # XLA saturates, and turns NaN into zero.
+    return lambda x: np.where(x >= float(high), high, np.where(x <= float(low), low, np.nan_to_num(x).astype(dtype)))
+
+
+def _bitcast(equation: Any) -> Function:
+    dtype = _result(equation).dtype
+    if dtype.itemsize != equation.invars[0].aval.dtype.itemsize:
+        raise Unsupported
+    return lambda x: x.view(dtype)
+
+
+def _select(equation: Any) -> Function:
+    if equation.invars[0].aval.dtype != np.bool_ or len(equation.invars) != 3:
+        raise Unsupported
+    return lambda which, otherwise, then: np.where(which, then, otherwise)
+
+
+def _reduce(ufunc: np.ufunc) -> Rule:
+    def rule(equation: Any) -> Function:
+        axes, result = tuple(equation.params["axes"]), _result(equation)
+        if equation.invars[0].aval.size == 0 and ufunc.identity is None:
+            raise Unsupported
+        # Along an outer axis NumPy adds in order, and float32 would lose digits that XLA keeps.
+        wide = np.float64 if ufunc is np.add and result.dtype == np.float32 else result.dtype
+        return lambda x: ufunc.reduce(x, axis=axes, dtype=wide).astype(result.dtype, copy=False)
+
+    return rule
+
+
+def _arg(function: Function) -> Rule:
+    return lambda equation: lambda x: function(x, axis=equation.params["axes"][0]).astype(_result(equation).dtype)
+
+
+def _cumsum(equation: Any) -> Function:
+    axis, dtype = equation.params["axis"], _result(equation).dtype
+    wide = np.float64 if dtype.kind == "f" else dtype
+    if equation.params["reverse"]:
+        return lambda x: np.flip(np.cumsum(np.flip(x, axis), axis, wide), axis).astype(dtype)
+    return lambda x: np.cumsum(x, axis, wide).astype(dtype)
+
+
+def _broadcast(equation: Any) -> Function:
+    shape = _result(equation).shape
+    sizes = dict(zip(equation.params["broadcast_dimensions"], equation.invars[0].aval.shape, strict=True))
+    aligned = tuple(sizes.get(axis, 1) for axis in range(len(shape)))
+    if list(sizes) != sorted(sizes):
+        raise Unsupported
+    if aligned == shape:
+        return lambda x: x.reshape(shape)
+
+    def broadcast(x: Any) -> Any:
+        result = np.empty(shape, x.dtype)
+        result[...] = x.reshape(aligned)
+        return result
+
+    return broadcast
+
+
+def _reshape(equation: Any) -> Function:
+    if equation.params.get("dimensions") is not None:
+        raise Unsupported
+    shape = _result(equation).shape
+    return lambda x: x.reshape(shape)
+
+
+def _iota(equation: Any) -> Function:
+    result, axis = _result(equation), equation.params["dimension"]
+    aligned = [-1 if other == axis else 1 for other in range(result.ndim)]
+    return lambda: np.broadcast_to(np.arange(result.shape[axis]).astype(result.dtype).reshape(aligned), result.shape)
+
+
+def _slice(equation: Any) -> Function:
+    starts, limits = equation.params["start_indices"], equation.params["limit_indices"]
+    window = tuple(map(slice, starts, limits, equation.params["strides"] or [1] * len(starts)))
+    # A copy, because a view would keep all of a large array alive.
+    return lambda x: x[window].copy()
+
+
+def _window(shape: Any, sizes: Any, starts: Any) -> tuple[slice, ...]:
+    clamped = [max(min(int(start), full - size), 0) for full, size, start in zip(shape, sizes, starts, strict=True)]
+    return tuple(slice(start, start + size) for start, size in zip(clamped, sizes, strict=True))
+
+
+def _dynamic_slice(equation: Any) -> Function:
+    sizes = _result(equation).shape
+    return lambda x, *starts: x[_window(x.shape, sizes, starts)].copy()
+
+
+def _dynamic_update_slice(x: Any, update: Any, *starts: Any) -> Any:
+    result = np.array(x)
+    result[_window(x.shape, update.shape, starts)] = update
+    return result
+
+
+def _pad(equation: Any) -> Function:
+    config, shape = equation.params["padding_config"], _result(equation).shape
+    if any(low < 0 or high < 0 for low, high, _ in config):
+        raise Unsupported
+    window = tuple(slice(low, size - high, gap + 1) for (low, high, gap), size in zip(config, shape, strict=True))
+
+    def pad(x: Any, fill: Any) -> Any:
+        result = np.full(shape, fill, x.dtype)
+        result[window] = x
+        return result
+
+    return pad
+
+
+def _split(equation: Any) -> Function:
+    edges = np.cumsum(equation.params["sizes"])[:-1]
+    return lambda x: np.split(x, edges, equation.params["axis"])
+
+
+def _dot(equation: Any) -> Function:
+    (left_sum, right_sum), (left_batch, right_batch) = equation.params["dimension_numbers"]
+    left, right, result = equation.invars[0].aval, equation.invars[1].aval, _result(equation)
+    if not left.dtype == right.dtype == result.dtype:
+        raise Unsupported
+
+    def arrange(shape: Any, *groups: Any) -> tuple[list[int], list[int]]:
+        return [axis for group in groups for axis in group], [math.prod(shape[a] for a in group) for group in groups]
+
+    left_free = [axis for axis in range(left.ndim) if axis not in (*left_sum, *left_batch)]
+    right_free = [axis for axis in range(right.ndim) if axis not in (*right_sum, *right_batch)]
+    left_order, left_shape = arrange(left.shape, left_batch, left_free, left_sum)
+    right_order, right_shape = arrange(right.shape, right_batch, right_sum, right_free)
+    return lambda a, b: np.matmul(
+        a.transpose(left_order).reshape(left_shape), b.transpose(right_order).reshape(right_shape)
+    ).reshape(result.shape)
+
+
+def _positions(
+    operand: Any,
+    moved: Any,
+    window_axes: Any,
+    dropped: Any,
+    indexed: Any,
+    operand_batch: Any,
+    index_batch: Any,
+) -> Function:
+    """For a gather or scatter: where in `operand` each element of `moved` lies, and whether it is in bounds."""
+    if operand.size == 0 or operand.ndim == 0:
+        raise Unsupported
+    batch_axes = [axis for axis in range(moved.ndim) if axis not in window_axes]
+    windows = dict(
+        zip([a for a in range(operand.ndim) if a not in (*dropped, *operand_batch)], window_axes, strict=True)
+    )
+    along = windows | {axis: batch_axes[source] for axis, source in zip(operand_batch, index_batch, strict=True)}
+    grids = np.indices(moved.shape, sparse=True)
+    offsets = [grids[along[axis]] if axis in along else 0 for axis in range(operand.ndim)]
+    aligned = [size if axis in batch_axes else 1 for axis, size in enumerate(moved.shape)]
+
+    def positions(indices: Any) -> tuple[tuple[Any, ...], Any]:
+        found, inside = list(offsets), np.True_
+        for column, axis in enumerate(indexed):
+            start = indices[..., column].reshape(aligned).astype(np.int64)
+            last = operand.shape[axis] - (moved.shape[windows[axis]] if axis in windows else 1)
+            clamped = np.minimum(np.maximum(start, 0), last)
+            inside = inside & (clamped == start)
+            found[axis] = found[axis] + clamped
+        return tuple(np.broadcast_to(position, moved.shape) for position in found), inside
+
+    return positions
+
+
+def _gather(equation: Any) -> Function:
+    positions = _positions(equation.invars[0].aval, _result(equation), *equation.params["dimension_numbers"])
+    fills = equation.params["mode"] == lax.GatherScatterMode.FILL_OR_DROP
+
+    def gather(x: Any, indices: Any) -> Any:
+        where, inside = positions(indices)
+        return np.where(inside, x[where], np.asarray(equation.params["fill_value"], x.dtype)) if fills else x[where]
+
+    return gather
+
+
+def _scatter(combine: Function) -> Rule:
+    def rule(equation: Any) -> Function:
+        operand, _, moved = (atom.aval for atom in equation.invars)
+        positions = _positions(operand, moved, *equation.params["dimension_numbers"])
+        clips = equation.params["mode"] == lax.GatherScatterMode.CLIP
+
+        def scatter(x: Any, indices: Any, updates: Any) -> Any:
+            where, inside = positions(indices)
+            if not clips and not inside.all():
+                inside = np.broadcast_to(inside, updates.shape)
+                where, updates = tuple(position[inside] for position in where), updates[inside]
+            result = np.array(x)
+            combine(result, where, updates)
+            return result
+
+        return scatter
+
+    return rule
+
+
+def _integer_pow(equation: Any) -> Function:
+    exponent = equation.params["y"]
+    return lambda x: np.power(x, x.dtype.type(exponent))
+
+
+_SAME_NAME = "abs ceil cos cosh exp exp2 expm1 floor log log1p nextafter sign sin sinh sqrt square tan tanh add"
+_RENAMED: dict[str, Function] = {
+    "acos": np.arccos,
+    "acosh": np.arccosh,
+    "add_any": np.add,
+    "and": np.bitwise_and,
+    "asin": np.arcsin,
+    "asinh": np.arcsinh,
+    "atan": np.arctan,
+    "atan2": np.arctan2,
+    "atanh": np.arctanh,
+    "clamp": lambda low, x, high: np.minimum(np.maximum(x, low), high),
+    "copy": lambda x: x,
+    "dynamic_update_slice": _dynamic_update_slice,
+    "eq": np.equal,
+    "ge": np.greater_equal,
+    "gt": np.greater,
+    "is_finite": np.isfinite,
+    "le": np.less_equal,
+    "logistic": lambda x: 1 / (1 + np.exp(-x)),
+    "lt": np.less,
+    "max": np.maximum,
+    "min": np.minimum,
+    "mul": np.multiply,
+    "ne": np.not_equal,
+    "neg": np.negative,
+    "not": np.invert,
+    "optimization_barrier": lambda *arrays: list(arrays),
+    "or": np.bitwise_or,
+    "pow": lambda x, y: np.power(x, y.astype(x.dtype)),
+    "rem": np.fmod,
+    "rsqrt": lambda x: 1 / np.sqrt(x),
+    "stop_gradient": lambda x: x,
+    "sub": np.subtract,
+    "xor": np.bitwise_xor,
+}
+
+# `erf_inv` is left out on purpose. Normal draws use it, and a seed must give the same bits in every tier.
+RULES: dict[str, Rule] = {
+    **{name: _direct(getattr(np, name)) for name in _SAME_NAME.split()},
+    **{name: _direct(function) for name, function in _RENAMED.items()},
+    "argmax": _arg(np.argmax),
+    "argmin": _arg(np.argmin),
+    "bitcast_convert_type": _bitcast,
+    "broadcast_in_dim": _broadcast,
+    "concatenate": lambda equation: lambda *arrays: np.concatenate(arrays, equation.params["dimension"]),
+    "convert_element_type": _convert,
+    "cumsum": _cumsum,
+    "div": _div,
+    "dot_general": _dot,
+    "dynamic_slice": _dynamic_slice,
+    "erf": _from_math(math.erf),
+    "erfc": _from_math(math.erfc),
+    "gather": _gather,
+    "integer_pow": _integer_pow,
+    "iota": _iota,
+    "pad": _pad,
+    "reduce_and": _reduce(np.bitwise_and),
+    "reduce_max": _reduce(np.maximum),
+    "reduce_min": _reduce(np.minimum),
+    "reduce_or": _reduce(np.bitwise_or),
+    "reduce_prod": _reduce(np.multiply),
+    "reduce_sum": _reduce(np.add),
+    "reshape": _reshape,
+    "rev": lambda equation: lambda x: np.flip(x, equation.params["dimensions"]),
+    "round": _round,
+    "scatter": _scatter(np.ndarray.__setitem__),
+    "scatter-add": _scatter(np.add.at),
+    "select_n": _select,
+    "shift_left": _shift(np.left_shift),
+    "shift_right_logical": _shift(np.right_shift),
+    "slice": _slice,
+    "split": _split,
+    "squeeze": _reshape,
+    "stack": lambda equation: lambda *arrays: np.stack(arrays, equation.params["axis"]),
+    "transpose": lambda equation: lambda x: x.transpose(equation.params["permutation"]),
+    "unstack": lambda equation: lambda x: list(np.moveaxis(x, equation.params["axis"], 0)),
+}

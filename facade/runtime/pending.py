@@ -1,0 +1,57 @@
+"""The store of one thread's pending work."""
+
+from __future__ import annotations
+
+import os
+import threading
+from collections import deque
+from collections.abc import Callable
+from typing import Any
+from weakref import WeakSet, ref
+
+from facade.runtime.checks import Failure
+from facade.runtime.devices import device
+from facade.runtime.sites import Site
+from facade.runtime.values import Value
+
+# One lock for all recorders, because a thread that reads another's tensor runs that thread's work.
+lock = threading.RLock()
+recorders: WeakSet[Recorder] = WeakSet()
+
+if hasattr(os, "register_at_fork"):
+    os.register_at_fork(before=lock.acquire, after_in_parent=lock.release, after_in_child=lock.release)
+
+
+class Recorder:
+    """Pending work, as one entry for each slot of a `Graph`: (instruction, payload, weak reference).
+
+    The payload is an input's buffer or a call's Python numbers. Values are held only weakly,
+    so a dead reference marks a result that nobody wants, or an input that may be donated.
+    """
+
+    def __init__(self, eager: bool) -> None:
+        self.eager = eager
+        self.watching = 0
+        """The number of further cuts for which every call notes the user's line."""
+        self.failures: list[Failure] = []
+        self.launched: deque[list[Callable[[], Value | None]]] = deque(maxlen=32)
+        """The results of recent cuts, for `sync` to wait on."""
+        self.clear()
+        with lock:
+            recorders.add(self)
+
+    def clear(self) -> None:
+        self.entries: list[tuple[Any, Any, Callable[[], Value | None]]] = []
+        self.inputs: dict[ref[Value], int] = {}
+        self.writes: list[tuple[int, int]] = []
+        self.overwritten: dict[ref[Value], int] = {}
+        self.sites: dict[int, Site] = {}
+        self.device: device | None = None
+        self.host_inputs: list[ref[Value]] = []
+        self.host_bytes = 0
+        self.holds_too_much = False
+        self.has_spoiled_input = False
+        self.ends_a_pass = False
+        """Set by the tape once a backward pass is pending, so that the next forward pass starts a new program."""
+        self.limit = 0
+        """With this many entries or more, recording takes its careful path."""

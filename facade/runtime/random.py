@@ -1,0 +1,96 @@
+"""Counter-based random numbers.
+
+A draw is a pure function of a seed and a counter, both inputs of the program. It takes its
+counter when it is recorded, so its numbers do not depend on when, or in which tier, it runs.
+"""
+
+from __future__ import annotations
+
+import math
+import operator
+import secrets
+from typing import Any, NamedTuple
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+from jax import Array, lax
+
+from facade.runtime.pending import lock
+from facade.runtime.values import Shape
+
+_WORD = 0xFFFFFFFF
+
+
+class Stream:
+    """A seed, and the number of draws taken from it."""
+
+    def __init__(self, seed: int | None = None) -> None:
+        self.reset(secrets.randbits(64) if seed is None else seed)
+
+    def reset(self, seed: int, draws: int = 0) -> None:
+        seed = operator.index(seed)
+        if not -(1 << 63) <= seed < 1 << 64:
+            raise ValueError(f"a seed must fit in 64 bits, got {seed}")
+        self.seed, self.draws = seed % (1 << 64), draws
+
+    def take(self) -> tuple[int, int]:
+        """The two 32-bit words of the next draw's key."""
+        with lock:
+            self.draws += 1
+            mixed = _mix(_mix(self.seed) + self.draws * 0x9E3779B97F4A7C15)
+        return mixed >> 32, mixed & _WORD
+
+
+def _mix(x: int) -> int:
+    """The SplitMix64 finaliser, which gives neighbouring seeds and counters unrelated keys."""
+    for shift, factor in ((30, 0xBF58476D1CE4E5B9), (27, 0x94D049BB133111EB)):
+        x %= 1 << 64
+        x = (x ^ (x >> shift)) * factor % (1 << 64)
+    return x ^ (x >> 31)
+
+
+def threefry(key: tuple[Array, Array], x: Array, y: Array) -> tuple[Array, Array]:
+    """The Threefry-2x32 cipher. `jax.random` runs it as a loop on the CPU; written out, it fuses and is far faster."""
+    word = np.uint32
+    keys = (*key, key[0] ^ key[1] ^ word(0x1BD11BDA))
+    x, y = lax.add(x, keys[0]), lax.add(y, keys[1])
+    for group in range(1, 6):
+        for turn in (13, 15, 26, 6) if group % 2 else (17, 29, 16, 24):
+            x = lax.add(x, y)
+            turned = lax.bitwise_or(lax.shift_left(y, word(turn)), lax.shift_right_logical(y, word(32 - turn)))
+            y = lax.bitwise_xor(turned, x)
+        x, y = lax.add(x, keys[group % 3]), lax.add(y, lax.add(keys[(group + 1) % 3], word(group)))
+    return x, y
+
+
+class Key(NamedTuple):
+    """One draw's source of randomness, as a kernel sees it. Use it once, or once for each `lane`."""
+
+    high: Array
+    low: Array
+
+    def bits(self, shape: Shape, wide: bool = False, lane: int = 0) -> Array:
+        """Random uint32s, or uint64s if `wide`."""
+        count = math.prod(shape)
+        if count > _WORD:
+            raise RuntimeError(f"one random draw can have at most {_WORD} elements, but this has {count}")
+        key = (self.high.astype(jnp.uint32), self.low.astype(jnp.uint32))
+        x, y = threefry(key, lax.iota(jnp.uint32, count).reshape(shape), jnp.full(shape, lane, jnp.uint32))
+        return (x.astype(jnp.uint64) << 32) | y.astype(jnp.uint64) if wide else x ^ y
+
+    def uniform(self, shape: Shape, dtype: Any, lane: int = 0) -> Array:
+        """Evenly spread over [0, 1), with exactly the digits that `dtype` holds."""
+        digits = jnp.finfo(dtype).nmant + 1
+        wide = digits > 32
+        whole = self.bits(shape, wide, lane) >> ((64 if wide else 32) - digits)
+        return (whole.astype(jnp.float64 if wide else jnp.float32) * 2.0**-digits).astype(dtype)
+
+    def normal(self, shape: Shape, dtype: Any, lane: int = 0) -> Array:
+        """Standard normal, in float32 or float64."""
+        step = float(jnp.finfo(dtype).epsneg)
+        return math.sqrt(2) * lax.erf_inv(self.uniform(shape, dtype, lane) * 2 - (1 - step))
+
+    def for_jax(self) -> Array:
+        """A key for the samplers in `jax.random`."""
+        return jax.random.wrap_key_data(jnp.stack([self.high, self.low]).astype(jnp.uint32), impl="threefry2x32")

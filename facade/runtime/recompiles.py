@@ -1,0 +1,59 @@
+"""Warns, once for each line, when the work that the line runs keeps changing."""
+
+from __future__ import annotations
+
+import warnings
+from collections import OrderedDict
+from collections.abc import Mapping
+from itertools import zip_longest
+
+from facade.runtime.calls import Call
+from facade.runtime.graphs import Graph
+from facade.runtime.sites import Site, user_site
+
+WATCH_AFTER = 4
+WARN_BY = 8
+MAX_LINES = 64
+
+
+class RecompileWarning(UserWarning):
+    """A loop's work differs from one pass to the next, so it cannot reuse one compiled program."""
+
+
+_misses: OrderedDict[Site, tuple[int, Graph]] = OrderedDict()
+_warned: set[Site] = set()
+
+
+def note_miss(graph: Graph, sites: Mapping[int, Site], watched: bool) -> bool:
+    """Count a cut that found no program. Returns whether the next calls should note the user's lines."""
+    here = user_site()
+    if here in _warned:
+        return False
+    count, previous = _misses.pop(here, (0, graph))
+    _misses[here] = (count + 1, graph)
+    if len(_misses) > MAX_LINES:
+        _misses.popitem(last=False)
+    if count >= WATCH_AFTER and (watched or count >= WARN_BY) and previous != graph:
+        _warned.add(here)
+        message = (
+            f"the work run at {here} has changed {count} times, and each new form is slow until it is compiled. "
+            f"{_first_difference(previous, graph, sites)} Keep shapes and control flow the same from step to step."
+        )
+        warnings.warn_explicit(message, RecompileWarning, here.filename, here.line)
+        return False
+    return count + 1 >= WATCH_AFTER
+
+
+def _calls(graph: Graph) -> list[tuple[int, Call]]:
+    return [(slot, entry[0]) for slot, entry in enumerate(graph.instructions) if type(entry) is tuple]
+
+
+def _first_difference(before: Graph, after: Graph, sites: Mapping[int, Site]) -> str:
+    for (old_slot, old), (slot, new) in zip_longest(_calls(before), _calls(after), fillvalue=(-1, None)):
+        if new is None:
+            return f"It now ends where it went on with {old}."
+        if old is None or before.instructions[old_slot] != after.instructions[slot]:
+            where = f" at {sites[slot]}" if slot in sites else ""
+            change = "with other arguments" if repr(old) == repr(new) else f"in place of {old or 'nothing'}"
+            return f"The first difference is {new}{where}, {change}."
+    return "The operators are the same, but different results are kept."

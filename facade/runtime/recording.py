@@ -1,0 +1,153 @@
+"""Appends operations to the calling thread's pending work."""
+
+from __future__ import annotations
+
+import os
+import threading
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from typing import Any
+from weakref import ref
+
+import numpy as np
+
+from facade.runtime import cuts
+from facade.runtime.calls import Call
+from facade.runtime.checks import Failure
+from facade.runtime.pending import Recorder, lock
+from facade.runtime.sites import user_site
+from facade.runtime.tiers import Cause
+from facade.runtime.values import HostArray, Value
+
+MAX_PENDING = 10_000
+MAX_DEAD_HOST_BYTES = 256 << 20
+
+
+class _PerThread(threading.local):
+    def __init__(self) -> None:
+        self.recorder = Recorder(eager=os.environ.get("FACADE_EAGER", "").lower() not in ("", "0", "false"))
+
+
+current = _PerThread()
+
+
+def record(call: Call, operands: Sequence[Value], numbers: tuple[Any, ...] = ()) -> Any:
+    """Note that `call` is to run. Returns its pending result: a `Value`, or a list if it has several."""
+    recorder = current.recorder
+    with lock:
+        entries = recorder.entries
+        if len(entries) >= recorder.limit or not call.plain:
+            return _record_with_care(recorder, call, operands, numbers)
+        instruction: list[Any] = [call]
+        for operand in operands:
+            instruction.append(operand.slot if operand.recorder is recorder else _input_slot(recorder, operand))
+        result = Value()
+        result.spec = call.results[0]
+        result.recorder = recorder
+        result.slot = len(entries)
+        # One append, so that Ctrl-C cannot leave half an operation behind.
+        entries.append((tuple(instruction), numbers, ref(result)))
+        return result
+
+
+def _record_with_care(recorder: Recorder, call: Call, operands: Sequence[Value], numbers: tuple[Any, ...]) -> Any:
+    """`record` in full: it also handles the caps, devices, checks, several results and eager mode."""
+    if len(recorder.entries) >= MAX_PENDING or recorder.holds_too_much:
+        cuts.cut(recorder, Cause.CAP)
+    if call.device is not None:
+        if recorder.device not in (None, call.device):
+            cuts.cut(recorder, Cause.READ)
+        recorder.device = call.device
+    slots = [o.slot if o.recorder is recorder else _input_slot(recorder, o) for o in operands]
+    first = len(recorder.entries)
+    results, entries = [], []
+    for slot, spec in enumerate(call.results, first):
+        result = Value()
+        result.spec, result.recorder, result.slot = spec, recorder, slot
+        results.append(result)
+        entries.append(((call, *slots) if slot == first else None, numbers, ref(result)))
+    if call.checks or recorder.watching:
+        recorder.sites[first] = user_site()
+    recorder.entries += entries
+    if recorder.eager:
+        cuts.cut(recorder, Cause.EAGER)
+    recorder.limit = 0 if recorder.eager or recorder.watching or recorder.holds_too_much else MAX_PENDING
+    return results[0] if len(results) == 1 else results
+
+
+def _input_slot(recorder: Recorder, value: Value) -> int:
+    reference = ref(value)
+    slot = recorder.inputs.get(reference)
+    if slot is not None:
+        return slot
+    if value.recorder is not None:
+        cuts.cut(value.recorder, Cause.READ, report=False)
+    buffer = value.buffer
+    if type(buffer) is Failure:
+        raise buffer.report()
+    slot = len(recorder.entries)
+    recorder.entries.append((value.spec, buffer, type(None)))
+    recorder.inputs[reference] = slot
+    if type(buffer) is np.ndarray:
+        _note_host_input(recorder, reference, buffer)
+    return slot
+
+
+def _note_host_input(recorder: Recorder, reference: ref[Value], buffer: HostArray) -> None:
+    """Batches that the program has dropped stay in memory until they are used, so their bytes are capped."""
+    recorder.host_inputs.append(reference)
+    recorder.host_bytes += buffer.nbytes
+    if recorder.host_bytes > MAX_DEAD_HOST_BYTES:
+        overwritten = {old for _, old in recorder.writes}
+        dead = {recorder.inputs[r] for r in recorder.host_inputs if r() is None} - overwritten
+        recorder.host_bytes = sum(recorder.entries[slot][1].nbytes for slot in dead)
+        if recorder.host_bytes > MAX_DEAD_HOST_BYTES // 2:
+            recorder.holds_too_much, recorder.limit = True, 0
+
+
+def note_write(old: Value, new: Value) -> None:
+    """Say that `new`, which was just recorded, takes the place of `old`.
+
+    Then `old`'s buffer can be reused for it, and `old` stands in for it if a check fails.
+    """
+    with lock:
+        recorder = new.recorder
+        if recorder is None or new.spec is not old.spec:
+            return
+        slot = old.slot if old.recorder is recorder else recorder.inputs.get(ref(old))
+        if slot is not None and slot < new.slot:
+            recorder.writes.append((new.slot, slot))
+            if old.recorder is None:
+                recorder.overwritten[ref(old)] = slot
+
+
+def cut(cause: Cause) -> None:
+    """Start this thread's pending work, without waiting for it."""
+    cuts.cut(current.recorder, cause)
+
+
+def read(value: Value, cause: Cause = Cause.READ) -> HostArray:
+    """The value's contents, which the caller must not change."""
+    return np.asarray(cuts.buffer_of(value, current.recorder, cause))
+
+
+def sync() -> None:
+    """Run all of this thread's pending work, wait for it to finish, and raise any error that it found."""
+    cuts.cut(current.recorder, Cause.SYNC)
+    cuts.wait(current.recorder)
+
+
+@contextmanager
+def eager(enabled: bool = True) -> Iterator[None]:
+    """Run each operation at once, so that every error is raised on its own line. It is slow: use it to debug.
+
+    `FACADE_EAGER=1` in the environment does the same for a whole program.
+    """
+    recorder = current.recorder
+    if enabled:
+        sync()
+    previous, recorder.eager, recorder.limit = recorder.eager, enabled, 0
+    try:
+        yield
+    finally:
+        recorder.eager, recorder.limit = previous, 0

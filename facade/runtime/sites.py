@@ -1,0 +1,25 @@
+"""Finds the line of the user's program that led into the library."""
+
+from __future__ import annotations
+
+import os
+import sys
+from typing import NamedTuple
+
+PACKAGE = os.path.dirname(os.path.dirname(__file__)) + os.sep
+GENERATED_FILENAME = PACKAGE + "<declared>"
+
+
+class Site(NamedTuple):
+    filename: str
+    line: int
+
+    def __str__(self) -> str:
+        return f"{self.filename}:{self.line}"
+
+
+def user_site() -> Site:
+    frame = sys._getframe(1)
+    while frame.f_back is not None and frame.f_code.co_filename.startswith(PACKAGE):
+        frame = frame.f_back
+    return Site(frame.f_code.co_filename, frame.f_lineno)

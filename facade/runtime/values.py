@@ -1,0 +1,95 @@
+"""Immutable values: what tensors hold and operations consume."""
+
+from __future__ import annotations
+
+import math
+import operator
+from collections.abc import Iterable
+from typing import Any
+from weakref import WeakValueDictionary
+
+import jax
+import numpy as np
+
+from facade.runtime import dtypes
+from facade.runtime.devices import device
+
+Shape = tuple[int, ...]
+HostArray = np.ndarray[Any, Any]
+
+
+class Size(tuple[int, ...]):
+    """A tensor's shape."""
+
+    __slots__ = ()
+
+    def __new__(cls, sizes: Iterable[int] = ()) -> Size:
+        return super().__new__(cls, map(operator.index, sizes))
+
+    def numel(self) -> int:
+        return math.prod(self)
+
+    def __getitem__(self, index: Any) -> Any:
+        item = tuple.__getitem__(self, index)
+        return Size(item) if type(index) is slice else item
+
+    def __add__(self, other: Any) -> Size:
+        return Size(tuple.__add__(self, other))
+
+    def __repr__(self) -> str:
+        return f"torch.Size({list(self)})"
+
+
+class Spec:
+    """Shape, dtype and device. Equal specs are one object, so cache keys hash and compare them by identity."""
+
+    __slots__ = ("__weakref__", "device", "differentiable", "dtype", "numel", "shape", "size")
+
+    def __init__(self, shape: Shape, dtype: dtypes.dtype, device: device | None) -> None:
+        self.size = Size(shape)
+        self.shape = tuple(self.size)
+        self.numel = math.prod(shape)
+        self.dtype = dtype
+        self.device = device
+        self.differentiable = dtypes.is_inexact(dtype)
+
+    def abstract(self) -> jax.ShapeDtypeStruct:
+        return jax.ShapeDtypeStruct(self.shape, self.dtype._numpy)
+
+    def __repr__(self) -> str:
+        return f"{self.dtype._name}{list(self.shape)}"
+
+
+_specs: WeakValueDictionary[tuple[Any, ...], Spec] = WeakValueDictionary()
+
+
+def spec_of(shape: Shape, dtype: dtypes.dtype, device: device | None = None) -> Spec:
+    key = (shape, dtype, device)
+    return _specs.get(key) or _specs.setdefault(key, Spec(shape, dtype, device))
+
+
+class Value:
+    """An array that never changes. It is either pending in a recorder, or has a buffer.
+
+    A buffer is a JAX array, a NumPy array that nobody else can write to, or a `Failure`.
+    No two values share a JAX array, which is what makes it safe to donate a dead value's.
+    """
+
+    __slots__ = ("__weakref__", "buffer", "recorder", "slot", "spec")
+    spec: Spec
+    buffer: Any
+    recorder: Any
+    slot: int
+
+
+def concrete(buffer: Any, spec: Spec) -> Value:
+    value = Value()
+    value.spec = spec
+    value.buffer = buffer
+    value.recorder = None
+    return value
+
+
+def from_host(array: HostArray, device: device | None = None) -> Value:
+    """Take over a NumPy array. JAX reads it late, so the caller must not keep a way to change it."""
+    return concrete(array, spec_of(array.shape, dtypes.from_numpy(array.dtype), device))

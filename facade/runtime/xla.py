@@ -1,0 +1,70 @@
+"""The settings under which kernels are traced and compiled. None of them outlives its `with` block."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
+from functools import cache
+from typing import Any
+
+import jax
+import numpy as np
+
+from facade.runtime import devices
+from facade.runtime.counters import totals
+
+# YNNPACK's fused reductions drop NaN from 4,096 elements up, so it gets only products and convolutions.
+_YNNPACK = {
+    "xla_cpu_experimental_ynn_fusion_type": (
+        "LIBRARY_FUSION_TYPE_INDIVIDUAL_DOT,LIBRARY_FUSION_TYPE_INDIVIDUAL_CONVOLUTION"
+    )
+}
+
+
+@contextmanager
+def tracing() -> Iterator[None]:
+    """Give kernels 64-bit types and full-precision products, whatever the user has configured."""
+    with (
+        jax.enable_x64(True),
+        jax.default_matmul_precision("highest"),
+        jax.numpy_rank_promotion("allow"),
+        jax.numpy_dtype_promotion("standard"),
+    ):
+        yield
+
+
+@cache
+def _compiler_options(platform: str) -> dict[str, Any]:
+    # With excess precision, XLA skips the rounding of half-precision results inside a fusion.
+    options: dict[str, Any] = {"xla_allow_excess_precision": False}
+    if platform == "cpu":
+        options |= _YNNPACK
+    return options
+
+
+def compile_for(
+    place: devices.device | None,
+    function: Callable[..., Any],
+    arguments: Sequence[jax.ShapeDtypeStruct],
+    donate: Sequence[int] = (),
+) -> Callable[..., Any]:
+    """Compile `function` ahead of time. Call the result with 64-bit types enabled."""
+    devices.require_xla()
+    target = devices.to_jax(place)
+    sharding = jax.sharding.SingleDeviceSharding(target)
+    jitted = jax.jit(function, in_shardings=sharding, out_shardings=sharding, donate_argnums=tuple(donate))
+    with tracing():
+        executable = jitted.lower(*arguments).compile(_compiler_options(target.platform))
+    totals.compiles += 1
+    if devices.has_one_device():
+        return executable
+
+    def move_then_run(*buffers: Any) -> Any:
+        return executable(*(b if is_on(b, target) else jax.device_put(b, target) for b in buffers))
+
+    return move_then_run
+
+
+def is_on(buffer: Any, target: Any) -> bool:
+    """Whether a program for the JAX device `target` accepts `buffer` as it is."""
+    return isinstance(buffer, (np.ndarray, np.generic)) or buffer.device == target
