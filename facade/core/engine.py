@@ -10,6 +10,7 @@ from facade.core.hooks import NodeHooks
 from facade.core.leaves import accumulate
 from facade.core.modes import mode, set_grad_enabled
 from facade.core.nodes import Edge, Node
+from facade.core.sums import MAX_TERMS, total
 from facade.core.tensor import Tensor
 from facade.runtime.sites import PACKAGE
 
@@ -32,15 +33,22 @@ def run_backward(
     to_run = None if targets is None else _leading_to(order, targets, run_targets)
     target_nodes = {node for node, _ in targets or ()}
     captured: dict[Edge, Tensor] = {}
-    waiting: dict[Node, Grads] = {}
+    waiting: dict[Edge, list[Tensor]] = {}
     anomaly = mode.anomaly
 
     with set_grad_enabled(create_graph):
         _send(waiting, [edge for edge, _ in roots], [grad for _, grad in roots])
         for node in order:
-            grads = waiting.pop(node, None)
-            if grads is None:
-                continue
+            grads: Grads
+            if node._arity == 1:
+                if (terms := waiting.pop((node, 0), None)) is None:
+                    continue
+                grads = [terms[0] if len(terms) == 1 else total(terms)]
+            else:
+                arrived = [waiting.pop((node, number), None) for number in range(node._arity)]
+                if not any(arrived):
+                    continue
+                grads = [total(terms) if terms else None for terms in arrived]
             hooks = node._hooks
             runs = to_run is None or node in to_run
             if hooks is not None and (runs or node in target_nodes):
@@ -56,15 +64,16 @@ def run_backward(
     return captured
 
 
-def _send(waiting: dict[Node, Grads], edges: Sequence[Edge | None], grads: Sequence[Tensor | None]) -> None:
+def _send(waiting: dict[Edge, list[Tensor]], edges: Sequence[Edge | None], grads: Sequence[Tensor | None]) -> None:
     for edge, grad in zip(edges, grads):  # noqa: B905 (a strict zip is twice as slow to make)
         if edge is not None and grad is not None:
-            node, number = edge
-            sums = waiting.get(node)
-            if sums is None:
-                sums = waiting[node] = [None] * node._arity
-            previous = sums[number]
-            sums[number] = grad if previous is None else previous + grad
+            terms = waiting.get(edge)
+            if terms is None:
+                waiting[edge] = [grad]
+            elif len(terms) < MAX_TERMS:
+                terms.append(grad)
+            else:
+                waiting[edge] = [total(terms), grad]
 
 
 def _latest_first(roots: Sequence[Node]) -> list[Node]:

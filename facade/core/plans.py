@@ -58,15 +58,18 @@ class Plan:
                 given[i] if i in given else jnp.zeros(s.shape, s.dtype._numpy) for i, s in enumerate(call.operands)
             ]
 
-            def forward(*varied: Array) -> list[Array]:
+            def forward(*varied: Array) -> tuple[list[Array], list[tuple[Array, Array]]]:
                 changed = dict(zip(needed, varied, strict=True))
-                results = call.function(*(changed.get(i, primal) for i, primal in enumerate(primals)), *numbers)
-                return [results[i] for i in present]
+                with checks.collecting() as found:
+                    results = call.function(*(changed.get(i, primal) for i, primal in enumerate(primals)), *numbers)
+                return [results[i] for i in present], [(holds, detail) for _, holds, detail in found]
 
-            with checks.collecting():  # The forward call has already made them.
-                _, pull_back = jax.vjp(forward, *(primals[i] for i in needed))
-                # For complex numbers, PyTorch's gradient is the conjugate of JAX's.
-                return [_conjugate(grad) for grad in pull_back([_conjugate(c) for c in cotangents])]
+            _, pull_back, flags = jax.vjp(forward, *(primals[i] for i in needed), has_aux=True)
+            # A gradient is no sounder than its forward call, so it has the same checks. XLA computes them once.
+            for check, (holds, detail) in zip(call.checks, flags, strict=True):
+                checks.require(holds, *check, detail)
+            # For complex numbers, PyTorch's gradient is the conjugate of JAX's.
+            return [_conjugate(grad) for grad in pull_back([_conjugate(c) for c in cotangents])]
 
         operands = [call.operands[i] for i in kept] + [call.results[i] for i in present]
         try:

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Mapping, Sequence
-from operator import call
+from operator import call, itemgetter
 from typing import Any, NamedTuple
 from weakref import ref
 
@@ -23,6 +23,7 @@ from facade.runtime.tiers import Cause
 from facade.runtime.values import Value
 
 Reference = Callable[[], Value | None]
+_COLUMNS = [itemgetter(column) for column in range(3)]
 
 
 class _Unverified(NamedTuple):
@@ -50,7 +51,7 @@ def cut(recorder: Recorder, cause: Cause, report: bool = True) -> None:
 
 
 def _run(recorder: Recorder, cause: Cause) -> None:
-    instructions, payloads, references = zip(*recorder.entries, strict=True)
+    instructions, payloads, references = (tuple(map(column, recorder.entries)) for column in _COLUMNS)
     values = list(map(call, references))
     graph = Graph(instructions, bytes(map(bool, values)), tuple(recorder.writes), _donated(recorder), recorder.device)
     sites, watched, compiles = recorder.sites, bool(recorder.watching), totals.compiles

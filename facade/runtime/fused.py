@@ -26,6 +26,7 @@ class Program:
     """
 
     def __init__(self, graph: Graph) -> None:
+        self.last_used = totals.cuts
         self._steps = graph.schedule()
         self._replaced = dict(graph.writes)
         self.checked = any(call.checks for _, call, _ in self._steps)

@@ -35,7 +35,8 @@ def translate(jaxpr: Any) -> Callable[..., list[HostArray]] | None:
         return None
     steps.reverse()
     constants = registers[arity:]
-    typed_outputs = [(register, aval.dtype) for register, aval in zip(outputs, jaxpr.out_avals, strict=True)]
+    avals: list[Any] = jaxpr.out_avals
+    typed_outputs = [(register, aval.dtype) for register, aval in zip(outputs, avals, strict=True)]
 
     def run(*arguments: HostArray) -> list[HostArray]:
         state = [*arguments, *constants]

@@ -2,7 +2,8 @@
 
 from __future__ import annotations
 
-import signal
+# The `signal` wrapper converts handlers to and from enums, which would cost a small step several per cent.
+import _signal as signal  # type: ignore[import-not-found]
 import threading
 from collections.abc import Callable
 from types import FrameType

@@ -36,7 +36,7 @@ class Cause(Enum):
 
 Tier = Literal["fused", "xla", "host"]
 
-_programs: OrderedDict[Graph, Program] = OrderedDict()
+_programs: dict[Graph, Program] = {}
 # Graphs seen but not compiled, by hash: a collision can only bring a compilation forward.
 _sightings: OrderedDict[int, tuple[int, int]] = OrderedDict()
 # Training steps are compiled at first sight while there is credit. Reuse earns it back,
@@ -52,7 +52,7 @@ def program_for(graph: Graph, cause: Cause) -> Program | None:
         return None
     program = _programs.get(graph)
     if program is not None:
-        _programs.move_to_end(graph)
+        program.last_used = totals.cuts
         _credit = min(_credit + 0.5, MAX_CREDIT)
         return program
     if not _worth_compiling(graph, cause):
@@ -63,7 +63,7 @@ def program_for(graph: Graph, cause: Cause) -> Program | None:
         warnings.warn(f"facade could not fuse pending work and runs it piece by piece: {error}", stacklevel=1)
         return None
     if len(_programs) > MAX_PROGRAMS:
-        _programs.popitem(last=False)
+        del _programs[min(_programs.items(), key=lambda item: item[1].last_used)[0]]
     return program
 
 

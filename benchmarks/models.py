@@ -1,0 +1,71 @@
+"""The benchmark's models. Each is built from either library, given as `torch`."""
+
+from __future__ import annotations
+
+from typing import Any
+
+
+def mlp(torch: Any, sizes: list[int]) -> Any:
+    nn = torch.nn
+    layers = [layer for a, b in zip(sizes, sizes[1:], strict=False) for layer in (nn.Linear(a, b), nn.ReLU())]
+    return nn.Sequential(*layers[:-1])
+
+
+def rnn_loop(torch: Any, width: int, classes: int) -> Any:
+    nn = torch.nn
+
+    class LoopedRNN(nn.Module):
+        def __init__(self) -> None:
+            super().__init__()
+            self.input = nn.Linear(width, width)
+            self.hidden = nn.Linear(width, width)
+            self.head = nn.Linear(width, classes)
+
+        def forward(self, x: Any) -> Any:
+            state = torch.zeros(x.size(0), width, device=x.device)
+            for t in range(x.size(1)):
+                state = torch.tanh(self.input(x[:, t]) + self.hidden(state))
+            return self.head(state)
+
+    return LoopedRNN()
+
+
+def gpt(torch: Any, layers: int, width: int, heads: int, context: int, vocabulary: int) -> Any:
+    nn, F = torch.nn, torch.nn.functional
+
+    class Block(nn.Module):
+        def __init__(self) -> None:
+            super().__init__()
+            self.norm1, self.norm2 = nn.LayerNorm(width), nn.LayerNorm(width)
+            self.qkv, self.out = nn.Linear(width, 3 * width), nn.Linear(width, width)
+            self.up, self.down = nn.Linear(width, 4 * width), nn.Linear(4 * width, width)
+
+        def forward(self, x: Any) -> Any:
+            batch, length, _ = x.shape
+            parts = self.qkv(self.norm1(x)).split(width, dim=2)
+            q, k, v = (part.view(batch, length, heads, -1).transpose(1, 2) for part in parts)
+            mixed = F.scaled_dot_product_attention(q, k, v, is_causal=True)
+            x = x + self.out(mixed.transpose(1, 2).reshape(batch, length, width))
+            return x + self.down(F.gelu(self.up(self.norm2(x))))
+
+    class GPT(nn.Module):
+        def __init__(self) -> None:
+            super().__init__()
+            self.tokens, self.positions = nn.Embedding(vocabulary, width), nn.Embedding(context, width)
+            self.blocks = nn.Sequential(*(Block() for _ in range(layers)))
+            self.norm, self.head = nn.LayerNorm(width), nn.Linear(width, vocabulary)
+
+        def forward(self, tokens: Any) -> Any:
+            x = self.tokens(tokens) + self.positions(torch.arange(tokens.size(1), device=tokens.device))
+            return self.head(self.norm(self.blocks(x))).view(-1, vocabulary)
+
+    return GPT()
+
+
+def cnn(torch: Any, classes: int) -> Any:
+    nn = torch.nn
+    return nn.Sequential(
+        *(nn.Conv2d(3, 32, 3, padding=1), nn.ReLU(), nn.MaxPool2d(2)),
+        *(nn.Conv2d(32, 64, 3, padding=1), nn.ReLU(), nn.MaxPool2d(2)),
+        *(nn.Flatten(), nn.Linear(64 * 8 * 8, classes)),
+    )
