@@ -1,0 +1,1 @@
+"""Entries that are not compared plainly, by area. `tests.parity.rules` explains the format."""

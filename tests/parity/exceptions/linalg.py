@@ -1,0 +1,3 @@
+"""Products, linalg and fft."""
+
+RULES = {}

@@ -1,0 +1,3 @@
+"""Elementwise operators, reductions and sorting."""
+
+RULES = {}

@@ -1,0 +1,3 @@
+"""Views, joining and indexing."""
+
+RULES = {}
