@@ -67,13 +67,18 @@ def main() -> None:
         parser.error(f"there is no workload named {', '.join(sorted(unknown))}")
 
     print(f"Milliseconds per step: the median of {options.rounds} rounds ± half their range.\n")
-    print("| workload | facade | PyTorch eager | `jax.jit` | speed-up over PyTorch | time over `jax.jit` | first step |")
+    print(
+        "| workload | facade | PyTorch eager | `jax.jit` | speed-up over PyTorch | time over `jax.jit` | first step |"
+    )
     print("|---|---|---|---|---|---|---|")
     for name in options.workloads or WORKLOADS:
         times, first = measure(WORKLOADS[name], options.rounds, options.device)
         ours, eager, jitted = map(statistics.median, times.values())
         cells = [f"{statistics.median(t):.3g} ± {(max(t) - min(t)) / 2:.2f}" for t in times.values()]
-        print(f"| `{name}` | {' | '.join(cells)} | {eager / ours:.2f}× | {ours / jitted:.2f}× | {first:.1f} s |", flush=True)
+        print(
+            f"| `{name}` | {' | '.join(cells)} | {eager / ours:.2f}× | {ours / jitted:.2f}× | {first:.1f} s |",
+            flush=True,
+        )
 
 
 if __name__ == "__main__":

@@ -43,7 +43,9 @@ WORKLOADS = {
 }
 
 
-def trainer(torch: Any, workload: Workload, weights: dict[str, Any], device: str = "cpu") -> Callable[[Any, Any], float]:
+def trainer(
+    torch: Any, workload: Workload, weights: dict[str, Any], device: str = "cpu"
+) -> Callable[[Any, Any], float]:
     """An ordinary training step on a NumPy batch, in either library."""
     model = workload.build(torch)
     model.load_state_dict({name: torch.tensor(array) for name, array in weights.items()})

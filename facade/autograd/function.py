@@ -5,7 +5,7 @@ from __future__ import annotations
 import functools
 import inspect
 from collections.abc import Callable, Sequence
-from typing import Any, ClassVar, NamedTuple
+from typing import Any, ClassVar
 
 from facade.core.dispatch import SECOND_BACKWARD, note_traceback, on_tape
 from facade.core.leaves import edge_of
@@ -20,14 +20,6 @@ from facade.runtime.values import Spec, Value
 __all__ = ["BackwardCFunction", "Function", "FunctionCtx", "once_differentiable"]
 
 
-class _Saved(NamedTuple):
-    """A saved tensor. For one of the Function's own outputs, an edge would be a cycle, so its number stands in."""
-
-    value: Value
-    edge: Edge | None
-    output: int | None
-
-
 class FunctionCtx(Node):
     """The `ctx` of a Function, which is also its node on the tape."""
 
@@ -40,7 +32,9 @@ class FunctionCtx(Node):
         self._input_specs = [a._spec if isinstance(a, Tensor) else None for a in arguments]
         self._output_specs: list[Spec | None] = []
         self._to_save: Sequence[Tensor | None] = ()
-        self._saved: list[_Saved | None] | None = []
+        self._saved: Sequence[Value | None] | None = ()
+        # Where each saved tensor lies on the tape. For an output an edge would be a cycle, so its number stands in.
+        self._saved_places: Sequence[Edge | int | None] = ()
         self._dirty: Sequence[Tensor] = ()
         self._non_differentiable: Sequence[Tensor] = ()
         self._materialize = True
@@ -49,16 +43,15 @@ class FunctionCtx(Node):
         """Keep tensors for `backward`, as they are when `forward` returns."""
         for number, tensor in enumerate(tensors):
             if tensor is not None and not isinstance(tensor, Tensor):
-                raise TypeError(
-                    f"save_for_backward can only save tensors, but argument {number} is a {type(tensor).__name__}"
-                )
+                raise TypeError(f"save_for_backward takes Tensors, but argument {number} is a {type(tensor).__name__}")
         self._to_save = tensors
 
     @property
     def saved_tensors(self) -> tuple[Any, ...]:
         if self._saved is None:
             raise RuntimeError(SECOND_BACKWARD)
-        return tuple(s and on_tape(s.value, s.edge if s.output is None else (self, s.output)) for s in self._saved)
+        edges = [(self, place) if isinstance(place, int) else place for place in self._saved_places]
+        return tuple(value and on_tape(value, edge) for value, edge in zip(self._saved, edges, strict=True))
 
     def mark_dirty(self, *tensors: Tensor) -> None:
         """Declare the inputs that `forward` changed in place. It must return them."""
@@ -91,7 +84,8 @@ class FunctionCtx(Node):
         count = len(self._edges)
         if len(results) < count or any(extra is not None for extra in results[count:]):
             raise RuntimeError(
-                f"function {self.name()} returned an incorrect number of gradients (expected {count}, got {len(results)})"
+                f"function {self.name()} returned an incorrect number of gradients "
+                f"(expected {count}, got {len(results)})"
             )
         return [self._fitted(position, grad) for position, grad in enumerate(results[:count])]
 
@@ -100,7 +94,8 @@ class FunctionCtx(Node):
         spec = self._input_specs[position]
         if grad is not None and spec is None:
             raise RuntimeError(
-                f"function {self.name()} returned a gradient at position {position + 1}, for an input that is not a Tensor"
+                f"function {self.name()} returned a gradient at position {position + 1}, "
+                "for an input that is not a Tensor"
             )
         if grad is None or spec is None or self._edges[position] is None:
             return None
@@ -135,10 +130,8 @@ class FunctionCtx(Node):
             and result.requires_grad
             and (result is output or not _among(output, arguments))
         }
-        self._saved = [
-            None if t is None else _Saved(t._value(), None if id(t) in own else edge_of(t), own.get(id(t)))
-            for t in self._to_save
-        ]
+        self._saved = [None if tensor is None else tensor._value() for tensor in self._to_save]
+        self._saved_places = [None if t is None else own[id(t)] if id(t) in own else edge_of(t) for t in self._to_save]
         self._to_save = self._dirty = self._non_differentiable = ()
         return results
 

@@ -87,7 +87,11 @@ def _run(recorder: Recorder, cause: Cause) -> None:
 
     recorder.watching = max(recorder.watching - 1, 0)
     missed = totals.compiles > compiles or (program is None and cause is Cause.STEP)
-    if missed and cause not in (Cause.EAGER, Cause.CAP) and recompiles.note_miss(graph, sites, watched):
+    if (
+        missed
+        and cause not in (Cause.EAGER, Cause.CAP, Cause.CHECKPOINT)
+        and recompiles.note_miss(graph, sites, watched)
+    ):
         recorder.watching = tiers.RECENT_CUTS
 
 

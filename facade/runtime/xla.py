@@ -13,12 +13,8 @@ import numpy as np
 from facade.runtime import devices
 from facade.runtime.counters import totals
 
-# YNNPACK's fused reductions drop NaN from 4,096 elements up, so it gets only products and convolutions.
-_YNNPACK = {
-    "xla_cpu_experimental_ynn_fusion_type": (
-        "LIBRARY_FUSION_TYPE_INDIVIDUAL_DOT,LIBRARY_FUSION_TYPE_INDIVIDUAL_CONVOLUTION"
-    )
-}
+# YNNPACK gets only matrix products: its reductions drop NaN from 4,096 elements up, and its convolutions are slow.
+_YNNPACK = {"xla_cpu_experimental_ynn_fusion_type": "LIBRARY_FUSION_TYPE_INDIVIDUAL_DOT"}
 
 
 @contextmanager
