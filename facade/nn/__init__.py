@@ -1,3 +1,7 @@
-from facade.modules.module import Module
-from facade.modules.parameter import Parameter
-from facade.nn import functional
+"""Modules, layers and losses, under PyTorch's names. They are defined in `facade.modules`."""
+
+from facade.modules.parameter import Buffer, Parameter, UninitializedBuffer, UninitializedParameter
+from facade.nn import functional, init, modules, parameter, utils
+from facade.nn.modules import *
+
+__all__ = sorted(name for name in dir() if not name.startswith("_"))

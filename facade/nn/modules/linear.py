@@ -1,0 +1,4 @@
+"""PyTorch's import path for these names."""
+
+from facade.modules.linear import *
+from facade.modules.linear import NonDynamicallyQuantizableLinear

@@ -1,0 +1,1 @@
+"""Tools for training and for reshaping what a Module learns."""
