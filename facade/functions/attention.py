@@ -9,6 +9,7 @@ from facade.core.declare import FUNCTIONAL, composite, op
 from facade.core.kernels import Array, Key, Raw, Scalar
 from facade.core.promotion import MATCHING
 from facade.core.tensor import Tensor
+from facade.functions.dropout import kept
 from facade.functions.generators import next_key
 
 
@@ -27,6 +28,8 @@ def _scaled_dot_product_attention(
     if min(query.ndim, key.ndim, value.ndim) < 2:
         raise RuntimeError("query, key and value need at least 2 dimensions")
     if enable_gqa:
+        if min(query.ndim, key.ndim, value.ndim) < 3:
+            raise IndexError("enable_gqa needs a dimension of heads, the third from last")
         if query.shape[-3] % key.shape[-3] or query.shape[-3] % value.shape[-3]:
             raise RuntimeError("the number of key and value heads must divide the number of query heads")
         key, value = (jnp.repeat(x, query.shape[-3] // x.shape[-3], -3) for x in (key, value))
@@ -47,7 +50,7 @@ def _scaled_dot_product_attention(
     weights = jnp.exp(scores - jnp.where(peak == -jnp.inf, 0, peak))
     weights /= jnp.where(peak == -jnp.inf, 1, weights.sum(-1, keepdims=True))
     if dropout_p is not None:
-        weights *= jnp.where(noise.uniform(weights.shape, jnp.float32) >= dropout_p, 1 / (1 - dropout_p), 0)
+        weights *= jnp.where(kept(noise, weights.shape, dropout_p), 1 / (1 - dropout_p), 0)
     return jnp.matmul(weights.astype(value.dtype), value)
 
 

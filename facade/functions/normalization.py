@@ -8,24 +8,38 @@ from collections.abc import Sequence
 import jax.numpy as jnp
 from jax import lax
 
-from facade.core.declare import FUNCTIONAL, composite, op
-from facade.core.kernels import Array, BadValue, Scalar
-from facade.core.promotion import MATCHING_FLOAT
+from facade.core.declare import FUNCTIONAL, TOP, composite, op
+from facade.core.kernels import Array, BadType, BadValue, Raw, Scalar, Shape
+from facade.core.promotion import FLOATING, MATCHING_FLOAT
 from facade.core.tensor import Tensor
 from facade.core.writes import update
+from facade.functions.pooling import window_sums
+from facade.functions.windows import Sweep, along, split_axis
 
 
-def _moments(input: Array, axes: tuple[int, ...]) -> tuple[Array, Array]:
+def _moments(input: Array, axes: Shape) -> tuple[Array, Array]:
     mean = jnp.mean(input, axes, keepdims=True)
     return mean, jnp.mean(jnp.square(input - mean), axes, keepdims=True)
 
 
-def _normalized(
-    input: Array, mean: Array, variance: Array, eps: Array, weight: Array | None, bias: Array | None
-) -> Array:
-    result = (input - mean) * lax.rsqrt(variance + eps)
-    result = result if weight is None else result * weight
-    return result if bias is None else result + bias
+def _standardized(input: Array, mean: Array, variance: Array, eps: Array) -> Array:
+    return (input - mean) * lax.rsqrt(variance + eps)
+
+
+def _affine(input: Array, weight: Array | None, bias: Array | None) -> Array:
+    input = input if weight is None else input * weight
+    return input if bias is None else input + bias
+
+
+def _trailing_axes(input: Array, normalized_shape: Sequence[int], *parameters: Array | None) -> Shape:
+    if not isinstance(normalized_shape, tuple):
+        raise BadType(f"normalized_shape must be a tuple of ints, not {normalized_shape!r}")
+    shape = normalized_shape
+    if not shape or input.shape[-len(shape) :] != shape:
+        raise RuntimeError(f"with normalized_shape={list(shape)}, the input cannot have size {list(input.shape)}")
+    if any(given is not None and given.shape != shape for given in parameters):
+        raise RuntimeError(f"the weight and bias must have the size of normalized_shape, {list(shape)}")
+    return tuple(range(-len(shape), 0))
 
 
 @op(promote=MATCHING_FLOAT, refuse="complex", at=FUNCTIONAL, out=False, node="NativeLayerNormBackward0")
@@ -37,27 +51,53 @@ def layer_norm(
     eps: Scalar = 1e-5,
 ) -> Array:
     """Give the trailing dimensions a mean of 0 and a variance of 1, then scale and shift."""
-    shape = tuple(normalized_shape)
-    if not shape or input.shape[-len(shape) :] != shape:
-        raise RuntimeError(f"with normalized_shape={list(shape)}, the input cannot have size {list(input.shape)}")
-    if any(given is not None and given.shape != shape for given in (weight, bias)):
-        raise RuntimeError(f"the weight and bias must have the size of normalized_shape, {list(shape)}")
-    return _normalized(input, *_moments(input, tuple(range(-len(shape), 0))), eps, weight, bias)
+    moments = _moments(input, _trailing_axes(input, normalized_shape, weight, bias))
+    return _affine(_standardized(input, *moments, eps), weight, bias)
 
 
-def _per_channel(vector: Array | None, input: Array) -> Array | None:
-    if vector is None:
-        return None
-    if input.ndim < 2 or vector.size != input.shape[1]:
-        raise RuntimeError(f"{vector.size} elements do not match the channels of an input of size {list(input.shape)}")
-    return vector.reshape(-1, *[1] * (input.ndim - 2))
+@op(promote=FLOATING, at=TOP | FUNCTIONAL, out=False, node="MulBackward0")
+def rms_norm(
+    input: Array, normalized_shape: Sequence[int], weight: Raw | None = None, eps: Scalar | None = None
+) -> Array:
+    """Divide the trailing dimensions by their root mean square, then scale."""
+    squares = jnp.mean(jnp.square(input), _trailing_axes(input, normalized_shape, weight), keepdims=True)
+    scaled = input * lax.rsqrt(squares + (jnp.finfo(input.dtype).eps if eps is None else eps))
+    return _affine(scaled, weight, None).astype(input.dtype)
 
 
-def _batch_moments(input: Array) -> tuple[Array, Array, int]:
-    count = math.prod(input.shape[:1] + input.shape[2:])
-    if input.ndim < 2 or count == 1:
+def _per_channel(input: Array, *vectors: Array | None) -> list[Array | None]:
+    """Line up vectors with the channels of an input of (batch, channels, ...)."""
+    if input.ndim < 2:
+        raise RuntimeError(f"the input needs at least 2 dimensions, but has size {list(input.shape)}")
+    for vector in vectors:
+        if vector is not None and vector.size != input.shape[1]:
+            raise RuntimeError(f"expected one element for each of {input.shape[1]} channels, but got {vector.size}")
+    return [None if vector is None else along(vector.ravel(), 1 - input.ndim) for vector in vectors]
+
+
+@op(promote=MATCHING_FLOAT, refuse="complex", at=FUNCTIONAL, out=False, node="NativeGroupNormBackward0")
+def group_norm(
+    input: Array, num_groups: int, weight: Array | None = None, bias: Array | None = None, eps: Scalar = 1e-5
+) -> Array:
+    """Normalise each sample's channels in `num_groups` groups, then scale and shift each channel."""
+    weight, bias = _per_channel(input, weight, bias)
+    if num_groups < 1 or input.shape[1] % num_groups:
+        raise RuntimeError(f"the {input.shape[1]} channels cannot be split into {num_groups} groups")
+    if input.size == num_groups:
         raise BadValue(f"Expected more than 1 value per channel when training, got input size {list(input.shape)}")
-    return (*_moments(input, (0, *range(2, input.ndim))), count)
+    groups = split_axis(input, 1, num_groups, input.shape[1] // num_groups)
+    moments = _moments(groups, tuple(range(2, groups.ndim)))
+    return _affine(_standardized(groups, *moments, eps).reshape(input.shape), weight, bias)
+
+
+def _channel_moments(input: Array, per_sample: bool) -> tuple[Array, Array, int]:
+    """The mean and variance of each channel, and the number of values behind them."""
+    axes = (*([] if per_sample else [0]), *range(2, input.ndim))
+    count = math.prod(input.shape[axis] for axis in axes)
+    if count == 1:
+        what = "spatial element" if per_sample else "value per channel"
+        raise BadValue(f"Expected more than 1 {what} when training, got input size {list(input.shape)}")
+    return (*_moments(input, axes), count)
 
 
 @op(promote=MATCHING_FLOAT, refuse="complex", node="NativeBatchNormBackward0")
@@ -68,19 +108,49 @@ def _batch_norm(
     running_mean: Array | None,
     running_var: Array | None,
     eps: Scalar,
+    per_sample: bool,
 ) -> Array:
-    mean, variance = _per_channel(running_mean, input), _per_channel(running_var, input)
+    mean, variance, weight, bias = _per_channel(input, running_mean, running_var, weight, bias)
     if mean is None or variance is None:
-        mean, variance, _ = _batch_moments(input)
-    return _normalized(input, mean, variance, eps, _per_channel(weight, input), _per_channel(bias, input))
+        mean, variance, _ = _channel_moments(input, per_sample)
+    return _affine(_standardized(input, mean, variance, eps), weight, bias)
 
 
 @op(promote=MATCHING_FLOAT, differentiable=False)
-def _running_moments(running_mean: Array, running_var: Array, input: Array, momentum: Scalar) -> tuple[Array, Array]:
-    _per_channel(running_mean, input)
-    mean, variance, count = _batch_moments(input)
-    unbiased = variance.ravel() * (count / (count - 1))
-    return (1 - momentum) * running_mean + momentum * mean.ravel(), (1 - momentum) * running_var + momentum * unbiased
+def _running_moments(
+    running_mean: Array, running_var: Array, input: Array, momentum: Scalar, per_sample: bool
+) -> tuple[Array, Array]:
+    _per_channel(input, running_mean, running_var)
+    mean, variance, count = _channel_moments(input, per_sample)
+    mean, unbiased = mean.mean(0).reshape(running_mean.shape), variance.mean(0).reshape(running_var.shape)
+    unbiased *= count / (count - 1)
+    return (1 - momentum) * running_mean + momentum * mean, (1 - momentum) * running_var + momentum * unbiased
+
+
+def _channel_norm(
+    input: Tensor,
+    running_mean: Tensor | None,
+    running_var: Tensor | None,
+    weight: Tensor | None,
+    bias: Tensor | None,
+    training: bool,
+    momentum: float,
+    eps: float,
+    per_sample: bool,
+) -> Tensor:
+    name = "instance_norm" if per_sample else "batch_norm"
+    if not training:
+        if running_mean is None or running_var is None:
+            raise RuntimeError(f"{name}: running_mean and running_var are needed in evaluation mode")
+        return _batch_norm(input, weight, bias, running_mean, running_var, eps, per_sample)
+    if (running_mean is None) != (running_var is None):
+        raise ValueError(f"{name}: give both running_mean and running_var, or neither")
+    result: Tensor = _batch_norm(input, weight, bias, None, None, eps, per_sample)
+    if running_mean is not None and running_var is not None and input._spec.numel:
+        mean, variance = _running_moments(running_mean, running_var, input, momentum, per_sample)
+        update(running_mean, mean, name)
+        update(running_var, variance, name)
+    return result
 
 
 @composite(at=FUNCTIONAL)
@@ -95,15 +165,120 @@ def batch_norm(
     eps: float = 1e-5,
 ) -> Tensor:
     """Normalise each channel: while training by the batch's statistics, which also update the running ones."""
-    if (running_mean is None) != (running_var is None):
-        raise ValueError("batch_norm: give both running_mean and running_var, or neither")
+    if eps < 0 or (eps == 0 and training):
+        raise ValueError(f"batch_norm: eps must be {'positive' if training else 'non-negative'}, but got {eps}")
+    return _channel_norm(input, running_mean, running_var, weight, bias, training, momentum, eps, False)
+
+
+@composite(at=FUNCTIONAL)
+def instance_norm(
+    input: Tensor,
+    running_mean: Tensor | None = None,
+    running_var: Tensor | None = None,
+    weight: Tensor | None = None,
+    bias: Tensor | None = None,
+    use_input_stats: bool = True,
+    momentum: float = 0.1,
+    eps: float = 1e-5,
+) -> Tensor:
+    """Normalise each channel of each sample, by its own statistics or else by the running ones."""
+    return _channel_norm(input, running_mean, running_var, weight, bias, use_input_stats, momentum, eps, True)
+
+
+@op(promote=FLOATING, refuse="complex", at=FUNCTIONAL, out=False, node="DivBackward0")
+def local_response_norm(input: Array, size: int, alpha: Scalar = 1e-4, beta: Scalar = 0.75, k: Scalar = 1.0) -> Array:
+    """Divide by `(k + alpha * m) ** beta`, where m is the mean square over `size` neighbouring channels."""
+    if input.ndim < 3:
+        raise BadValue(f"the input needs at least 3 dimensions, but has {input.ndim}")
+    if size < 1:
+        raise RuntimeError(f"size must be positive, but got {size}")
+    if input.size == 0:
+        return input
+    channels = input.shape[1]
+    squares = jnp.pad(jnp.square(input), [(0, 0), (size // 2, (size - 1) // 2), *[(0, 0)] * (input.ndim - 2)])
+    sums = window_sums(squares, Sweep(channels + size - 1, size, 1, 0, 1, channels), 1 - input.ndim)
+    return input / (k + alpha * sums / size) ** beta
+
+
+# The top-level spellings order their arguments differently. Their cuDNN flags are speed hints, with no effect.
+
+
+@composite(name="layer_norm", at=TOP)
+def top_layer_norm(
+    input: Tensor,
+    normalized_shape: Sequence[int],
+    weight: Tensor | None = None,
+    bias: Tensor | None = None,
+    eps: float = 1e-5,
+    cudnn_enable: bool = True,
+) -> Tensor:
+    """`nn.functional.layer_norm`."""
+    return layer_norm(input, normalized_shape, weight, bias, eps)
+
+
+@composite(name="group_norm", at=TOP)
+def top_group_norm(
+    input: Tensor,
+    num_groups: int,
+    weight: Tensor | None = None,
+    bias: Tensor | None = None,
+    eps: float = 1e-5,
+    cudnn_enabled: bool = True,
+) -> Tensor:
+    """`nn.functional.group_norm`."""
+    return group_norm(input, num_groups, weight, bias, eps)
+
+
+def _publish_at_top(name: str, per_sample: bool) -> None:
+    @composite(name=name, at=TOP)
+    def form(
+        input: Tensor,
+        weight: Tensor | None,
+        bias: Tensor | None,
+        running_mean: Tensor | None,
+        running_var: Tensor | None,
+        training: bool,
+        momentum: float,
+        eps: float,
+        cudnn_enabled: bool,
+    ) -> Tensor:
+        """The function of this name in `nn.functional`, with the weight and bias first."""
+        return _channel_norm(input, running_mean, running_var, weight, bias, training, momentum, eps, per_sample)
+
+
+_publish_at_top("batch_norm", per_sample=False)
+_publish_at_top("instance_norm", per_sample=True)
+
+
+@op(promote=FLOATING, differentiable=False)
+def _statistics(input: Array, axes: Shape, eps: Scalar) -> tuple[Array, Array]:
+    mean, variance = _moments(input, axes)
+    return jnp.where(input.size > 0, mean, 0), lax.rsqrt(variance + eps)
+
+
+@composite(at=TOP)
+def native_layer_norm(
+    input: Tensor, normalized_shape: Sequence[int], weight: Tensor | None, bias: Tensor | None, eps: float
+) -> tuple[Tensor, Tensor, Tensor]:
+    """`layer_norm`, with the mean and the reciprocal standard deviation that it used."""
+    result = layer_norm(input, normalized_shape, weight, bias, eps)
+    return (result, *_statistics(input, range(-len(normalized_shape), 0), eps))
+
+
+@composite(at=TOP)
+def native_batch_norm(
+    input: Tensor,
+    weight: Tensor | None,
+    bias: Tensor | None,
+    running_mean: Tensor | None,
+    running_var: Tensor | None,
+    training: bool,
+    momentum: float,
+    eps: float,
+) -> tuple[Tensor, Tensor, Tensor]:
+    """`batch_norm`, with the batch's mean and reciprocal standard deviation. Unless training, those are empty."""
+    result = _channel_norm(input, running_mean, running_var, weight, bias, training, momentum, eps, False)
     if not training:
-        if running_mean is None:
-            raise RuntimeError("batch_norm: running_mean and running_var are needed in evaluation mode")
-        return _batch_norm(input, weight, bias, running_mean, running_var, eps)
-    result: Tensor = _batch_norm(input, weight, bias, None, None, eps)
-    if running_mean is not None and running_var is not None and input._spec.numel:
-        mean, variance = _running_moments(running_mean, running_var, input, momentum)
-        update(running_mean, mean, "batch_norm")
-        update(running_var, variance, "batch_norm")
-    return result
+        return result, input.new_empty(0), input.new_empty(0)
+    mean, scale = _statistics(input, (0, *range(2, input.ndim)), eps)
+    return result, mean.reshape(-1), scale.reshape(-1)

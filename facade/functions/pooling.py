@@ -1,134 +1,149 @@
-"""Pooling."""
+"""Pools that sum over their windows."""
 
 from __future__ import annotations
 
-import itertools
 import math
-from functools import partial
-from typing import Any, NamedTuple
+from collections.abc import Sequence
 
-import jax
 import jax.numpy as jnp
+import numpy as np
 from jax import lax
 
-from facade.core.declare import FUNCTIONAL, composite, op
-from facade.core.kernels import Array, Shape
+from facade.core.declare import FUNCTIONAL, TOP, composite, op
+from facade.core.kernels import Array
+from facade.core.promotion import COMMON, FLOATING
 from facade.core.tensor import Tensor
-from facade.functions.windows import Ints, per_dimension, with_batch
+from facade.functions.max_pooling import max_pool
+from facade.functions.windows import (
+    Ints,
+    Sweep,
+    adaptive_sizes,
+    adaptive_windows,
+    along,
+    each_rank,
+    padded,
+    pooling_windows,
+    spatial_sizes,
+    split_axis,
+    spread,
+    take,
+)
+
+# Up to this width, adding a slice for each element of a window is faster than `reduce_window`.
+_MAX_SLICES = 8
 
 
-class _Windows(NamedTuple):
-    """How windows cover the trailing dimensions of an array. `counts` is the number along each."""
-
-    kernel: Shape
-    stride: Shape
-    padding: Shape
-    dilation: Shape
-    counts: Shape
-
-    def padded(self, x: Array, fill: Any) -> Array:
-        """`x`, padded or cropped to exactly what the windows reach."""
-        config = [(0, 0, 0)] * (x.ndim - len(self.kernel))
-        for size, (kernel, stride, pad, gap, count) in zip(
-            x.shape[len(config) :], zip(*self, strict=True), strict=True
-        ):
-            config.append((pad, (count - 1) * stride + gap * (kernel - 1) + 1 - size - pad, 0))
-        return lax.pad(x, jnp.asarray(fill, x.dtype), config) if any(map(any, config)) else x
-
-    def elements(self, x: Array, fill: Any) -> list[Array]:
-        """For each position within a window, that element of every window."""
-        x, lead = self.padded(x, fill), x.ndim - len(self.kernel)
-        found = []
-        for position in itertools.product(*map(range, self.kernel)):
-            starts = [offset * gap for offset, gap in zip(position, self.dilation, strict=True)]
-            limits = [
-                start + (n - 1) * step + 1 for start, n, step in zip(starts, self.counts, self.stride, strict=True)
-            ]
-            found.append(lax.slice(x, [0] * lead + starts, [*x.shape[:lead], *limits], (*[1] * lead, *self.stride)))
-        return found
+def window_sums(x: Array, sweep: Sweep, axis: int) -> Array:
+    """The sum of each window along the negative `axis`, which is already padded."""
+    if sweep.tiles:
+        return split_axis(x, axis, sweep.steps, sweep.kernel).sum(axis)
+    if sweep.kernel <= _MAX_SLICES:
+        reach = (sweep.steps - 1) * sweep.stride + 1
+        first, *others = (lax.slice_in_dim(x, i, i + reach, sweep.stride, axis) for i in range(sweep.kernel))
+        return sum(others, first)
+    window, strides = [1] * x.ndim, [1] * x.ndim
+    window[axis], strides[axis] = sweep.kernel, sweep.stride
+    return lax.reduce_window(x, x.dtype.type(0), lax.add, window, strides, "VALID")
 
 
-def _windows(
-    input: Array, rank: int, kernel_size: Ints, stride: Ints | None, padding: Ints, dilation: Ints, ceil: bool
-) -> _Windows:
-    sizes = with_batch(input, rank).shape[2:]
-    kernel = per_dimension(kernel_size, rank, "kernel_size")
-    strides = kernel if stride in (None, ()) else per_dimension(stride or 0, rank, "stride")
-    pads, gaps = per_dimension(padding, rank, "padding", least=0), per_dimension(dilation, rank, "dilation")
-    counts = []
-    for size, width, step, pad, gap in zip(sizes, kernel, strides, pads, gaps, strict=True):
-        if pad > width // 2:
-            raise RuntimeError(f"the padding {list(pads)} must be at most half of the kernel size {list(kernel)}")
-        count = (size + 2 * pad - gap * (width - 1) - 1 + (step - 1) * ceil) // step + 1
-        counts.append(count - (ceil and (count - 1) * step >= size + pad))
-    if min(counts) < 1 or 0 in input.shape[-rank - 1 :]:
-        raise RuntimeError(f"an input of size {list(input.shape)} is too small for a kernel of size {list(kernel)}")
-    return _Windows(kernel, strides, pads, gaps, tuple(counts))
+def _element_counts(sweep: Sweep, count_include_pad: bool) -> np.ndarray:
+    positions, margin = sweep.positions(), sweep.padding if count_include_pad else 0
+    return ((positions >= -margin) & (positions < sweep.size + margin)).sum(1)
 
 
-def _winners(x: Array, windows: _Windows) -> tuple[Array, Array]:
-    """Each window's largest element, and its position within the window. NaN wins, and so does the first of equals."""
-    lowest = -jnp.inf if jnp.issubdtype(x.dtype, jnp.floating) else jnp.iinfo(x.dtype).min
-    best, *others = windows.elements(x, lowest)
-    winner = jnp.zeros(best.shape, jnp.int8 if len(others) < 127 else jnp.int32)
-    for position, element in enumerate(others, 1):
-        wins = (element > best) | (element != element)
-        best, winner = jnp.where(wins, element, best), jnp.where(wins, position, winner)
-    return best, winner
-
-
-@partial(jax.custom_jvp, nondiff_argnums=(1,))
-def _window_max(x: Array, windows: _Windows) -> Array:
-    return _winners(x, windows)[0]
-
-
-@_window_max.defjvp
-def _window_max_jvp(windows: _Windows, primals: tuple[Array], tangents: tuple[Array]) -> tuple[Array, Array]:
-    """Selects by the winning position. This is far faster on the CPU than the gradient of `reduce_window`."""
-    (x,), (tangent,) = primals, tangents
-    winner = _winners(lax.stop_gradient(x), windows)[1]
-    if windows.kernel == windows.stride and max(windows.dilation) == 1:
-        # The windows tile the input, so a reshape exposes them and the gradient is a single broadcast.
-        lead = x.ndim - len(windows.kernel)
-        tiled = (*x.shape[:lead], *itertools.chain(*zip(windows.counts, windows.kernel, strict=True)))
-        within = tuple(range(lead + 1, len(tiled), 2))
-        positions = jnp.arange(math.prod(windows.kernel), dtype=winner.dtype).reshape(windows.kernel)
-        chosen = jnp.expand_dims(winner, within) == jnp.expand_dims(positions, range(0, 2 * len(within), 2))
-        return _window_max(x, windows), jnp.where(chosen, windows.padded(tangent, 0).reshape(tiled), 0).sum(within)
-    parts = [jnp.where(winner == position, part, 0) for position, part in enumerate(windows.elements(tangent, 0))]
-    return _window_max(x, windows), sum(parts[1:], parts[0])
-
-
-@op(refuse="bool complex", node="MaxPool2DWithIndicesBackward0")
-def _max_pool2d(
+@op(promote=COMMON, refuse="bool complex", linear=True, node="AvgPool2DBackward0")
+def _avg_pool(
     input: Array,
     kernel_size: Ints,
     stride: Ints | None,
     padding: Ints,
-    dilation: Ints,
     ceil_mode: bool,
-    return_indices: bool,
-) -> Any:
-    windows = _windows(input, 2, kernel_size, stride, padding, dilation, ceil_mode)
-    values = _window_max(input, windows)
-    if not return_indices:
-        return values
-    flat = jnp.arange(math.prod(input.shape[-2:])).reshape(input.shape[-2:])
-    candidates = jnp.stack(windows.elements(flat, -1))
-    chosen = jnp.choose(_winners(lax.stop_gradient(input), windows)[1], list(candidates), mode="clip")
-    # Padding can win only a window of all -inf, where the first real element should.
-    return values, jnp.where(chosen < 0, jnp.where(candidates < 0, flat.size, candidates).min(0), chosen)
+    count_include_pad: bool,
+    divisor_override: int | None,
+    rank: int,
+) -> Array:
+    windows = pooling_windows(input, rank, kernel_size, stride, padding, 1, ceil_mode)
+    if divisor_override == 0:
+        raise RuntimeError("divisor_override must not be zero")
+    if rank == 3 and any(sweep.size < sweep.kernel for sweep in windows):
+        raise RuntimeError(f"an input of size {list(input.shape)} is smaller than the kernel {kernel_size}")
+    sums, counts = padded(input, windows, 0), np.ones((), int)
+    for axis, sweep in enumerate(windows, -rank):
+        sums = window_sums(sums, sweep, axis)
+        counts = np.multiply.outer(counts, _element_counts(sweep, count_include_pad))
+    divisor = divisor_override or (counts.max() if counts.min() == counts.max() else counts)
+    return lax.div(sums, jnp.broadcast_to(np.asarray(divisor, sums.dtype), sums.shape)).astype(input.dtype)
 
 
-@composite(at=FUNCTIONAL)
-def max_pool2d(
+@each_rank("avg_pool{}d", ranks=(2, 3))
+def avg_pool(
+    rank: int,
     input: Tensor,
     kernel_size: Ints,
     stride: Ints | None = None,
     padding: Ints = 0,
-    dilation: Ints = 1,
     ceil_mode: bool = False,
-    return_indices: bool = False,
-) -> Any:
-    """The largest element of each window of an image."""
-    return _max_pool2d(input, kernel_size, stride, padding, dilation, ceil_mode, return_indices)
+    count_include_pad: bool = True,
+    divisor_override: int | None = None,
+) -> Tensor:
+    """The mean of each {}D window."""
+    kernel_size, stride, padding = spread(kernel_size, rank), spread(stride, rank), spread(padding, rank)
+    return _avg_pool(input, kernel_size, stride, padding, ceil_mode, count_include_pad, divisor_override, rank)
+
+
+@composite(at=TOP | FUNCTIONAL)
+def avg_pool1d(
+    input: Tensor,
+    kernel_size: Ints,
+    stride: Ints | None = None,
+    padding: Ints = 0,
+    ceil_mode: bool = False,
+    count_include_pad: bool = True,
+) -> Tensor:
+    """The mean of each 1D window."""
+    return avg_pool(1, input, kernel_size, stride, padding, ceil_mode, count_include_pad)
+
+
+@op(promote=FLOATING, refuse="complex", linear=True, node="AdaptiveAvgPool2DBackward0")
+def _adaptive_avg_pool(input: Array, output_size: Ints, rank: int) -> Array:
+    sizes = spatial_sizes(input, rank)
+    counts = adaptive_sizes(sizes, output_size)
+    if max(counts) == min(counts) == 1:
+        return input.mean(range(-rank, 0), keepdims=True)
+    if 0 in sizes:
+        raise RuntimeError(f"the spatial dimensions must not be empty, but the input has size {list(input.shape)}")
+    for axis, size, count in zip(range(-rank, 0), sizes, counts, strict=True):
+        if count == 0:
+            input = lax.slice_in_dim(input, 0, 0, axis=axis)
+        elif size % count == 0:
+            input = split_axis(input, axis, count, size // count).mean(axis)
+        else:
+            positions, lengths = adaptive_windows(size, count)
+            inside = along(np.arange(positions.shape[1]) < lengths[:, None], axis)
+            sums = jnp.where(inside, take(input, positions, axis), 0).sum(axis)
+            input = sums / along(lengths.astype(sums.dtype), axis)
+    return input
+
+
+@each_rank("adaptive_avg_pool{}d", top=(1,))
+def adaptive_avg_pool(rank: int, input: Tensor, output_size: int | Sequence[int | None]) -> Tensor:
+    """The means of {}D windows that are chosen to give `output_size`."""
+    return _adaptive_avg_pool(input, spread(output_size, rank), rank)
+
+
+@op(promote=FLOATING, refuse="complex", node="PowBackward0")
+def _window_root(means: Array, area: int, norm_type: float) -> Array:
+    # The inner `where` keeps the gradient of an all-zero window at zero.
+    return jnp.where(means == 0, 0, jnp.where(means == 0, 1, means * area) ** (1 / norm_type))
+
+
+@each_rank("lp_pool{}d")
+def lp_pool(
+    rank: int, input: Tensor, norm_type: float, kernel_size: Ints, stride: Ints | None = None, ceil_mode: bool = False
+) -> Tensor:
+    """The `norm_type`-th root of the sum of the `norm_type`-th powers in each {}D window."""
+    if math.isinf(norm_type):
+        sign = math.copysign(1, norm_type)
+        return sign * max_pool(rank, sign * input.abs(), kernel_size, stride, ceil_mode=ceil_mode)
+    means = avg_pool(rank, input**norm_type, kernel_size, stride, 0, ceil_mode)
+    return _window_root(means, math.prod(spread(kernel_size, rank)), norm_type)

@@ -1,0 +1,124 @@
+"""The connectionist temporal classification loss."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+
+import jax
+import jax.numpy as jnp
+from jax import lax
+
+from facade.core.declare import FUNCTIONAL, composite, op
+from facade.core.kernels import Array, Raw, require, require_in_range
+from facade.core.promotion import FLOATING
+from facade.core.tensor import Tensor
+from facade.functions.embeddings import with_gradient_times
+from facade.functions.factories import tensor
+from facade.functions.losses import reduced
+from facade.runtime import dtypes
+
+
+def _log_sum(terms: Array) -> Array:
+    """`logsumexp` over the first axis, with no gradient where every term is -inf."""
+    peak = lax.stop_gradient(terms).max(0)
+    empty = peak == -jnp.inf
+    return peak + jnp.log(jnp.where(empty, 1, jnp.exp(terms - jnp.where(empty, 0, peak)).sum(0)))
+
+
+def _delayed(x: Array, steps: int, fill: float) -> Array:
+    return jnp.pad(x, [(0, 0), (steps, 0)], constant_values=fill)[:, : x.shape[1]]
+
+
+def _label_rows(targets: Array, lengths: Array, frames: int) -> Array:
+    """The targets as a row for each sample, if they came joined end to end."""
+    if targets.ndim == 2 and len(targets) == len(lengths):
+        require_in_range(lengths, 0, targets.shape[1] + 1, "a target length of {} does not fit", RuntimeError)
+        return targets
+    if targets.ndim != 1:
+        raise RuntimeError(f"the targets must be 1D or have {len(lengths)} rows, but got {list(targets.shape)}")
+    fits = (lengths >= 0) & (lengths.sum() == len(targets))
+    require(fits, RuntimeError, f"the target lengths must add up to the number of targets, {len(targets)}")
+    # A target longer than the input cannot be aligned, so rows need be no longer than that.
+    starts = jnp.cumsum(lengths) - lengths
+    return jnp.take(targets, starts[:, None] + jnp.arange(min(len(targets), frames)), mode="clip")
+
+
+def _log_likelihoods(log_probs: Array, labels: Array, live: Array, lengths: Array, blank: int) -> Array:
+    """Sum over all alignments. The states are the labels with a blank before, between and after them."""
+    states = lax.pad(labels, jnp.asarray(blank, labels.dtype), [(0, 0, 0), (1, min(labels.shape[1], 1), 1)])
+    may_skip = states != _delayed(states, 2, blank)
+    number = jnp.arange(states.shape[1])
+
+    def advance(reached: Array, frame: tuple[Array, Array]) -> tuple[Array, None]:
+        emitted, running = frame
+        skipped = jnp.where(may_skip, _delayed(reached, 2, -jnp.inf), -jnp.inf)
+        arrived = _log_sum(jnp.stack([reached, _delayed(reached, 1, -jnp.inf), skipped]))
+        return jnp.where(running[:, None], arrived + emitted, reached), None
+
+    start = jnp.broadcast_to(jnp.where(number == 0, 0, -jnp.inf).astype(log_probs.dtype), states.shape)
+    reached, _ = lax.scan(advance, start, (jnp.take_along_axis(log_probs, states[None], 2, mode="clip"), live))
+    final = (number == 2 * lengths[:, None]) | (number == 2 * lengths[:, None] - 1)
+    return _log_sum(jnp.where(final, reached, -jnp.inf).T)
+
+
+@op(promote=FLOATING, refuse="complex", autocast="float32")
+def _ctc_loss(
+    log_probs: Array,
+    targets: Raw,
+    input_lengths: Raw,
+    target_lengths: Raw,
+    blank: int,
+    reduction: str,
+    zero_infinity: bool,
+) -> Array:
+    if log_probs.ndim not in (2, 3) or log_probs.size == 0:
+        raise RuntimeError(f"log_probs must be (time, batch, classes) or (time, classes), not {list(log_probs.shape)}")
+    batch = log_probs if log_probs.ndim == 3 else log_probs[:, None]
+    frames, count, classes = batch.shape
+    for lengths in (input_lengths, target_lengths):
+        if lengths.size != count or not jnp.issubdtype(lengths.dtype, jnp.integer):
+            raise RuntimeError(f"the lengths must be {count} integers, one for each sample")
+    if not 0 <= blank < classes:
+        raise RuntimeError(f"blank must be one of the {classes} classes, but got {blank}")
+    require_in_range(input_lengths, 0, frames + 1, f"an input length of {{}} does not fit {frames} frames", RuntimeError)
+    lengths = target_lengths.ravel().astype(jnp.int64)
+    labels = _label_rows(targets.astype(jnp.int64), lengths, frames)
+    labels = jnp.where(jnp.arange(labels.shape[1]) < lengths[:, None], labels, blank)
+    require_in_range(labels, 0, classes, "Target {} is out of bounds.", RuntimeError)
+
+    live = jnp.arange(frames)[:, None] < input_lengths.ravel()
+    batch = jnp.where(live[..., None], batch, 0)
+    # PyTorch's gradient has an extra exp(log_probs), which cancels in the `log_softmax` that comes before.
+    mass = jnp.exp(batch).sum((0, 2))
+    losses = _plus_gradient_of(-_log_likelihoods(batch, labels, live, lengths, blank), mass)
+    impossible = losses == jnp.inf
+    if zero_infinity:
+        losses = jnp.where(impossible, 0, losses)
+    else:
+        losses = with_gradient_times(losses, jnp.where(impossible, jnp.nan, 1).astype(losses.dtype))
+    if reduction == "mean":
+        losses /= jnp.maximum(lengths, 1).astype(losses.dtype)
+    return reduced(losses.reshape(log_probs.shape[1:-1]), reduction)
+
+
+@jax.custom_jvp
+def _plus_gradient_of(value: Array, other: Array) -> Array:
+    return value
+
+
+_plus_gradient_of.defjvps(lambda d_value, *_: d_value, lambda d_other, *_: d_other)
+
+
+@composite(at=FUNCTIONAL)
+def ctc_loss(
+    log_probs: Tensor,
+    targets: Tensor,
+    input_lengths: Tensor | Sequence[int],
+    target_lengths: Tensor | Sequence[int],
+    blank: int = 0,
+    reduction: str = "mean",
+    zero_infinity: bool = False,
+) -> Tensor:
+    """Minus the log-probability of each target sequence, summed over all ways to align it with the frames."""
+    lengths = [n if isinstance(n, Tensor) else tensor(n, dtype=dtypes.int64) for n in (input_lengths, target_lengths)]
+    return _ctc_loss(log_probs, targets, *lengths, blank, reduction, zero_infinity)

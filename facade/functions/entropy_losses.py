@@ -1,0 +1,250 @@
+"""Losses that compare probability distributions."""
+
+from __future__ import annotations
+
+import warnings
+
+import jax
+import jax.numpy as jnp
+
+from facade.core.declare import FUNCTIONAL, composite, op
+from facade.core.kernels import Array, BadValue, Raw, Scalar, require, require_in_range
+from facade.core.modes import mode
+from facade.core.promotion import FLOATING, MATCHING_FLOAT
+from facade.core.tensor import Tensor
+from facade.functions.activations import log1p_exp
+from facade.functions.losses import reduced, reduction_name
+from facade.functions.products import linear
+from facade.functions.softmax import log_probabilities
+
+
+def _classes_last(input: Array, weight: Array | None) -> Array:
+    if input.ndim == 0:
+        raise BadValue("the input needs at least 1 dimension")
+    scores = jnp.moveaxis(input, 1, -1) if input.ndim > 1 else input
+    if weight is not None and weight.shape != scores.shape[-1:]:
+        raise RuntimeError(f"the weight must have one element for each of the {scores.shape[-1]} classes")
+    return scores
+
+
+def _label_loss(
+    log_probs: Array, target: Array, weight: Array | None, ignore_index: int, reduction: str, smoothing: Array | None
+) -> Array:
+    classes = log_probs.shape[-1]
+    if log_probs.ndim == 1 and target.shape == (1,):
+        target = target[0]
+    if log_probs.ndim > 1 and target.shape[:1] != log_probs.shape[:1] and target.ndim <= log_probs.ndim - 1:
+        raise BadValue(
+            f"Expected input batch_size ({len(log_probs)}) to match target batch_size ({(*target.shape, 0)[0]})"
+        )
+    if target.shape != log_probs.shape[:-1]:
+        raise RuntimeError(f"expected a target of size {list(log_probs.shape[:-1])}, but got {list(target.shape)}")
+    if target.dtype not in (jnp.int64, jnp.uint8):
+        raise RuntimeError(f"class labels must be int64, not {target.dtype}")
+    counted = target.astype(jnp.int64) != ignore_index
+    labels = jnp.where(counted, target, 0)
+    require_in_range(labels, 0, classes, "Target {} is out of bounds.")
+
+    # A select, unlike a gather, has a gradient that fuses. Unlike a product, it is safe for logits of -inf.
+    chosen = (labels.astype(jnp.int32)[..., None] == jnp.arange(classes, dtype=jnp.int32)) & counted[..., None]
+    weighted = log_probs if weight is None else log_probs * weight
+    losses = jnp.where(chosen, -weighted, 0).sum(-1)
+    if smoothing is not None:
+        losses = (1 - smoothing) * losses + smoothing * jnp.where(counted, -weighted.mean(-1), 0)
+    if reduction != "mean":
+        return reduced(losses, reduction)
+    return losses.sum() / (counted.sum(dtype=losses.dtype) if weight is None else jnp.where(chosen, weight, 0).sum())
+
+
+@op(promote=MATCHING_FLOAT, refuse="complex", autocast="float32")
+def _nll_loss(input: Array, target: Raw, weight: Array | None, ignore_index: int, reduction: str) -> Array:
+    return _label_loss(_classes_last(input, weight), target, weight, ignore_index, reduction, None)
+
+
+@composite(at=FUNCTIONAL)
+def nll_loss(
+    input: Tensor,
+    target: Tensor,
+    weight: Tensor | None = None,
+    size_average: bool | None = None,
+    ignore_index: int = -100,
+    reduce: bool | None = None,
+    reduction: str = "mean",
+) -> Tensor:
+    """Minus the log-probability of each target class."""
+    return _nll_loss(input, target, weight, ignore_index, reduction_name(size_average, reduce, reduction))
+
+
+@op(promote=MATCHING_FLOAT, refuse="complex", autocast="float32", node="NllLossBackward0")
+def _cross_entropy(
+    input: Array, target: Raw, weight: Array | None, ignore_index: int, reduction: str, label_smoothing: Scalar | None
+) -> Array:
+    log_probs = log_probabilities(_classes_last(input, weight), -1)
+    return _label_loss(log_probs, target, weight, ignore_index, reduction, label_smoothing)
+
+
+@op(promote=FLOATING, refuse="complex", autocast="float32", node="DivBackward1")
+def _soft_cross_entropy(
+    input: Array, target: Array, weight: Array | None, reduction: str, label_smoothing: Scalar | None
+) -> Array:
+    log_probs, probs = log_probabilities(_classes_last(input, weight), -1), _classes_last(target, weight)
+    if label_smoothing is not None:
+        probs = probs * (1 - label_smoothing) + label_smoothing / probs.shape[-1]
+    return reduced(-(log_probs * (probs if weight is None else probs * weight)).sum(-1), reduction)
+
+
+@composite(at=FUNCTIONAL)
+def cross_entropy(
+    input: Tensor,
+    target: Tensor,
+    weight: Tensor | None = None,
+    size_average: bool | None = None,
+    ignore_index: int = -100,
+    reduce: bool | None = None,
+    reduction: str = "mean",
+    label_smoothing: float = 0.0,
+) -> Tensor:
+    """The cross entropy between logits and either class labels or class probabilities."""
+    if label_smoothing > 1:
+        raise RuntimeError(f"label_smoothing must be between 0.0 and 1.0, but got {label_smoothing}")
+    reduction = reduction_name(size_average, reduce, reduction)
+    smoothing = label_smoothing if label_smoothing > 0 else None
+    if input._spec.shape != target._spec.shape:
+        return _cross_entropy(input, target, weight, ignore_index, reduction, smoothing)
+    if not target.is_floating_point() or ignore_index >= 0:
+        raise RuntimeError(
+            "cross_entropy: a target of the input's size must hold floating-point probabilities, with no ignore_index"
+        )
+    return _soft_cross_entropy(input, target, weight, reduction, smoothing)
+
+
+@composite(at=FUNCTIONAL)
+def linear_cross_entropy(
+    input: Tensor,
+    linear_weight: Tensor,
+    target: Tensor,
+    *,
+    linear_bias: Tensor | None = None,
+    weight: Tensor | None = None,
+    reduction: str = "mean",
+    ignore_index: int | None = None,
+    label_smoothing: float = 0.0,
+    options: object = None,
+) -> Tensor:
+    """`cross_entropy` of a linear layer's logits. `options` is a hint about memory use, and has no effect."""
+    classes = linear_weight.shape[:-1]
+    if input.ndim not in (1, 2) or not classes or (input.ndim == 1 and len(classes) > 1):
+        raise RuntimeError(
+            f"linear_cross_entropy: a weight of size {list(linear_weight.shape)} "
+            f"does not fit an input of size {list(input.shape)}"
+        )
+    if linear_bias is not None and linear_bias.shape != classes:
+        raise RuntimeError(f"linear_cross_entropy: linear_bias must have size {list(classes)}")
+    if ignore_index is not None and target.is_floating_point():
+        raise RuntimeError("linear_cross_entropy: a target of probabilities cannot have an ignore_index")
+    bias = None if linear_bias is None else linear_bias.flatten()
+    logits = linear(input, linear_weight.flatten(0, -2), bias).reshape(*input.shape[:-1], *classes)
+    ignore_index = -100 if ignore_index is None else ignore_index
+    return cross_entropy(logits, target, weight, None, ignore_index, None, reduction, label_smoothing)
+
+
+def _require_same_size(input: Array, target: Array) -> None:
+    if input.shape != target.shape:
+        raise BadValue(f"the target's size {list(target.shape)} must be the same as the input's {list(input.shape)}")
+
+
+def _scaled(losses: Array, weight: Array | None) -> Array:
+    """The weight may broadcast to the losses, but not the other way."""
+    return losses if weight is None else losses * jnp.broadcast_to(weight, losses.shape)
+
+
+@jax.custom_jvp
+def _binary_entropy(p: Array, target: Array) -> Array:
+    return (target - 1) * jnp.maximum(jnp.log1p(-p), -100) - target * jnp.maximum(jnp.log(p), -100)
+
+
+_binary_entropy.defjvps(
+    lambda dp, _, p, target: dp * ((p - target) / jnp.maximum(p * (1 - p), 1e-12)),
+    lambda d_target, _, p, target: d_target * (jnp.maximum(jnp.log1p(-p), -100) - jnp.maximum(jnp.log(p), -100)),
+)
+
+
+@op(promote=MATCHING_FLOAT, refuse="complex", autocast="float32")
+def _binary_cross_entropy(input: Array, target: Array, weight: Array | None, reduction: str) -> Array:
+    _require_same_size(input, target)
+    require((input >= 0) & (input <= 1), RuntimeError, "all elements of input should be between 0 and 1")
+    require((target >= 0) & (target <= 1), RuntimeError, "all elements of target should be between 0 and 1")
+    losses = _binary_entropy(input, target)
+    return reduced(_scaled(losses, weight), reduction)
+
+
+@composite(at=FUNCTIONAL)
+def binary_cross_entropy(
+    input: Tensor,
+    target: Tensor,
+    weight: Tensor | None = None,
+    size_average: bool | None = None,
+    reduce: bool | None = None,
+    reduction: str = "mean",
+) -> Tensor:
+    """The cross entropy between probabilities and targets between 0 and 1."""
+    return _binary_cross_entropy(input, target, weight, reduction_name(size_average, reduce, reduction))
+
+
+@op(promote=FLOATING, refuse="complex", autocast="float32")
+def _binary_cross_entropy_with_logits(
+    input: Array, target: Array, weight: Array | None, pos_weight: Array | None, reduction: str
+) -> Array:
+    _require_same_size(input, target)
+    log_sigmoid = -log1p_exp(-input)
+    if pos_weight is not None:
+        log_sigmoid = _scaled(log_sigmoid, (pos_weight - 1) * target + 1)
+    losses = (1 - target) * input - log_sigmoid
+    return reduced(_scaled(losses, weight), reduction)
+
+
+@composite(at=FUNCTIONAL)
+def binary_cross_entropy_with_logits(
+    input: Tensor,
+    target: Tensor,
+    weight: Tensor | None = None,
+    size_average: bool | None = None,
+    reduce: bool | None = None,
+    reduction: str = "mean",
+    pos_weight: Tensor | None = None,
+) -> Tensor:
+    """`binary_cross_entropy` of the sigmoid of `input`, computed without overflow."""
+    reduction = reduction_name(size_average, reduce, reduction)
+    if not target.is_floating_point():
+        raise RuntimeError(f"binary_cross_entropy_with_logits: the target must be floating point, not {target.dtype}")
+    losses: Tensor = _binary_cross_entropy_with_logits(input, target, weight, pos_weight, reduction)
+    # The result has the target's dtype, except that autocast widens a half-precision one.
+    return losses if losses.dtype is target.dtype or mode.autocast else losses.to(target.dtype)
+
+
+@op(promote=FLOATING, refuse="complex", autocast="float32", node="SumBackward0")
+def _kl_div(input: Array, target: Array, reduction: str, log_target: bool) -> Array:
+    if log_target:
+        losses = jnp.exp(target) * (target - input)
+    else:
+        losses = jnp.where(target == 0, 0, target * jnp.log(target)) - target * input
+    if reduction == "batchmean":
+        return losses.sum() / (len(input) if input.ndim else 1)
+    return reduced(losses, reduction)
+
+
+@composite(at=FUNCTIONAL)
+def kl_div(
+    input: Tensor,
+    target: Tensor,
+    size_average: bool | None = None,
+    reduce: bool | None = None,
+    reduction: str = "mean",
+    log_target: bool = False,
+) -> Tensor:
+    """The Kullback-Leibler divergence of log-probabilities `input` from `target`. "batchmean" gives it per sample."""
+    if not (input.is_floating_point() and target.is_floating_point()):
+        raise RuntimeError(f"kl_div: expected floating-point tensors, but got {input.dtype} and {target.dtype}")
+    if reduction == "mean" and size_average is None and reduce is None:
+        warnings.warn("kl_div: 'mean' also divides by the number of classes; 'batchmean' does not", stacklevel=2)
+    return _kl_div(input, target, reduction_name(size_average, reduce, reduction), log_target)

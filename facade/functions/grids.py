@@ -1,0 +1,117 @@
+"""Sampling images at arbitrary points."""
+
+from __future__ import annotations
+
+import math
+import warnings
+from collections.abc import Sequence
+
+import jax.numpy as jnp
+import numpy as np
+from jax import lax
+
+from facade.core.declare import FUNCTIONAL, TOP, composite, op
+from facade.core.kernels import Array, BadValue
+from facade.core.promotion import FLOATING, MATCHING_FLOAT
+from facade.core.tensor import Tensor
+from facade.functions.interpolation import cubic_weights
+
+_MODES = ("bilinear", "nearest", "bicubic")
+_PADDING_MODES = ("zeros", "border", "reflection")
+
+
+def _brought_inside(x: Array, size: int, padding_mode: str, align_corners: bool) -> Array:
+    """Apply the padding mode to pixel coordinates. A point that is moved onto an edge has no gradient."""
+    if padding_mode == "zeros":
+        return x
+    if padding_mode == "reflection" and size > 1:
+        low, span = (0, size - 1) if align_corners else (-0.5, size)
+        phase = jnp.abs(x - low) % (2 * span)
+        x = low + jnp.where(phase < span, phase, 2 * span - phase)
+    return jnp.where(x > 0, jnp.where(x >= size - 1, size - 1, x), 0)
+
+
+def _taps(coordinate: Array, size: int, mode: str, padding_mode: str, align_corners: bool) -> tuple[Array, Array]:
+    """The positions that each point reads along one dimension, and their weights, on a new first axis."""
+    x = (coordinate + 1) / 2 * (size - 1) if align_corners else ((coordinate + 1) * size - 1) / 2
+    if mode == "bicubic":
+        below = jnp.floor(x)
+        positions = jnp.stack([below + offset for offset in range(-1, 3)])
+        return _brought_inside(positions, size, padding_mode, align_corners), jnp.stack(cubic_weights(x - below))
+    x = _brought_inside(x, size, padding_mode, align_corners)
+    if mode == "nearest":
+        return jnp.round(x)[None], jnp.ones_like(x)[None]
+    below = jnp.floor(x)
+    return jnp.stack([below, below + 1]), jnp.stack([below + 1 - x, x - below])
+
+
+@op(promote=MATCHING_FLOAT, refuse="complex", autocast="float32", node="GridSampler2DBackward0")
+def _grid_sample(input: Array, grid: Array, mode: str, padding_mode: str, align_corners: bool) -> Array:
+    if mode not in _MODES or padding_mode not in _PADDING_MODES:
+        raise BadValue(f"mode must be one of {_MODES} and padding_mode one of {_PADDING_MODES}")
+    sizes = input.shape[2:]
+    if len(sizes) not in (2, 3) or grid.ndim != input.ndim or (len(grid), grid.shape[-1]) != (len(input), len(sizes)):
+        raise RuntimeError(f"a grid of size {list(grid.shape)} does not fit a 4D or 5D input, {list(input.shape)}")
+    if 0 in sizes or (mode == "bicubic" and len(sizes) == 3):
+        raise RuntimeError(f"mode {mode!r} cannot sample an input of size {list(input.shape)}")
+
+    points = grid.reshape(len(grid), math.prod(grid.shape[1:-1]), len(sizes))
+    index, inside, weight = jnp.zeros((), jnp.int32), jnp.ones((), bool), jnp.ones((), input.dtype)
+    # Each dimension adds a leading axis of taps. The grid lists the last dimension first.
+    for done, size in enumerate(sizes):
+        taps = _taps(points[..., -1 - done], size, mode, padding_mode, align_corners)
+        positions, weights = (lax.expand_dims(part, range(1, 1 + done)) for part in taps)
+        index = index * size + jnp.clip(positions, 0, size - 1).astype(jnp.int32)
+        inside, weight = inside & (positions >= 0) & (positions < size), weight * weights
+
+    pixels = input.reshape(*input.shape[:2], math.prod(sizes)).mT
+    values = pixels.at[jnp.arange(len(input))[:, None], index].get(mode="clip")
+    sampled = (jnp.where(inside[..., None], values, 0) * weight[..., None]).sum(range(len(sizes)))
+    return sampled.mT.reshape(*input.shape[:2], *grid.shape[1:-1])
+
+
+def _aligned(align_corners: bool | None) -> bool:
+    if align_corners is None:
+        warnings.warn("align_corners is False by default; old programs may expect True", stacklevel=3)
+    return bool(align_corners)
+
+
+@composite(at=FUNCTIONAL)
+def grid_sample(
+    input: Tensor, grid: Tensor, mode: str = "bilinear", padding_mode: str = "zeros", align_corners: bool | None = None
+) -> Tensor:
+    """Read images or volumes at the points in `grid`, whose coordinates run from -1 to 1, with x first."""
+    return _grid_sample(input, grid, mode, padding_mode, _aligned(align_corners))
+
+
+@composite(at=TOP, aliases=["grid_sampler_2d", "grid_sampler_3d"])
+def grid_sampler(
+    input: Tensor, grid: Tensor, interpolation_mode: int, padding_mode: int, align_corners: bool
+) -> Tensor:
+    """`nn.functional.grid_sample`, with the modes given by number."""
+    return _grid_sample(input, grid, _MODES[interpolation_mode], _PADDING_MODES[padding_mode], align_corners)
+
+
+@op(promote=FLOATING, refuse="complex", linear=True, at=TOP, out=False)
+def affine_grid_generator(theta: Array, size: Sequence[int], align_corners: bool) -> Array:
+    """`nn.functional.affine_grid`."""
+    sizes = size[2:]
+    if len(sizes) not in (2, 3):
+        raise NotImplementedError(f"size must be that of a batch of images or volumes, but got {list(size)}")
+    if theta.shape[1:] != (len(sizes), len(sizes) + 1) or min(size) < 1:
+        raise BadValue(f"matrices of size {list(theta.shape)} cannot make a grid for size {list(size)}")
+    if len(theta) != size[0]:
+        raise RuntimeError(f"expected {size[0]} matrices, but got {len(theta)}")
+    reaches = [n > 1 if align_corners else (n - 1) / n for n in sizes]
+    lines = [np.linspace(-1, 1, n) * reach for n, reach in zip(sizes, reaches, strict=True)]
+    coordinates = jnp.meshgrid(*(line.astype(theta.dtype) for line in lines), indexing="ij")
+    points = jnp.stack([*reversed(coordinates), jnp.ones(sizes, theta.dtype)], -1)
+    return jnp.einsum("...j,nij->n...i", points, theta)
+
+
+@composite(at=FUNCTIONAL)
+def affine_grid(theta: Tensor, size: Sequence[int], align_corners: bool | None = None) -> Tensor:
+    """The grid with which `grid_sample` applies a batch of affine matrices, to give images of `size`."""
+    if not theta.is_floating_point():
+        raise ValueError(f"affine_grid: theta must be floating point, not {theta.dtype}")
+    return affine_grid_generator(theta, size, _aligned(align_corners))

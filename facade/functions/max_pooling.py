@@ -1,0 +1,318 @@
+"""Pools that keep the largest element of each window, and their inverse."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Sequence
+from functools import partial
+from typing import Any
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+from jax import lax
+
+from facade.core.declare import TOP, composite, op
+from facade.core.kernels import Array, BadValue, Key, Raw, Shape, require_in_range
+from facade.core.promotion import COMMON, FLOATING
+from facade.core.tensor import Tensor
+from facade.functions.generators import next_key
+from facade.functions.windows import (
+    Ints,
+    Sweep,
+    Windows,
+    adaptive_sizes,
+    adaptive_windows,
+    each_rank,
+    elements,
+    filled_sizes,
+    padded,
+    per_dimension,
+    pooling_windows,
+    split_axis,
+    spread,
+)
+
+# Windows up to this size are compared slice by slice. That is fastest, but the program grows with the window.
+_MAX_SLICES = 32
+
+
+def _lowest(x: Array) -> Any:
+    return -jnp.inf if jnp.issubdtype(x.dtype, jnp.floating) else jnp.iinfo(x.dtype).min
+
+
+def _winners(x: Array, windows: Windows) -> tuple[Array, Array]:
+    """Each window's largest element, and its position within the window. NaN wins, and so does the first of equals."""
+    best, *others = elements(x, windows, _lowest(x))
+    winner = jnp.zeros(best.shape, jnp.int8)
+    for position, element in enumerate(others, 1):
+        wins = (element > best) | (element != element)
+        best, winner = jnp.where(wins, element, best), jnp.where(wins, position, winner)
+    return best, winner
+
+
+@partial(jax.custom_jvp, nondiff_argnums=(1,))
+def _window_max(x: Array, windows: Windows) -> Array:
+    return _winners(x, windows)[0]
+
+
+@_window_max.defjvp
+def _window_max_jvp(windows: Windows, primals: tuple[Array], tangents: tuple[Array]) -> tuple[Array, Array]:
+    """Selects by the winning position. This is far faster on the CPU than the gradient of `reduce_window`."""
+    (x,), (tangent,) = primals, tangents
+    winner = _winners(lax.stop_gradient(x), windows)[1]
+    if all(sweep.tiles for sweep in windows):
+        # A reshape exposes the windows, and the gradient is a single broadcast.
+        lead, kernel = x.ndim - len(windows), [sweep.kernel for sweep in windows]
+        tiled = (*x.shape[:lead], *(size for sweep in windows for size in (sweep.steps, sweep.kernel)))
+        within = tuple(range(lead + 1, len(tiled), 2))
+        positions = jnp.arange(math.prod(kernel), dtype=winner.dtype).reshape(kernel)
+        chosen = jnp.expand_dims(winner, within) == jnp.expand_dims(positions, range(0, 2 * len(within), 2))
+        return _window_max(x, windows), jnp.where(chosen, padded(tangent, windows, 0).reshape(tiled), 0).sum(within)
+    parts = [jnp.where(winner == position, part, 0) for position, part in enumerate(elements(tangent, windows, 0))]
+    return _window_max(x, windows), sum(parts[1:], parts[0])
+
+
+def _pick(x: Array, index: Array) -> Array:
+    """Gather along the last axis. The other axes broadcast."""
+    return jnp.take_along_axis(x, lax.expand_dims(index, range(x.ndim - index.ndim)), -1, mode="promise_in_bounds")
+
+
+def _maxima(input: Array, tables: Sequence[Any]) -> tuple[Array, Array]:
+    """The largest element of each window, of any size, and its index in the flattened spatial dimensions.
+
+    Each spatial dimension has a table, with a row of positions for each window. The dimensions are reduced from
+    the last, so that the first of equals and the last NaN win, as they would in one pass over a window.
+    """
+    rank = len(tables)
+    lead, area = input.shape[:-rank], math.prod(input.shape[-rank:])
+    best = lax.stop_gradient(input)
+    index = jnp.arange(area, dtype=jnp.int64).reshape(*[1] * len(lead), *input.shape[-rank:])
+    for table in reversed(tables):
+        *planes, count, width = table.shape
+        flat = jnp.asarray(table, jnp.int32).reshape(*planes, *[1] * (rank - 1), count * width)
+        candidates = split_axis(_pick(best, flat), -1, count, width)
+        last_nan = jnp.where(candidates != candidates, jnp.arange(width, dtype=jnp.int32), -1).max(-1)
+        column = jnp.where(last_nan < 0, lax.argmax(candidates, candidates.ndim - 1, jnp.int32), last_nan)
+        winner = _pick(lax.expand_dims(flat, range(best.ndim - flat.ndim)), column + width * jnp.arange(count))
+        # Moving the finished dimension to the front of the spatial ones brings the next one to the end.
+        best, index = (jnp.moveaxis(_pick(x, winner), -1, -rank) for x in (best, index))
+    values = _pick(input.reshape(*lead, area), index.reshape(*lead, math.prod(index.shape[-rank:])))
+    return values.reshape(index.shape), index
+
+
+def _real_positions(sweep: Sweep) -> np.ndarray:
+    """The windows' positions, with each window's first real element standing in for its padding."""
+    positions = sweep.positions()
+    real = (positions >= 0) & (positions < sweep.size)
+    if not real.any(1).all():
+        raise NotImplementedError("with this dilation, a window holds nothing but padding and so has no index")
+    return np.where(real, positions, np.take_along_axis(positions, real.argmax(1)[:, None], 1))
+
+
+@op(refuse="bool complex", node="MaxPool2DWithIndicesBackward0")
+def _max_pool(
+    input: Array,
+    kernel_size: Ints,
+    stride: Ints | None,
+    padding: Ints,
+    dilation: Ints,
+    ceil_mode: bool,
+    return_indices: bool,
+    rank: int,
+) -> Any:
+    windows = pooling_windows(input, rank, kernel_size, stride, padding, dilation, ceil_mode)
+    if not return_indices and math.prod(sweep.kernel for sweep in windows) <= _MAX_SLICES:
+        return _window_max(input, windows)
+    found = _maxima(input, [_real_positions(sweep) for sweep in windows])
+    return found if return_indices else found[0]
+
+
+@each_rank("max_pool{}d", top=(1, 2, 3))
+def max_pool(
+    rank: int,
+    input: Tensor,
+    kernel_size: Ints,
+    stride: Ints | None = None,
+    padding: Ints = 0,
+    dilation: Ints = 1,
+    ceil_mode: bool = False,
+    return_indices: bool = False,
+) -> Any:
+    """The largest element of each {}D window, and with `return_indices` its flat position."""
+    kernel_size, stride = spread(kernel_size, rank), spread(stride, rank)
+    padding, dilation = spread(padding, rank), spread(dilation, rank)
+    return _max_pool(input, kernel_size, stride, padding, dilation, ceil_mode, return_indices, rank)
+
+
+@each_rank("max_pool{}d_with_indices", top=(1,))
+def max_pool_with_indices(
+    rank: int,
+    input: Tensor,
+    kernel_size: Ints,
+    stride: Ints | None = None,
+    padding: Ints = 0,
+    dilation: Ints = 1,
+    ceil_mode: bool = False,
+    return_indices: bool = False,
+) -> tuple[Tensor, Tensor]:
+    """`max_pool{}d`, always with the indices."""
+    return max_pool(rank, input, kernel_size, stride, padding, dilation, ceil_mode, True)
+
+
+@op(refuse="bool integer complex", node="AdaptiveMaxPool2DBackward0")
+def _adaptive_max_pool(input: Array, output_size: Ints, rank: int) -> tuple[Array, Array]:
+    sizes = filled_sizes(input, rank)
+    tables = []
+    for size, count in zip(sizes, adaptive_sizes(sizes, output_size), strict=True):
+        if count == 0:
+            tables.append(np.zeros((0, 1), int))
+            continue
+        positions, lengths = adaptive_windows(size, count)
+        tables.append(np.minimum(positions, positions[:, :1] + lengths[:, None] - 1))
+    return _maxima(input, tables)
+
+
+@each_rank("adaptive_max_pool{}d")
+def adaptive_max_pool(
+    rank: int, input: Tensor, output_size: int | Sequence[int | None], return_indices: bool = False
+) -> Any:
+    """The largest elements of {}D windows that are chosen to give `output_size`."""
+    found = _adaptive_max_pool(input, spread(output_size, rank), rank)
+    return found if return_indices else found[0]
+
+
+@each_rank("adaptive_max_pool{}d_with_indices")
+def adaptive_max_pool_with_indices(
+    rank: int, input: Tensor, output_size: int | Sequence[int | None], return_indices: bool = False
+) -> tuple[Tensor, Tensor]:
+    """`adaptive_max_pool{}d`, always with the indices."""
+    return adaptive_max_pool(rank, input, output_size, True)
+
+
+@composite(at=TOP)
+def adaptive_max_pool1d(input: Tensor, output_size: Ints) -> tuple[Tensor, Tensor]:
+    """The largest elements of 1D windows that are chosen to give `output_size`, and their positions."""
+    return adaptive_max_pool(1, input, output_size, True)
+
+
+def _fractional_starts(sample: Array, size: int, kernel: int, count: int) -> Array:
+    """Where the windows start: evenly spaced, shifted by a sample from [0, 1), and rounded down."""
+    if count + kernel - 1 > size:
+        raise RuntimeError(f"{count} windows of size {kernel} do not fit in a dimension of size {size}")
+    step = sample.dtype.type(size - kernel) / sample.dtype.type(max(count - 1, 1))
+    number, sample = jnp.arange(count, dtype=sample.dtype), sample[..., None]
+    starts = ((number + sample) * step).astype(jnp.int32) - (sample * step).astype(jnp.int32)
+    return jnp.clip(jnp.where(number == count - 1, size - kernel, starts), 0, size - kernel)
+
+
+@op(promote=FLOATING, refuse="complex", node="FractionalMaxPool2DBackward0")
+def _fractional_max_pool(
+    input: Array, random_samples: Array | None, key: Key, kernel_size: Ints, output_size: Ints, rank: int
+) -> tuple[Array, Array]:
+    sizes, planes = filled_sizes(input, rank), input.shape[:-rank]
+    needed = (*(1, *planes)[-2:], rank)
+    samples = key.uniform(needed, input.dtype) if random_samples is None else random_samples
+    if samples.ndim != 3 or samples.shape[1:] != needed[1:] or len(samples) < needed[0]:
+        raise RuntimeError(f"expected _random_samples of size {list(needed)}, but got {list(samples.shape)}")
+    samples = samples[: needed[0]].reshape(*planes, rank)
+    kernels, counts = per_dimension(kernel_size, rank, "kernel_size"), per_dimension(output_size, rank, "output_size")
+    order = (1, 0) if rank == 2 else (0, 1, 2)  # In 2D, the first sample is the width's.
+    tables = [
+        _fractional_starts(samples[..., which], size, kernel, count)[..., None] + jnp.arange(kernel, dtype=jnp.int32)
+        for which, size, kernel, count in zip(order, sizes, kernels, counts, strict=True)
+    ]
+    return _maxima(input, tables)
+
+
+@each_rank("fractional_max_pool{}d", ranks=(2, 3))
+def fractional_max_pool(
+    rank: int,
+    input: Tensor,
+    kernel_size: Ints,
+    output_size: Ints | None = None,
+    output_ratio: float | Sequence[float] | None = None,
+    return_indices: bool = False,
+    _random_samples: Tensor | None = None,
+) -> Any:
+    """The largest elements of {}D windows that lie a random step apart."""
+    if output_size is None:
+        ratios = output_ratio if isinstance(output_ratio, Sequence) else [output_ratio] * rank
+        if output_ratio is None or len(ratios) != rank:
+            raise ValueError(f"fractional_max_pool{rank}d needs an output_size, or 1 or {rank} output ratios")
+        output_size = [int(size * ratio) for size, ratio in zip(input.shape[-rank:], ratios, strict=True)]
+    key = next_key() if _random_samples is None else (0, 0)
+    found = _fractional_max_pool(input, _random_samples, key, spread(kernel_size, rank), output_size, rank)
+    return found if return_indices else found[0]
+
+
+@each_rank("fractional_max_pool{}d_with_indices", ranks=(2, 3))
+def fractional_max_pool_with_indices(
+    rank: int,
+    input: Tensor,
+    kernel_size: Ints,
+    output_size: Ints | None = None,
+    output_ratio: float | Sequence[float] | None = None,
+    return_indices: bool = False,
+    _random_samples: Tensor | None = None,
+) -> tuple[Tensor, Tensor]:
+    """`fractional_max_pool{}d`, always with the indices."""
+    return fractional_max_pool(rank, input, kernel_size, output_size, output_ratio, True, _random_samples)
+
+
+def _unpooled_sizes(sizes: Shape, kernel_size: Ints, stride: Ints | None, padding: Ints, output_size: Any) -> Shape:
+    rank = len(sizes)
+    kernel, pads = per_dimension(kernel_size, rank, "kernel_size"), per_dimension(padding, rank, "padding", least=0)
+    strides = kernel if stride is None else per_dimension(stride, rank, "stride")
+    usual = tuple((n - 1) * step + k - 2 * pad for n, step, k, pad in zip(sizes, strides, kernel, pads, strict=True))
+    if output_size is None:
+        return usual
+    wanted: Shape = output_size[-rank:]
+    if len(output_size) not in (rank, rank + 2) or any(
+        abs(size - other) >= step for size, other, step in zip(wanted, usual, strides, strict=True)
+    ):
+        raise BadValue(f"output_size {list(output_size)} must be less than a stride away from {list(usual)}")
+    return wanted
+
+
+@jax.custom_jvp
+def _placed(canvas: Array, values: Array, index: Array) -> Array:
+    return jnp.put_along_axis(canvas, index, values, -1, inplace=False)
+
+
+@_placed.defjvp
+def _placed_jvp(primals: tuple[Array, ...], tangents: tuple[Array, ...]) -> tuple[Array, Array]:
+    """Overlapping windows can share a winner. As in PyTorch, each of them gets the gradient of that place."""
+    canvas, _, index = primals
+    spread_out = jax.linear_transpose(lambda x: jnp.take_along_axis(x, index, -1), canvas)
+    return _placed(*primals), spread_out(tangents[1])[0]
+
+
+@op(promote=COMMON, refuse="bool integer complex", linear=True, node="MaxUnpool2DBackward0")
+def _max_unpool(
+    input: Array, indices: Raw, kernel_size: Ints, stride: Ints | None, padding: Ints, output_size: Any, rank: int
+) -> Array:
+    pooled, lead = filled_sizes(input, rank), input.shape[:-rank]
+    if indices.dtype != jnp.int64 or indices.shape != input.shape:
+        raise RuntimeError(f"the indices must be int64 and of the input's size, {list(input.shape)}")
+    sizes = _unpooled_sizes(pooled, kernel_size, stride, padding, output_size)
+    if min(sizes) < 0:
+        raise BadValue(f"these arguments give a negative output size, {list(sizes)}")
+    area, flat = math.prod(sizes), (*lead, math.prod(pooled))
+    require_in_range(indices, 0, area, f"index {{}} is outside an output of size {list(sizes)}", RuntimeError)
+    canvas = jnp.zeros((*lead, area), input.dtype)
+    return _placed(canvas, input.reshape(flat), indices.reshape(flat)).reshape(*lead, *sizes)
+
+
+@each_rank("max_unpool{}d")
+def max_unpool(
+    rank: int,
+    input: Tensor,
+    indices: Tensor,
+    kernel_size: Ints,
+    stride: Ints | None = None,
+    padding: Ints = 0,
+    output_size: Sequence[int] | None = None,
+) -> Tensor:
+    """Put the maxima that `max_pool{}d` found back in their places, with zeros between."""
+    return _max_unpool(input, indices, kernel_size, stride, padding, output_size, rank)

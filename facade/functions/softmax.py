@@ -1,0 +1,88 @@
+"""Turning scores into probabilities."""
+
+from __future__ import annotations
+
+import warnings
+
+import jax.numpy as jnp
+from jax import lax
+
+from facade.core.declare import FUNCTIONAL, METHOD, SPECIAL, TOP, composite, op
+from facade.core.kernels import Array, DType, Key, Scalar, wrap_dim
+from facade.core.promotion import FLOATING
+from facade.core.tensor import Tensor
+from facade.functions.generators import next_key
+from facade.runtime.dtypes import dtype
+
+
+def _shifted(scores: Array, axis: int) -> Array:
+    return scores - lax.stop_gradient(scores).max(axis, keepdims=True, initial=-jnp.inf)
+
+
+def probabilities(scores: Array, axis: int) -> Array:
+    weights = jnp.exp(_shifted(scores, axis))
+    return weights / weights.sum(axis, keepdims=True)
+
+
+def log_probabilities(scores: Array, axis: int) -> Array:
+    shifted = _shifted(scores, axis)
+    return shifted - jnp.log(jnp.exp(shifted).sum(axis, keepdims=True))
+
+
+@op(promote=FLOATING, refuse="complex", name="softmax", at=TOP | METHOD | SPECIAL)
+def _softmax(input: Array, dim: int, dtype: DType | None = None) -> Array:
+    """Exponentiate, and scale so that the elements along `dim` add up to 1."""
+    return probabilities(jnp.atleast_1d(input), wrap_dim(dim, input.ndim)).reshape(input.shape)
+
+
+@op(promote=FLOATING, refuse="complex", name="log_softmax", at=TOP | METHOD | SPECIAL)
+def _log_softmax(input: Array, dim: int, dtype: DType | None = None) -> Array:
+    """The logarithm of `softmax`, computed without overflow."""
+    return log_probabilities(jnp.atleast_1d(input), wrap_dim(dim, input.ndim)).reshape(input.shape)
+
+
+def _chosen_dim(input: Tensor, dim: int | None, stacklevel: int) -> int:
+    """`dim`, or the dimension that old programs get when they name none."""
+    if dim is None:
+        dim = int(input.ndim not in (0, 1, 3))
+        warnings.warn(f"Implicit dimension choice is deprecated; pass dim={dim}", stacklevel=stacklevel + 1)
+    return dim
+
+
+@composite(at=FUNCTIONAL)
+def softmax(input: Tensor, dim: int | None = None, _stacklevel: int = 3, dtype: dtype | None = None) -> Tensor:
+    """Exponentiate, and scale so that the elements along `dim` add up to 1."""
+    return _softmax(input, _chosen_dim(input, dim, _stacklevel), dtype)
+
+
+@composite(at=FUNCTIONAL)
+def softmin(input: Tensor, dim: int | None = None, _stacklevel: int = 3, dtype: dtype | None = None) -> Tensor:
+    """The `softmax` of the negated input."""
+    return _softmax(-input, _chosen_dim(input, dim, _stacklevel), dtype)
+
+
+@composite(at=FUNCTIONAL)
+def log_softmax(input: Tensor, dim: int | None = None, _stacklevel: int = 3, dtype: dtype | None = None) -> Tensor:
+    """The logarithm of `softmax`, computed without overflow."""
+    return _log_softmax(input, _chosen_dim(input, dim, _stacklevel), dtype)
+
+
+@op(promote=FLOATING, refuse="complex", node="SoftmaxBackward0")
+def _gumbel_softmax(logits: Array, key: Key, tau: Scalar, hard: bool, dim: int) -> Array:
+    scores, axis = jnp.atleast_1d(logits), wrap_dim(dim, logits.ndim)
+    uniform = jnp.maximum(key.uniform(scores.shape, scores.dtype), jnp.finfo(scores.dtype).tiny)
+    sample = probabilities((scores - jnp.log(-jnp.log(uniform))) / tau, axis)
+    if hard:
+        winner = lax.broadcasted_iota(jnp.int64, sample.shape, axis) == sample.argmax(axis, keepdims=True)
+        sample = winner.astype(sample.dtype) + (sample - lax.stop_gradient(sample))
+    return sample.reshape(logits.shape)
+
+
+@composite(at=FUNCTIONAL)
+def gumbel_softmax(logits: Tensor, tau: float = 1, hard: bool = False, eps: float = 1e-10, dim: int = -1) -> Tensor:
+    """A differentiable draw from the categories. With `hard` it is one-hot, but keeps the soft draw's gradient."""
+    if eps != 1e-10:
+        warnings.warn("gumbel_softmax: eps is deprecated and has no effect", stacklevel=3)
+    if isinstance(tau, Tensor) and tau.ndim:
+        tau = tau.reshape(())
+    return _gumbel_softmax(logits, next_key(), tau, hard, dim)
