@@ -80,7 +80,9 @@ def _ctc_loss(
             raise RuntimeError(f"the lengths must be {count} integers, one for each sample")
     if not 0 <= blank < classes:
         raise RuntimeError(f"blank must be one of the {classes} classes, but got {blank}")
-    require_in_range(input_lengths, 0, frames + 1, f"an input length of {{}} does not fit {frames} frames", RuntimeError)
+    require_in_range(
+        input_lengths, 0, frames + 1, f"an input length of {{}} does not fit {frames} frames", RuntimeError
+    )
     lengths = target_lengths.ravel().astype(jnp.int64)
     labels = _label_rows(targets.astype(jnp.int64), lengths, frames)
     labels = jnp.where(jnp.arange(labels.shape[1]) < lengths[:, None], labels, blank)

@@ -32,7 +32,12 @@ _RANKS = {"linear": 1, "bilinear": 2, "bicubic": 2, "lanczos": 2, "trilinear": 3
 
 def cubic_weights(fraction: Any, a: float = -0.75) -> list[Any]:
     """The weights of the four neighbours of a point that lies `fraction` of the way from the second to the third."""
-    return [_cubic_tail(1 + fraction, a), _cubic_peak(fraction, a), _cubic_peak(1 - fraction, a), _cubic_tail(2 - fraction, a)]
+    return [
+        _cubic_tail(1 + fraction, a),
+        _cubic_peak(fraction, a),
+        _cubic_peak(1 - fraction, a),
+        _cubic_tail(2 - fraction, a),
+    ]
 
 
 def _cubic_peak(distance: Any, a: float) -> Any:
