@@ -2,8 +2,11 @@
 
 from __future__ import annotations
 
-from functools import lru_cache
+import math
+from functools import lru_cache, reduce
 from typing import NamedTuple
+
+import numpy as np
 
 from facade.runtime.values import Shape
 
@@ -14,13 +17,42 @@ class Layout(NamedTuple):
     offset: int
 
     def is_contiguous(self) -> bool:
-        expected = contiguous_layout(self.shape).strides
-        return 0 in self.shape or all(
-            n == 1 or a == b for n, a, b in zip(self.shape, self.strides, expected, strict=True)
-        )
+        return _is_contiguous(self.shape, self.strides)
 
     def repeats_elements(self) -> bool:
-        return any(size > 1 and stride == 0 for size, stride in zip(self.shape, self.strides, strict=True))
+        return _repeats_elements(self.shape, self.strides)
+
+    def end(self) -> int:
+        """How many elements the data must have to hold this layout."""
+        if 0 in self.shape:
+            return 0
+        return self.offset + sum((size - 1) * stride for size, stride in zip(self.shape, self.strides, strict=True)) + 1
+
+
+@lru_cache(maxsize=1024)
+def _is_contiguous(shape: Shape, strides: Shape) -> bool:
+    expected = contiguous_layout(shape).strides
+    return 0 in shape or all(n == 1 or a == b for n, a, b in zip(shape, strides, expected, strict=True))
+
+
+@lru_cache(maxsize=1024)
+def _repeats_elements(shape: Shape, strides: Shape) -> bool:
+    if 0 in shape:
+        return False
+    axes = sorted((stride, size) for size, stride in zip(shape, strides, strict=True) if size > 1)
+    reach = 0
+    for stride, size in axes:
+        if stride <= reach:
+            break
+        reach += stride * (size - 1)
+    else:
+        return False
+    count = math.prod(shape)
+    if stride == 0 or count > Layout(shape, strides, 0).end():
+        return True
+    # The dimensions interleave, and may or may not collide.
+    positions = reduce(np.add.outer, (np.arange(size) * stride for stride, size in axes))
+    return len(np.unique(positions)) < count
 
 
 @lru_cache(maxsize=1024)

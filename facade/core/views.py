@@ -3,13 +3,17 @@
 from __future__ import annotations
 
 from collections.abc import Callable
+from functools import lru_cache
 from typing import Any, cast
 
+import jax.numpy as jnp
+
 from facade.core.dispatch import apply
+from facade.core.kernels import Array, Raw
 from facade.core.layouts import Layout, contiguous_layout
 from facade.core.modes import inference_mode, mode, no_grad
 from facade.core.nodes import Edge
-from facade.core.operators import Operator
+from facade.core.operators import Operator, parameters_of
 from facade.core.tensor import Tensor, wrap
 from facade.runtime.values import Shape, Value
 
@@ -26,7 +30,7 @@ class ViewOperator(Operator):
 class Step:
     """One view operation, linked to the steps that lead to it from the whole cell."""
 
-    __slots__ = ("layout", "offsets", "operator", "previous", "shape", "static")
+    __slots__ = ("layout", "offsets", "operator", "previous", "shape", "cell_shape", "static")
 
     def __init__(
         self,
@@ -34,12 +38,14 @@ class Step:
         operator: ViewOperator,
         offsets: tuple[Any, ...],
         static: tuple[Any, ...],
+        cell_shape: Shape,
         shape: Shape,
     ) -> None:
         self.previous = previous
         self.operator = operator
         self.offsets = offsets
         self.static = static
+        self.cell_shape = cell_shape
         self.shape = shape
         self.layout: Layout | None = None
 
@@ -60,7 +66,8 @@ class Step:
 class View:
     """How a tensor's value follows from its cell, with the value as of `version`.
 
-    Gradients flow to `base`, which lies at step `anchor`. A detached view has no base.
+    Gradients flow to `base`. While that lies at step `anchor`, the later steps lead from it to this view,
+    and otherwise the way leads through the whole cell. A detached view has no base.
     """
 
     __slots__ = ("anchor", "base", "base_edge", "step", "taped", "value", "version")
@@ -77,7 +84,21 @@ class View:
     def live_base(self, tensor: Tensor) -> Tensor | None:
         """The base, unless it has since been pointed at other data."""
         base = self.base
-        return base if base is not None and base._cell is tensor._cell and step_of(base) is self.anchor else None
+        return base if base is not None and base._cell is tensor._cell else None
+
+    def derive(self, base: Tensor) -> Tensor:
+        """This view's contents, as a function of the base's."""
+        if step_of(base) is self.anchor:
+            return follow(base, self.step.since(self.anchor))
+        return follow(whole_of(base), self.step.since(None))
+
+    def merge(self, base: Tensor, new: Tensor) -> Tensor:
+        """The base's contents, once this view's are `new`."""
+        step = step_of(base)
+        if step is self.anchor:
+            return put_back(base, self.step.since(self.anchor), new)
+        whole = put_back(whole_of(base), self.step.since(None), new)
+        return whole if step is None else follow(whole, step.since(None))
 
     def refresh(self, tensor: Tensor) -> None:
         """Catch up with a write. If the write gave the base a new node, derive this view's from it."""
@@ -86,7 +107,7 @@ class View:
             base = None  # This view was made a leaf, and stays one.
         if base is not None and self.taped and base.grad_fn is not None and base._edge is not self.base_edge:
             with inference_mode(False):
-                fresh = follow(base, self.step.since(self.anchor))
+                fresh = self.derive(base)
             move_on_tape(tensor, fresh._edge)
             self.base_edge = base._edge
         else:
@@ -109,6 +130,51 @@ def follow(source: Tensor, steps: list[Step]) -> Tensor:
     return source
 
 
+def put_back(source: Tensor, steps: list[Step], new: Tensor) -> Tensor:
+    """`source`, with the part that `steps` select replaced by `new`."""
+    # A step that repeats elements cannot be undone alone, but only with the later ones that choose among the copies.
+    runs: list[list[Step]] = []
+    for step in steps:
+        if runs and runs[-1][0].operator.put is None and _layout_at(runs[-1][-1]).repeats_elements():
+            runs[-1].append(step)
+        else:
+            runs.append([step])
+    sources = [source]
+    for run in runs[:-1]:
+        sources.append(follow(sources[-1], run))
+    for run, part in zip(reversed(runs), reversed(sources), strict=False):
+        step = run[0]
+        if step.operator.put is not None:
+            new = apply(step.operator.put, (part, new, *step.offsets), step.static)
+        elif new.dtype is part.dtype:
+            new = apply(_PUT_AT, (part, follow(apply(_POSITIONS, (part,), ()), run), new), ())
+        else:
+            raise NotImplementedError("cannot write through a view that repeats elements and then changes their dtype")
+    return new
+
+
+def _positions(source: Array) -> Array:
+    return jnp.arange(source.size, dtype=jnp.int64).reshape(source.shape)
+
+
+def _put_at(source: Array, positions: Raw, new: Array) -> Array:
+    return source.ravel().at[positions.ravel()].set(new.ravel()).reshape(source.shape)
+
+
+# Steps that only move elements can be undone by applying them to the positions of the elements, then scattering.
+_POSITIONS = Operator("positions", _positions, parameters_of(_positions), differentiable=False)
+_PUT_AT = Operator("put", _put_at, parameters_of(_put_at), linear=True, node="CopySlices")
+
+
+def whole_of(tensor: Tensor) -> Tensor:
+    """All the contents of the tensor's cell. The part that the tensor shows passes gradients back to it."""
+    step = step_of(tensor)
+    if step is None:
+        return tensor
+    whole = wrap(tensor._cell.value)
+    return put_back(whole, step.since(None), tensor) if mode.taping and tensor.requires_grad else whole
+
+
 def move_on_tape(tensor: Tensor, edge: Edge | None) -> None:
     """Give a tensor a new node. `retain_grad` follows the tensor, while its hooks stay with the old value."""
     old = tensor._edge
@@ -128,17 +194,26 @@ def as_view(
     """Make `result`, a new tensor equal to this step of `source`, an alias of `source`."""
     view = View()
     view.value = value = result._cell.value
-    view.version = source._cell.version
+    cell = source._cell
+    view.version = cell.version
     view.taped = mode.taping
     outer: Any = source._view
     previous = None if outer is None else outer.step
-    view.step = Step(previous, operator, offsets, static, value.spec.shape)
+    view.step = Step(previous, operator, offsets, static, cell.value.spec.shape, value.spec.shape)
     if type(outer) is not View or outer.base is None or (source._requires_grad and source._edge is None):
         view.base, view.anchor, view.base_edge = source, previous, source._edge
     else:
         view.base, view.anchor, view.base_edge = outer.base, outer.anchor, outer.base_edge
         view.taped = view.taped and outer.taped
-    result._cell, result._view = source._cell, view
+    result._cell, result._view = cell, view
+    return result
+
+
+def view_of_cell(operator: ViewOperator, source: Tensor, offsets: tuple[Any, ...], static: tuple[Any, ...]) -> Tensor:
+    """`apply_view`, for an operator that looks past `source` at the whole of its cell."""
+    result = as_view(apply(operator, (whole_of(source), *offsets), static), source, operator, offsets, static)
+    view = cast(View, result._view)
+    view.step.previous = view.anchor = None
     return result
 
 
@@ -193,13 +268,39 @@ def point_at(tensor: Tensor, source: Tensor) -> None:
 
 
 def layout_of(tensor: Tensor) -> Layout:
-    step = step_of(tensor)
+    """The tensor's shape, strides and offset. It reads no value, so an index given as a tensor counts as 0."""
+    view: Any = tensor._view
+    return contiguous_layout(tensor._cell.value.spec.shape) if view is None else _layout_at(view.step)
+
+
+def offset_of(tensor: Tensor) -> int:
+    """The position of the tensor's first element in its cell. This reads any index that was given as a tensor."""
+    layout, last = contiguous_layout(tensor._cell.value.spec.shape), step_of(tensor)
+    for step in last.since(None) if last else ():
+        layout = _next_layout(layout, step.operator, step.shape, tuple(map(int, step.offsets)), step.static)
+    return layout.offset
+
+
+def _layout_at(last: Step) -> Layout:
     unknown = []
-    while step is not None and step.layout is None:
+    step = last
+    while step.layout is None:
         unknown.append(step)
+        if step.previous is None:
+            layout = contiguous_layout(step.cell_shape)
+            break
         step = step.previous
-    layout = (step and step.layout) or contiguous_layout(tensor._cell.value.spec.shape)
+    else:
+        layout = step.layout
     for step in reversed(unknown):
-        _, *arguments = step.operator.assign((None, *step.offsets), step.static)
-        layout = step.layout = step.operator.layout(layout, step.shape, **{p.name: given for p, given in arguments})
+        offsets = step.offsets and tuple([0 if isinstance(offset, Tensor) else offset for offset in step.offsets])
+        layout = step.layout = _next_layout(layout, step.operator, step.shape, offsets, step.static)
     return layout
+
+
+@lru_cache(maxsize=4096)
+def _next_layout(
+    source: Layout, operator: ViewOperator, shape: Shape, offsets: tuple[int, ...], static: tuple[Any, ...]
+) -> Layout:
+    _, *arguments = operator.assign((None, *offsets), static)
+    return operator.layout(source, shape, **{parameter.name: given for parameter, given in arguments})

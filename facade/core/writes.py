@@ -3,16 +3,12 @@
 from __future__ import annotations
 
 import warnings
+from collections.abc import Callable
 from typing import Any
 
-import jax.numpy as jnp
-
-from facade.core.dispatch import apply
-from facade.core.kernels import Array, DType, Raw
-from facade.core.modes import mode
-from facade.core.operators import Operator, parameters_of
+from facade.core.modes import inference_mode, mode, no_grad
 from facade.core.tensor import Cell, Tensor, wrap
-from facade.core.views import SEALED, SealedView, Step, follow, layout_of, move_on_tape, point_at, view_of
+from facade.core.views import SEALED, SealedView, View, layout_of, move_on_tape, put_back, view_of
 from facade.runtime import dtypes
 from facade.runtime.recording import note_write
 from facade.runtime.values import Value
@@ -46,10 +42,7 @@ def write_out(out: Any, result: Any, name: str) -> Any:
     if out.shape != result.shape and dtypes.can_cast(result.dtype, out.dtype):
         if out._spec.numel:
             warnings.warn(f"{name}: out was resized from {list(out.shape)} to {list(result.shape)}", stacklevel=3)
-        if out._spec.numel != result._spec.numel or not out.is_contiguous():
-            point_at(out, wrap(result.to(out.dtype)._value()))
-            return out
-        point_at(out, out.view(result.shape))
+        out.resize_(result.shape)
     return update(out, result, name)
 
 
@@ -70,11 +63,11 @@ def write(target: Tensor, new: Tensor, uniform: bool = False) -> Tensor:
     if taped:
         check_writable(target)
         if view is not None and base is not None:
-            write(base, _put(base, view.step.since(view.anchor), new))
+            write(base, view.merge(base, new))
             return target
         move_on_tape(target, new._edge if new._edge is not None or not new._requires_grad else new.clone()._edge)
     if view is not None:
-        value = _put(wrap(target._cell.value), view.step.since(None), wrap(value))._value()
+        value = put_back(wrap(target._cell.value), view.step.since(None), wrap(value))._value()
     store(target._cell, value)
     return target
 
@@ -102,29 +95,25 @@ def check_writable(target: Tensor) -> None:
         raise RuntimeError("a view is being modified in place after its base was given other data; clone() it first")
 
 
-def _put(source: Tensor, steps: list[Step], new: Tensor) -> Tensor:
-    """`source`, with the part that `steps` select replaced by `new`."""
-    if any(step.operator.put is None for step in steps):
-        positions = follow(apply(_POSITIONS, (source,), (dtypes.int64,)), steps)
-        result: Tensor = apply(_PUT_AT, (source, positions, new), ())
-        return result
-    sources = [source]
-    for step in steps[:-1]:
-        sources.append(step.take(sources[-1]))
-    for step in reversed(steps):
-        assert step.operator.put is not None
-        new = apply(step.operator.put, (sources.pop(), new, *step.offsets), step.static)
-    return new
+def change_view(tensor: Tensor, viewer: Callable[[Tensor], Tensor]) -> Tensor:
+    """Finish an in-place shape operator: make `tensor` show what `viewer(tensor)` shows. Its aliases do not change."""
+    if mode.taping and tensor.requires_grad:
+        check_writable(tensor)
+    # Even in no-grad mode, the tensor's node must take a gradient of the new shape.
+    with inference_mode(False) if tensor.grad_fn is not None else no_grad():
+        result = viewer(tensor)
+    old, new = view_of(tensor), view_of(result)
+    assert new is not None
+    new.taped = old is None or old.taped
+    if old is None or old.base is None or new.base is tensor:
+        new.base = new.anchor = new.base_edge = None
+    if tensor._edge is not None:
+        move_on_tape(tensor, result._edge)
+    # Dropping steps that have cancelled out keeps a loop of unsqueeze_ and squeeze_ from lengthening its program.
+    tensor._view = None if new.base is None and _shows_whole_cell(result, new) else new
+    return tensor
 
 
-def _positions(source: Array, dtype: DType) -> Array:
-    return jnp.arange(source.size, dtype=dtype).reshape(source.shape)
-
-
-def _put_at(source: Array, positions: Raw, new: Array) -> Array:
-    return source.ravel().at[positions.ravel()].set(new.ravel()).reshape(source.shape)
-
-
-# Any view can be undone by applying its steps to the positions of the elements, then scattering.
-_POSITIONS = Operator("positions", _positions, parameters_of(_positions), differentiable=False)
-_PUT_AT = Operator("put", _put_at, parameters_of(_put_at), linear=True, node="CopySlices")
+def _shows_whole_cell(tensor: Tensor, view: View) -> bool:
+    whole = tensor._cell.value.spec
+    return view.value.spec is whole and not whole.dtype.is_complex and layout_of(tensor).is_contiguous()

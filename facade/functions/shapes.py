@@ -4,15 +4,40 @@ from __future__ import annotations
 
 import math
 from collections.abc import Sequence
+from functools import lru_cache
 from typing import Any
 
 import jax.numpy as jnp
+from jax import lax
 
+from facade.core import kernels
 from facade.core.declare import METHOD, TOP, composite, op, tensor_property, view_op
-from facade.core.kernels import Array, Dims, Shape, as_shape, wrap_dim, wrap_dims
+from facade.core.kernels import Array, Dims, DType, Shape, as_shape, wrap_dim, wrap_dims
 from facade.core.layouts import Layout, reshaped
 from facade.core.tensor import Tensor
-from facade.core.views import layout_of
+from facade.core.views import detached, layout_of
+from facade.runtime import dtypes
+from facade.runtime.values import Size
+
+
+def given_sizes(starred: tuple[Any, ...], keyword: Any) -> Shape:
+    """Ints that a method takes one by one, as one sequence, or by keyword."""
+    if keyword is None and not starred:
+        raise TypeError("expected ints or a sequence of them, but got no argument")
+    return as_shape(starred if keyword is None else (*starred, keyword))
+
+
+def check_tensors(name: str, tensors: Any) -> None:
+    if not isinstance(tensors, (tuple, list)):
+        raise TypeError(f"{name}: expected a tuple or list of Tensors, not {type(tensors).__name__}")
+    for tensor in tensors:
+        if not isinstance(tensor, Tensor):
+            raise TypeError(f"{name}: expected a Tensor, not {type(tensor).__name__}")
+
+
+def broadcasts(shape: Shape, target: Shape) -> bool:
+    """Whether a tensor of this shape can be expanded to `target`."""
+    return len(shape) <= len(target) and all(n in (1, m) for n, m in zip(shape[::-1], target[::-1], strict=False))
 
 
 def _same_order(source: Layout, shape: Shape, **arguments: Any) -> Layout:
@@ -45,15 +70,57 @@ def _reshape_copy(input: Array, size: Shape) -> Array:
     return input.reshape(_resolved(size, input.size))
 
 
-def _can_view(input: Tensor, size: Shape) -> bool:
-    return input._view is None or reshaped(layout_of(input), _resolved(size, input._spec.numel)) is not None
+@lru_cache(maxsize=1024)
+def _can_view(layout: Layout, size: Shape) -> bool:
+    return reshaped(layout, _resolved(size, math.prod(layout.shape))) is not None
+
+
+def _bits_as(array: Array, dtype: DType) -> Array:
+    """JAX's `view` builds complex numbers by arithmetic, which would spoil infinities and NaNs."""
+    if array.ndim == 0:
+        return _bits_as(array[None], dtype)[0]
+    *batch, length = array.shape
+    if jnp.iscomplexobj(array):
+        array = jnp.stack([array.real, array.imag], -1).reshape(*batch, 2 * length)
+    if dtype.kind != "c":
+        return array.view(dtype)
+    parts = array.view(jnp.finfo(dtype).dtype)
+    return lax.complex(parts[..., ::2], parts[..., 1::2])
+
+
+def _retyped(source: Layout, shape: Shape, dtype: dtypes.dtype, old_size: int) -> Layout:
+    if old_size == dtype.itemsize:
+        return source
+    distances = [n * old_size for n in (source.offset, *source.strides[:-1])]
+    if not shape or source.strides[-1] != 1 or any(n % dtype.itemsize for n in distances):
+        raise RuntimeError(
+            f"view: to change the element size from {old_size} to {dtype.itemsize} bytes, the last stride must be 1 "
+            f"and the offset and other strides must be whole elements, but got {source}"
+        )
+    offset, *strides = (n // dtype.itemsize for n in distances)
+    return Layout(shape, (*strides, 1), offset)
+
+
+def _retype_back(input: Array, new: Array, **arguments: Any) -> Array:
+    return _bits_as(new, input.dtype)
+
+
+@view_op(layout=_retyped, put=_retype_back)
+def _view_dtype(input: Array, dtype: DType, old_size: int) -> Array:
+    if old_size != dtype.itemsize and (input.ndim == 0 or input.shape[-1] * old_size % dtype.itemsize):
+        raise RuntimeError(f"the last dimension of {list(input.shape)} does not hold a whole number of {dtype}")
+    return _bits_as(input, dtype)
 
 
 @composite(at=METHOD)
-def view(self: Tensor, *sizes: Any, size: Sequence[int] | None = None) -> Tensor:
-    """The same data in another shape. One size may be -1."""
-    shape = as_shape(sizes if size is None else (*sizes, size))
-    if not _can_view(self, shape):
+def view(self: Tensor, *sizes: Any, size: Sequence[int] | None = None, dtype: dtypes.dtype | None = None) -> Tensor:
+    """The same data in another shape, where one size may be -1. Given a dtype, the same bits as that type."""
+    if dtype is not None or (len(sizes) == 1 and isinstance(sizes[0], (dtypes.dtype, type))):
+        result = _view_dtype(detached(self), dtypes.as_dtype(dtype or sizes[0]), self.dtype.itemsize)
+        layout_of(result)  # Raises if the strides do not allow it.
+        return detached(result)
+    shape = given_sizes(sizes, size)
+    if self._view is not None and not _can_view(layout_of(self), shape):
         raise RuntimeError("view size is not compatible with input tensor's size and stride; use .reshape(...) instead")
     return _view(self, shape)
 
@@ -61,8 +128,10 @@ def view(self: Tensor, *sizes: Any, size: Sequence[int] | None = None) -> Tensor
 @composite()
 def reshape(input: Tensor, *sizes: Any, shape: Sequence[int] | None = None) -> Tensor:
     """The same elements in another shape: a view if the strides allow one, or else a copy."""
-    size = as_shape(sizes if shape is None else (*sizes, shape))
-    return _view(input, size) if _can_view(input, size) else _reshape_copy(input, size)
+    size = given_sizes(sizes, shape)
+    if input._view is None or _can_view(layout_of(input), size):
+        return _view(input, size)
+    return _reshape_copy(input, size)
 
 
 @composite(at=METHOD)
@@ -89,6 +158,22 @@ def flatten(input: Tensor, start_dim: int = 0, end_dim: int = -1) -> Tensor:
     return reshape(input, (*shape[:start], math.prod(shape[start:end]), *shape[end:]))
 
 
+@composite()
+def ravel(input: Tensor) -> Tensor:
+    """The elements as a contiguous vector: a view if they are contiguous already, or else a copy."""
+    return _view(input, (-1,)) if layout_of(input).is_contiguous() else _reshape_copy(input, (-1,))
+
+
+@composite()
+def unflatten(input: Tensor, dim: int, sizes: Sequence[int]) -> Tensor:
+    """Split one dimension into several. One size may be -1."""
+    shape, parts = input._spec.shape, as_shape((sizes,))
+    dim = wrap_dim(dim, len(shape))
+    if not shape or not parts:
+        raise RuntimeError(f"unflatten: cannot split a dimension of {list(shape)} into {list(parts)}")
+    return _view(input, (*shape[:dim], *_resolved(parts, shape[dim]), *shape[dim + 1 :]))
+
+
 @view_op(layout=_same_order, put=_reshape_back)
 def unsqueeze(input: Array, dim: int) -> Array:
     """Insert a dimension of size 1."""
@@ -104,7 +189,37 @@ def _squeeze(input: Array, dim: Dims) -> Array:
 @composite()
 def squeeze(input: Tensor, dim: Dims = None, *more_dims: int) -> Tensor:
     """Remove the dimensions of size 1, or those among `dim`."""
-    return _squeeze(input, (dim, *more_dims) if more_dims else dim)
+    if more_dims or not (dim is None or type(dim) is int):
+        dim = as_shape((dim, *more_dims))
+    return _squeeze(input, dim)
+
+
+def _at_least(ndim: int, tensors: Any) -> Any:
+    if len(tensors) == 1 and not isinstance(tensors[0], (tuple, list)):
+        tensor = tensors[0]
+        check_tensors(f"atleast_{ndim}d", tensors)
+        while tensor.ndim < ndim:
+            tensor = unsqueeze(tensor, 0 if tensor.ndim < 2 else -1)
+        return tensor
+    return tuple(_at_least(ndim, (tensor,)) for tensor in (tensors[0] if len(tensors) == 1 else tensors))
+
+
+@composite(at=TOP)
+def atleast_1d(*tensors: Any) -> Any:
+    """Each tensor, with a number viewed as a vector."""
+    return _at_least(1, tensors)
+
+
+@composite(at=TOP)
+def atleast_2d(*tensors: Any) -> Any:
+    """Each tensor, with a number or a vector viewed as a matrix of one row."""
+    return _at_least(2, tensors)
+
+
+@composite(at=TOP)
+def atleast_3d(*tensors: Any) -> Any:
+    """`atleast_2d`, with each matrix given a last dimension of size 1."""
+    return _at_least(3, tensors)
 
 
 def _permuted(source: Layout, shape: Shape, dims: Sequence[int]) -> Layout:
@@ -125,7 +240,18 @@ def _permute(input: Array, dims: Sequence[int]) -> Array:
 @composite()
 def permute(input: Tensor, *order: Any, dims: Sequence[int] | None = None) -> Tensor:
     """Reorder the dimensions."""
-    return _permute(input, as_shape(order if dims is None else (*order, dims)))
+    return _permute(input, given_sizes(order, dims))
+
+
+@composite(aliases=["moveaxis"])
+def movedim(input: Tensor, source: int | Sequence[int], destination: int | Sequence[int]) -> Tensor:
+    """Move dimensions to new positions. The others keep their order."""
+    old, new = as_shape((source,)), as_shape((destination,))
+    if len(old) != len(new):
+        raise RuntimeError(f"movedim: source {list(old)} and destination {list(new)} must have the same length")
+    moved = dict(zip(wrap_dims(new, input.ndim), wrap_dims(old, input.ndim), strict=True))
+    others = (axis for axis in range(input.ndim) if axis not in moved.values())
+    return _permute(input, tuple(moved[axis] if axis in moved else next(others) for axis in range(input.ndim)))
 
 
 def _swapped_order(ndim: int, dim0: int, dim1: int) -> list[int]:
@@ -145,6 +271,12 @@ def _swap_back(input: Array, new: Array, dim0: int = 0, dim1: int = -1) -> Array
 def transpose(input: Array, dim0: int, dim1: int) -> Array:
     """Swap two dimensions."""
     return input.transpose(_swapped_order(input.ndim, dim0, dim1))
+
+
+@composite()
+def swapaxes(input: Tensor, axis0: int, axis1: int) -> Tensor:
+    """Swap two dimensions."""
+    return transpose(input, axis0, axis1)
 
 
 @view_op(layout=_swapped, put=_swap_back)
@@ -169,22 +301,37 @@ def mT(self: Tensor) -> Tensor:
     return transpose(self, -2, -1) if self.ndim else view(self, ())
 
 
+@composite()
+def adjoint(input: Tensor) -> Tensor:
+    """The conjugate transpose of each matrix."""
+    return input.mT.conj() if input.dtype.is_complex else input.mT
+
+
+@tensor_property
+def mH(self: Tensor) -> Tensor:
+    """The conjugate transpose of each matrix."""
+    return adjoint(self)
+
+
+@tensor_property
+def H(self: Tensor) -> Tensor:
+    """The conjugate transpose of a matrix."""
+    if self.ndim > 2:
+        raise RuntimeError(f"H needs a matrix, but this tensor has {self.ndim} dimensions; mH takes a batch")
+    return adjoint(self)
+
+
 def _expanded(source: Layout, shape: Shape, size: Shape) -> Layout:
     added = len(shape) - len(source.shape)
     kept = (stride * (old == new) for old, new, stride in zip(source.shape, shape[added:], source.strides, strict=True))
     return Layout(shape, (*[0] * added, *kept), source.offset)
 
 
-@view_op(layout=_expanded, name="broadcast_to", node="ExpandBackward0", at=TOP | METHOD)
+@view_op(layout=_expanded)
 def _expand(input: Array, size: Shape) -> Array:
-    """A view that repeats dimensions of size 1. A size of -1 leaves a dimension as it is."""
     added = len(size) - input.ndim
     shape = [input.shape[axis - added] if n == -1 and axis >= added >= 0 else n for axis, n in enumerate(size)]
-    if (
-        added < 0
-        or min(shape, default=0) < 0
-        or any(old not in (1, n) for old, n in zip(input.shape, shape[added:], strict=True))
-    ):
+    if min(shape, default=0) < 0 or not broadcasts(input.shape, tuple(shape)):
         raise RuntimeError(f"a tensor of size {list(input.shape)} cannot be expanded to {list(size)}")
     # The gradient is a sum, which half precision is too coarse for.
     half = input.dtype in (jnp.float16, jnp.bfloat16)
@@ -194,10 +341,44 @@ def _expand(input: Array, size: Shape) -> Array:
 @composite(at=METHOD)
 def expand(self: Tensor, *sizes: Any, size: Sequence[int] | None = None) -> Tensor:
     """A view that repeats dimensions of size 1. A size of -1 leaves a dimension as it is."""
-    return _expand(self, as_shape(sizes if size is None else (*sizes, size)))
+    return _expand(self, given_sizes(sizes, size))
 
 
 @composite(at=METHOD)
 def expand_as(self: Tensor, other: Tensor) -> Tensor:
     """`expand`, to the shape of `other`."""
-    return _expand(self, other.shape)
+    return _expand(self, other._spec.shape)
+
+
+@composite()
+def broadcast_to(input: Tensor, *sizes: Any, size: Sequence[int] | None = None) -> Tensor:
+    """A view that repeats dimensions of size 1, as `Tensor.expand` gives."""
+    return _expand(input, given_sizes(sizes, size))
+
+
+@composite(at=TOP)
+def broadcast_shapes(*shapes: int | Sequence[int]) -> Size:
+    """The shape that tensors of these shapes broadcast to."""
+    checked = [as_shape((shape,)) for shape in shapes]
+    if any(n < 0 for shape in checked for n in shape):
+        raise ValueError(f"broadcast_shapes: sizes cannot be negative, but got {checked}")
+    return Size(kernels.broadcast_shapes(*checked))
+
+
+@composite(at=TOP)
+def broadcast_tensors(*tensors: Tensor) -> tuple[Tensor, ...]:
+    """Views of the tensors, expanded to one shape."""
+    check_tensors("broadcast_tensors", tensors)
+    shape = kernels.broadcast_shapes(*(tensor._spec.shape for tensor in tensors))
+    return tuple(tensor if tensor._spec.shape == shape else _expand(tensor, shape) for tensor in tensors)
+
+
+@composite(at=METHOD)
+def sum_to_size(self: Tensor, *sizes: Any, size: Sequence[int] | None = None) -> Tensor:
+    """Sum over the dimensions that broadcasting from the given shape would have repeated."""
+    shape, own = given_sizes(sizes, size), self._spec.shape
+    if not broadcasts(shape, own):
+        raise RuntimeError(f"sum_to_size: size {list(shape)} is not expandable to size {list(own)}")
+    added = len(own) - len(shape)
+    axes = [axis for axis, n in enumerate(own) if axis < added or shape[axis - added] != n]
+    return _view(self.sum(axes, keepdim=True), shape) if axes else self

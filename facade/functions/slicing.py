@@ -4,17 +4,18 @@ from __future__ import annotations
 
 import operator
 from collections.abc import Sequence
-from itertools import accumulate
-from typing import Any
+from itertools import accumulate, pairwise
+from typing import Any, cast
 
 import jax.numpy as jnp
 from jax import lax
 
-from facade.core.declare import composite, op, view_op
+from facade.core.declare import METHOD, TOP, composite, op, view_op
 from facade.core.kernels import Array, Offset, Raw, Shape, require_in_range, wrap_dim
 from facade.core.layouts import Layout
 from facade.core.tensor import Tensor, wrap
-from facade.core.views import as_view
+from facade.core.views import ViewOperator, apply_view, as_view
+from facade.runtime import dtypes
 
 
 def _take(input: Array, start: Array, length: int, dim: int) -> Array:
@@ -26,7 +27,7 @@ def _replace(input: Array, new: Array, start: Array, dim: int) -> Array:
 
 
 def _selected(source: Layout, shape: Shape, dim: int, index: Any) -> Layout:
-    offset = source.offset + int(index) % source.shape[dim] * source.strides[dim]
+    offset = source.offset + index % source.shape[dim] * source.strides[dim]
     return Layout(shape, source.strides[:dim] + source.strides[dim + 1 :], offset)
 
 
@@ -63,10 +64,14 @@ def select(input: Tensor, dim: int, index: int | Tensor) -> Tensor:
     if isinstance(index, Tensor) and shape[dim] and index.ndim == 0 and not index._spec.differentiable:
         if index._value().recorder is not None:  # Reading the index now would split the step.
             return _select_by(input, dim, wrap(index._value()))
-    position = operator.index(index)
-    if not -shape[dim] <= position < shape[dim]:
-        raise IndexError(f"index {position} is out of bounds for dimension {dim} with size {shape[dim]}")
-    return _select(input, dim, position % shape[dim])
+    return select_along(input, dim, operator.index(index), shape[dim])
+
+
+def select_along(input: Tensor, dim: int, index: int, size: int) -> Tensor:
+    """`select`, for a dimension that is known to exist and to have this size."""
+    if not -size <= index < size:
+        raise IndexError(f"index {index} is out of bounds for dimension {dim} with size {size}")
+    return apply_view(_SELECT, (input, index % size), (dim,))
 
 
 def _sliced(source: Layout, shape: Shape, dim: int, start: int, length: int, step: int) -> Layout:
@@ -91,11 +96,15 @@ def _slice(input: Array, dim: int, start: Offset, length: int, step: int) -> Arr
     return span if step == 1 else lax.slice_in_dim(span, None, None, step, dim)
 
 
+_SELECT: ViewOperator = cast(Any, _select).operator
+_SLICE: ViewOperator = cast(Any, _slice).operator
+
+
 def slice_along(input: Tensor, dim: int, part: slice) -> Tensor:
     start, stop, step = part.indices(input._spec.shape[dim])
     if step < 0:
         raise ValueError("a slice's step must be greater than zero; flip() reverses a dimension")
-    return _slice(input, dim, start, len(range(start, stop, step)), step)
+    return apply_view(_SLICE, (input, start), (dim, len(range(start, stop, step)), step))
 
 
 def _axis_to_cut(input: Tensor, dim: int, name: str) -> tuple[int, int]:
@@ -109,7 +118,7 @@ def _axis_to_cut(input: Tensor, dim: int, name: str) -> tuple[int, int]:
 def narrow(input: Tensor, dim: int, start: int | Tensor, length: int) -> Tensor:
     """A view of `length` slices along `dim`, from `start`."""
     dim, size = _axis_to_cut(input, dim, "narrow")
-    first = operator.index(start)
+    first, length = operator.index(start), operator.index(length)
     if not -size <= first <= size:
         raise IndexError(f"narrow: start {first} is out of range for a dimension of size {size}")
     first += size * (first < 0)
@@ -129,7 +138,7 @@ def _unbind(input: Array, dim: int) -> tuple[Array, ...]:
     return tuple(jnp.unstack(input, axis=dim))
 
 
-@composite()
+@composite(aliases=["unsafe_split_with_sizes"])
 def split_with_sizes(input: Tensor, split_sizes: Sequence[int], dim: int = 0) -> tuple[Tensor, ...]:
     """Views of consecutive pieces with the given sizes."""
     dim, size = _axis_to_cut(input, dim, "split")
@@ -137,11 +146,10 @@ def split_with_sizes(input: Tensor, split_sizes: Sequence[int], dim: int = 0) ->
     if sum(sizes) != size or min(sizes, default=0) < 0:
         raise RuntimeError(f"split: the sizes must not be negative and must add up to {size}, but got {list(sizes)}")
     pieces = zip(_split(input, sizes, dim) if sizes else (), accumulate(sizes, initial=0), sizes, strict=False)
-    step: Any = _slice
-    return tuple(as_view(piece, input, step.operator, (start,), (dim, length, 1)) for piece, start, length in pieces)
+    return tuple(as_view(piece, input, _SLICE, (start,), (dim, length, 1)) for piece, start, length in pieces)
 
 
-@composite()
+@composite(at=TOP)
 def split(tensor: Tensor, split_size_or_sections: int | Sequence[int], dim: int = 0) -> tuple[Tensor, ...]:
     """Views of consecutive pieces, of one size (the last may be smaller) or of the given sizes."""
     if isinstance(split_size_or_sections, Sequence):
@@ -152,7 +160,19 @@ def split(tensor: Tensor, split_size_or_sections: int | Sequence[int], dim: int 
     return split_with_sizes(tensor, [min(each, size - start) for start in range(0, size, each or 1)] or [0], dim)
 
 
+@composite(name="split", at=METHOD)
+def _split_method(self: Tensor, split_size: int | Sequence[int], dim: int = 0) -> tuple[Tensor, ...]:
+    """Views of consecutive pieces, of one size (the last may be smaller) or of the given sizes."""
+    return split(self, split_size, dim)
+
+
 @composite()
+def unsafe_split(input: Tensor, split_size: int, dim: int = 0) -> tuple[Tensor, ...]:
+    """The same as `split`, whose pieces are always safe to write to."""
+    return split(input, split_size, dim)
+
+
+@composite(aliases=["unsafe_chunk"])
 def chunk(input: Tensor, chunks: int, dim: int = 0) -> tuple[Tensor, ...]:
     """Views of at most `chunks` pieces of equal size. The last may be smaller."""
     size = _axis_to_cut(input, dim, "chunk")[1]
@@ -169,7 +189,93 @@ def unbind(input: Tensor, dim: int = 0) -> tuple[Tensor, ...]:
     dim = wrap_dim(dim, input.ndim)
     if not input.requires_grad or not input.shape[dim]:
         return tuple(_select(input, dim, index) for index in range(input.shape[dim]))
-    step: Any = _select
-    return tuple(
-        as_view(piece, input, step.operator, (index,), (dim,)) for index, piece in enumerate(_unbind(input, dim))
-    )
+    return tuple(as_view(piece, input, _SELECT, (index,), (dim,)) for index, piece in enumerate(_unbind(input, dim)))
+
+
+Cuts = Tensor | int | Sequence[int] | None
+
+
+@composite()
+def tensor_split(
+    input: Tensor,
+    tensor_indices_or_sections: Cuts = None,
+    dim: int = 0,
+    *,
+    sections: int | None = None,
+    indices: Sequence[int] | None = None,
+) -> tuple[Tensor, ...]:
+    """Views of a number of pieces whose sizes differ by at most 1, or of the pieces between the given indices."""
+    dim, size = _axis_to_cut(input, dim, "tensor_split")
+    cuts = _one_of(tensor_indices_or_sections, sections, indices)
+    if isinstance(cuts, Tensor):
+        if cuts.dtype is not dtypes.int64 or cuts.ndim > 1:
+            raise RuntimeError(f"tensor_split: expected an int64 number or vector, but got {cuts._spec}")
+        cuts = cuts.tolist()
+    if isinstance(cuts, Sequence):
+        return tuple(slice_along(input, dim, slice(start, stop)) for start, stop in pairwise([None, *cuts, None]))
+    if operator.index(cuts) <= 0:
+        raise RuntimeError(f"tensor_split: the number of sections must be larger than 0, but got {cuts}")
+    each, larger = divmod(size, cuts)
+    return split_with_sizes(input, [each + (piece < larger) for piece in range(cuts)], dim)
+
+
+def _one_of(*spellings: Cuts) -> Any:
+    given = [cuts for cuts in spellings if cuts is not None]
+    if len(given) != 1:
+        raise TypeError("expected either a number of sections or a sequence of indices")
+    return given[0]
+
+
+def _split_evenly(name: str, input: Tensor, least_ndim: int, dim: int, cuts: Any) -> tuple[Tensor, ...]:
+    if input.ndim < least_ndim:
+        raise RuntimeError(f"{name} needs a tensor with at least {least_ndim} dimensions, but it has {input.ndim}")
+    if not isinstance(cuts, Sequence) and (operator.index(cuts) == 0 or input.shape[dim] % cuts):
+        raise RuntimeError(f"{name}: dimension {dim} has size {input.shape[dim]}, which is not divisible by {cuts}")
+    return tensor_split(input, cuts, dim)
+
+
+@composite()
+def hsplit(input: Tensor, sections: Cuts = None, *, indices: Sequence[int] | None = None) -> tuple[Tensor, ...]:
+    """`tensor_split` between columns. A number of sections must divide the size."""
+    return _split_evenly("hsplit", input, 1, 1 if input.ndim > 1 else 0, _one_of(sections, indices))
+
+
+@composite()
+def vsplit(input: Tensor, sections: Cuts = None, *, indices: Sequence[int] | None = None) -> tuple[Tensor, ...]:
+    """`tensor_split` between rows. A number of sections must divide the size."""
+    return _split_evenly("vsplit", input, 2, 0, _one_of(sections, indices))
+
+
+@composite()
+def dsplit(input: Tensor, sections: Cuts = None, *, indices: Sequence[int] | None = None) -> tuple[Tensor, ...]:
+    """`tensor_split` along the third dimension. A number of sections must divide the size."""
+    return _split_evenly("dsplit", input, 3, 2, _one_of(sections, indices))
+
+
+def _unfolded(source: Layout, shape: Shape, dim: int, size: int, step: int) -> Layout:
+    strides = source.strides
+    if not strides:
+        return Layout(shape, (1,), source.offset)
+    return Layout(shape, (*strides[:dim], strides[dim] * step, *strides[dim + 1 :], strides[dim]), source.offset)
+
+
+@view_op(layout=_unfolded)
+def _unfold(input: Array, dim: int, size: int, step: int) -> Array:
+    length = input.shape[dim] if input.ndim else 1
+    if not 0 <= size <= length or step <= 0:
+        raise RuntimeError(f"size must be from 0 to {length} and step must be positive, but they are {size} and {step}")
+    if input.ndim == 0:
+        return jnp.broadcast_to(input, (size,))
+    count = (length - size) // step + 1
+    if step == size or size == 0:
+        windows = lax.slice_in_dim(input, 0, count * size, axis=dim)
+        windows = windows.reshape(*input.shape[:dim], count, size, *input.shape[dim + 1 :])
+    else:
+        windows = jnp.take(input, jnp.arange(count)[:, None] * step + jnp.arange(size), dim, mode="clip")
+    return jnp.moveaxis(windows, dim + 1, -1)
+
+
+@composite(at=METHOD)
+def unfold(self: Tensor, dimension: int, size: int, step: int) -> Tensor:
+    """A view of the windows of `size` elements that start every `step` along a dimension. They form the last one."""
+    return _unfold(self, wrap_dim(dimension, self.ndim), operator.index(size), operator.index(step))

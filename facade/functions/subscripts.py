@@ -2,7 +2,9 @@
 
 from __future__ import annotations
 
+import operator
 from collections.abc import Iterator, Sequence
+from types import EllipsisType, NoneType
 from typing import Any
 
 import jax.numpy as jnp
@@ -10,36 +12,37 @@ import numpy as np
 
 from facade.core.conversion import to_host_array
 from facade.core.declare import METHOD, composite, op
-from facade.core.kernels import Array, Raw, broadcast_shapes, require_in_range
+from facade.core.kernels import Array, Raw, broadcast_shapes
 from facade.core.tensor import Tensor, wrap
 from facade.core.writes import write
-from facade.functions.comparisons import masked_fill
 from facade.functions.copying import copy_, fill_
-from facade.functions.shapes import unsqueeze, view
-from facade.functions.slicing import select, slice_along
+from facade.functions.gathering import in_range
+from facade.functions.masks import nonzero
+from facade.functions.scattering import accumulate_at, check_same_dtype, overwrite
+from facade.functions.shapes import broadcasts, check_tensors, unsqueeze, view
+from facade.functions.slicing import select, select_along, slice_along
 from facade.runtime import dtypes
-from facade.runtime.recording import read
 from facade.runtime.values import from_host
 
-Indices = list[Tensor | None]
-_EVERYTHING = slice(None)
+# The tensors in a subscript, by the first dimension that each one indexes.
+Indices = dict[int, Tensor]
+_BASIC = frozenset({int, slice, NoneType, EllipsisType})
+_MASK_TYPES = (dtypes.bool, dtypes.uint8)
 
 
 def _subscript(input: Array, indices: Sequence[Array | None]) -> tuple[Any, ...]:
     """The indices as JAX takes them, checked against the sizes."""
+    shapes = [index.shape for index in indices if index is not None]
     try:
-        chosen = broadcast_shapes(*(index.shape for index in indices if index is not None))
+        chosen = broadcast_shapes(*shapes)
     except RuntimeError:
-        shapes = ", ".join(str(list(index.shape)) for index in indices if index is not None)
-        raise IndexError(
-            f"shape mismatch: indexing tensors could not be broadcast together with shapes {shapes}"
-        ) from None
-    for dim, (index, size) in enumerate(zip(indices, input.shape, strict=False)):
-        if index is not None and 0 not in chosen:
-            if size == 0:
-                raise IndexError(f"an index is out of bounds for dimension {dim} with size 0")
-            require_in_range(index, -size, size, f"index {{}} is out of bounds for dimension {dim} with size {size}")
-    return tuple(_EVERYTHING if index is None else index.astype(jnp.int64) for index in indices)
+        raise IndexError(f"shape mismatch: indexing tensors could not be broadcast together: {shapes}") from None
+    if 0 in chosen:  # Nothing is indexed, so nothing is out of range.
+        return tuple(slice(None) if index is None else jnp.zeros(chosen, jnp.int64) for index in indices)
+    return tuple(
+        slice(None) if index is None else in_range(index, input.shape[dim], dim, negative=True)
+        for dim, index in enumerate(indices)
+    )
 
 
 @op(linear=True)
@@ -51,133 +54,189 @@ def _index(input: Array, indices: Sequence[Raw | None]) -> Array:
 def _index_put(input: Array, indices: Sequence[Raw | None], values: Array, accumulate: bool) -> Array:
     subscript = _subscript(input, indices)
     shape = input[subscript].shape
-    while values.ndim > len(shape) and values.shape[0] == 1:
-        values = values[0]
-    if values.ndim > len(shape) or any(n not in (1, m) for n, m in zip(values.shape[::-1], shape[::-1], strict=False)):
+    if not broadcasts(values.shape, shape):
         raise RuntimeError(
             f"shape mismatch: a value of shape {list(values.shape)} cannot be broadcast to {list(shape)}"
         )
-    if values.dtype != input.dtype:
-        raise RuntimeError(f"the source and destination dtypes must match, but got {values.dtype} and {input.dtype}")
-    if accumulate:
-        return input.at[subscript].max(values) if input.dtype == bool else input.at[subscript].add(values)
-    # Declaring the indices unique makes the gradient a plain gather, which is PyTorch's even when they repeat.
-    return input.at[subscript].set(values, unique_indices=True)
+    check_same_dtype(input, values)
+    return (accumulate_at if accumulate else overwrite)(input, subscript, values)
 
 
-def _is_mask(item: Any) -> bool:
-    return isinstance(item, Tensor) and item.dtype in (dtypes.bool, dtypes.uint8)
+def _is_sequence(item: Any) -> bool:
+    return hasattr(item, "__len__") and hasattr(item, "__getitem__") and not isinstance(item, (str, bytes, dict))
 
 
-def _items(index: Any) -> list[Any]:
-    """The subscript's items, with sequences and bools as tensors."""
+def _as_tuple(index: Any) -> tuple[Any, ...]:
+    if isinstance(index, tuple):
+        return index
     # For NumPy's old programs, a short list that holds sequences, tensors or slices means a tuple.
-    if isinstance(index, list) and len(index) < 32:
-        if any(
-            item is None or item is ... or isinstance(item, (Tensor, Sequence, slice)) or np.ndim(item)
-            for item in index
-        ):
-            index = tuple(index)
-    items = []
-    for item in index if isinstance(index, tuple) else (index,):
-        if isinstance(item, (list, tuple, range, np.ndarray, bool, np.bool_)):
-            array = to_host_array(item)
-            item = wrap(from_host(array if array.size or array.dtype == bool else array.astype(np.int64)))
-        if isinstance(item, Tensor):
-            if item._spec.differentiable:
-                raise IndexError(f"tensors used as indices must hold integers or bools, not {item.dtype}")
-        elif not (item is None or item is ... or isinstance(item, slice) or hasattr(item, "__index__")):
-            raise IndexError(
-                f"only integers, slices, ..., None, and integer or bool tensors are valid indices, not {item!r}"
-            )
-        items.append(item)
-    return items
+    if isinstance(index, Sequence) and len(index) < 32:
+        if any(item is None or item is ... or isinstance(item, slice) or _is_sequence(item) for item in index):
+            return tuple(index)
+    return (index,)
+
+
+def _plain(item: Any) -> Any:
+    """An item of a subscript as an int, a slice, None, an ellipsis or a tensor."""
+    if type(item) in _BASIC or isinstance(item, Tensor):
+        return item
+    if isinstance(item, (bool, np.bool_)) or _is_sequence(item):
+        array = to_host_array(item if isinstance(item, (Sequence, np.ndarray)) else np.asarray(item))
+        return wrap(from_host(array if array.dtype in (np.bool_, np.uint8) else array.astype(np.int64, copy=False)))
+    if not hasattr(item, "__index__"):
+        raise IndexError(
+            f"only integers, slices, ..., None, and integer or bool tensors are valid indices, not {item!r}"
+        )
+    return operator.index(item)
+
+
+def _dims_used(item: Any) -> int:
+    if isinstance(item, Tensor) and item.dtype in _MASK_TYPES:
+        return item.ndim
+    return item is not None and item is not ...
+
+
+def _too_many(ndim: int) -> IndexError:
+    return IndexError(f"too many indices for tensor of dimension {ndim}")
 
 
 def _apply_basic(input: Tensor, index: Any) -> tuple[Tensor, Indices]:
-    """Apply the integers, slices and Nones. Gives the view, and the tensor that indexes each of its dimensions."""
-    items = _items(index)
-    used = sum(item.ndim if _is_mask(item) else item is not None and item is not ... for item in items)
-    if used > input.ndim:
-        raise IndexError(f"too many indices for tensor of dimension {input.ndim}")
-    if sum(item is ... for item in items) > 1:
-        raise IndexError("an index can only have a single ellipsis ('...')")
-    spare, dim = input.ndim - used, 0
-    indices: Indices = []
+    """Apply the integers, slices and Nones. Gives the view, and the tensors that are left to index it."""
+    items = index if type(index) is tuple else _as_tuple(index)
+    if not _BASIC.issuperset(map(type, items)):
+        items = tuple(map(_plain, items))
+    shape = input._spec.shape
+    ndim = len(shape)
+    # `axis` counts the dimensions of `input` that have been passed, and `dim` those of the view.
+    axis = dim = 0
+    indices: Indices = {}
     for item in items:
-        if item is ...:
-            indices += [None] * spare
-            dim += spare
-        elif item is None or isinstance(item, slice):
-            if item is None:
-                input = unsqueeze(input, dim)
-            elif not (item.start is item.stop is item.step is None):
-                input = slice_along(input, dim, item)
-            indices.append(None)
+        kind = type(item)
+        if kind is int or kind is slice:
+            if axis == ndim:
+                raise _too_many(ndim)
+            if kind is int:
+                input = select_along(input, dim, item, shape[axis])
+            else:
+                if not (item.start is item.stop is item.step is None):
+                    input = slice_along(input, dim, item)
+                dim += 1
+            axis += 1
+        elif item is None:
+            input = unsqueeze(input, dim)
             dim += 1
-        elif _is_mask(item):
-            if item.ndim == 0:
-                input, item = unsqueeze(input, dim), unsqueeze(item, 0)
-            if item.shape != input.shape[dim : dim + item.ndim]:
-                raise IndexError(
-                    f"the shape of the mask {list(item.shape)} does not match the shape "
-                    f"of the indexed tensor {list(input.shape)} at dimension {dim}"
-                )
-            indices.append(item)
-            dim += item.ndim
-        elif isinstance(item, Tensor) and item.ndim:
-            indices.append(item)
-            dim += 1
+        elif item is ...:
+            skipped = ndim - sum(map(_dims_used, items))
+            if skipped < 0 or axis + skipped > ndim:
+                raise _too_many(ndim)
+            if list(map(type, items)).count(EllipsisType) > 1:
+                raise IndexError("an index can only have a single ellipsis ('...')")
+            axis, dim = axis + skipped, dim + skipped
         else:
-            input = select(input, dim, item)
-    while indices and indices[-1] is None:
-        indices.pop()
+            axis += _dims_used(item)
+            if axis > ndim:
+                raise _too_many(ndim)
+            if item.ndim == 0 and item.dtype in _MASK_TYPES:
+                input, item = unsqueeze(input, dim), unsqueeze(item, 0)
+            if item.ndim == 0 and not item._spec.differentiable:
+                input = select(input, dim, item)
+            else:
+                indices[dim] = _checked(input, dim, item)
+                dim += _dims_used(item)
     return input, indices
 
 
-def without_masks(indices: Sequence[Tensor | None]) -> Indices:
-    """Replace each mask by the positions that it selects. Their number depends on data, so this reads the mask."""
-    result: Indices = []
-    for index in indices:
-        if index is not None and _is_mask(index):
-            result += [wrap(from_host(np.array(positions))) for positions in np.nonzero(read(index._value()))]
-        else:
-            result.append(index)
+def _checked(input: Tensor, dim: int, index: Tensor) -> Tensor:
+    """An index of `input` at `dim`, on its device."""
+    if index.dtype in _MASK_TYPES:
+        if index.shape != input.shape[dim : dim + index.ndim]:
+            raise IndexError(
+                f"the shape of the mask {list(index.shape)} does not match the shape "
+                f"of the indexed tensor {list(input.shape)} at dimension {dim}"
+            )
+    elif index.dtype is not dtypes.int64 and index.dtype is not dtypes.int32:
+        raise IndexError(f"tensors used as indices must be long, int, byte or bool tensors, not {index.dtype}")
+    return index if index._spec.device is None else index.to(input.device)
+
+
+def _positions(indices: Indices) -> list[Tensor | None]:
+    """An index or None for each dimension. A mask becomes the positions that it selects, so this reads it."""
+    result: list[Tensor | None] = []
+    for dim, index in indices.items():
+        result += [None] * (dim - len(result))
+        result += nonzero(index, as_tuple=True) if index.dtype in _MASK_TYPES else [index]
     return result
+
+
+def _assigned(input: Tensor, indices: Indices, value: Any, accumulate: bool) -> Tensor:
+    """`input`, with a tensor or a number put or added at the indices."""
+    (dim, mask), *others = indices.items()
+    is_tensor = isinstance(value, Tensor)
+    if not others and not accumulate and mask.dtype in _MASK_TYPES and (not is_tensor or value._spec.numel == 1):
+        # One value under one mask needs no positions, so it does not split the step.
+        mask = mask.bool().reshape(mask.shape + (1,) * (input.ndim - dim - mask.ndim))
+        return input.masked_fill(mask, value.reshape(()) if is_tensor else value)
+    if not is_tensor:
+        value = input.new_full((), value)
+    return _index_put(input, _positions(indices), value, accumulate)
 
 
 @composite(at=METHOD)
 def __getitem__(self: Tensor, index: Any) -> Tensor:
-    if type(index) is int:
-        return select(self, 0, index)
-    if type(index) is slice and self._spec.shape:
-        return slice_along(self, 0, index)
+    kind = type(index)
+    if (kind is int or kind is slice) and (shape := self._spec.shape):
+        return select_along(self, 0, index, shape[0]) if kind is int else slice_along(self, 0, index)
     part, indices = _apply_basic(self, index)
     if indices:
-        return _index(part, without_masks(indices))
+        return _index(part, _positions(indices))
     return view(self, self.shape) if part is self else part
 
 
 @composite(at=METHOD)
 def __setitem__(self: Tensor, index: Any, value: Any) -> None:
-    part, indices = _apply_basic(self, index)
     if isinstance(value, np.generic):
         value = value.item()
-    if not isinstance(value, (Tensor, bool, int, float, complex)):
+    if isinstance(value, Tensor):
+        while value.ndim and value.shape[0] == 1:
+            value = value.squeeze(0)
+    elif not isinstance(value, (int, float, complex)):
         raise TypeError(f"can't assign a {type(value).__name__} to a tensor; convert it with facade.tensor() first")
-    single = not isinstance(value, Tensor) or value.ndim == 0
-
-    if not indices:
-        while isinstance(value, Tensor) and value.ndim > part.ndim and value.shape[0] == 1:
-            value = select(value, 0, 0)
-        _ = fill_(part, value) if single else copy_(part, value)
-    elif single and (mask := indices[-1]) is not None and _is_mask(mask) and all(i is None for i in indices[:-1]):
-        trailing = part.ndim - len(indices) + 1 - mask.ndim
-        write(part, masked_fill(part, mask.bool().reshape(*mask.shape, *[1] * trailing), value))
+    if index is False:
+        return
+    part, indices = _apply_basic(self, None if index is True else index)
+    if indices:
+        write(part, _assigned(part, indices, value, False))
+    elif isinstance(value, Tensor) and value.ndim:
+        copy_(part, value)
     else:
-        if single:
-            value = value.to(part.dtype) if isinstance(value, Tensor) else part.new_full((), value)
-        write(part, _index_put(part, without_masks(indices), value, False))
+        fill_(part, value)
+
+
+@composite(at=METHOD)
+def __delitem__(self: Tensor, index: Any) -> None:
+    raise TypeError("Tensor does not support deleting items")
+
+
+@composite()
+def index_put(input: Tensor, indices: Sequence[Tensor], values: Tensor, accumulate: bool = False) -> Tensor:
+    """A copy with `values` put, or added, where `input[indices]` lies."""
+    check_tensors("index_put", indices)
+    check_tensors("index_put", (values,))
+    if not indices:
+        raise RuntimeError("index_put needs at least one index")
+    if sum(map(_dims_used, indices)) > input.ndim:
+        raise _too_many(input.ndim)
+    by_dim, dim = {}, 0
+    for index in indices:
+        by_dim[dim] = _checked(input, dim, index)
+        dim += _dims_used(index)
+    return _assigned(input, by_dim, values, accumulate)
+
+
+@composite()
+def index_put_(input: Tensor, indices: Sequence[Tensor], values: Tensor, accumulate: bool = False) -> Tensor:
+    """`index_put`, in place."""
+    return write(input, index_put(input, indices, values, accumulate))
 
 
 @composite(at=METHOD)
@@ -186,4 +245,5 @@ def __iter__(self: Tensor) -> Iterator[Tensor]:
         raise TypeError("iteration over a 0-d tensor")
     if self.requires_grad:
         return iter(self.unbind())
-    return (select(self, 0, index) for index in range(self.shape[0]))
+    size = self.shape[0]
+    return (select_along(self, 0, index, size) for index in range(size))
