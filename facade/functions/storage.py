@@ -92,7 +92,7 @@ def resize_(
     if min(shape, default=0) < 0:
         raise RuntimeError(f"resize_: a tensor cannot have a negative size: {list(shape)}")
     if self._cell.value.spec.numel == 0:
-        point_at(self, self.new_zeros(shape))
+        point_at(self, self.new_full(shape, 0))
         return self
     return _restride(self, contiguous_layout(shape)._replace(offset=offset_of(self)))
 
@@ -163,7 +163,7 @@ def set_(
     if isinstance(source, UntypedStorage):
         source = source._as_tensor().view(-1)
     elif source is None:
-        source = self.new_zeros(0)
+        source = self.new_full((0,), 0)
     if source.dtype is not self.dtype:
         raise RuntimeError(f"set_: a tensor of {self.dtype} cannot be set to data of {source.dtype}")
     if mode.taping and (self.requires_grad or source.requires_grad):
