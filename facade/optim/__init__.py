@@ -1,11 +1,13 @@
 """Optimizers and learning-rate schedulers."""
 
+from facade.optim import lr_scheduler
 from facade.optim.adadelta import Adadelta
 from facade.optim.adagrad import Adagrad
 from facade.optim.adam import Adam
 from facade.optim.adamax import Adamax
 from facade.optim.adamw import AdamW
 from facade.optim.asgd import ASGD
+from facade.optim.lbfgs import LBFGS
 from facade.optim.nadam import NAdam
 from facade.optim.optimizer import Optimizer
 from facade.optim.radam import RAdam
@@ -20,10 +22,12 @@ __all__ = [
     "Adam",
     "AdamW",
     "Adamax",
+    "LBFGS",
     "NAdam",
     "Optimizer",
     "RAdam",
     "RMSprop",
     "Rprop",
     "SGD",
+    "lr_scheduler",
 ]

@@ -7,27 +7,33 @@ compiles nothing.
 
 from __future__ import annotations
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
+from functools import lru_cache
+from operator import attrgetter
 from typing import Any, ClassVar, TypeAlias
 
 import jax.numpy as jnp
 import numpy as np
 from jax import lax
 
-from facade.core.dispatch import apply
+from facade.core.dispatch import MAX_PLANS_PER_OPERATOR, apply
 from facade.core.kernels import Array, DType, Raw, Scalar
-from facade.core.modes import enable_grad, set_grad_enabled
+from facade.core.modes import enable_grad, mode, set_grad_enabled
 from facade.core.operators import Operator, parameters_of
+from facade.core.plans import make_plan
 from facade.core.tensor import Tensor, wrap
 from facade.core.writes import store, write
 from facade.optim._checks import check_options
 from facade.optim.optimizer import Group, Optimizer, ParamsT
 from facade.runtime import dtypes
-from facade.runtime.values import Value, concrete, from_host
+from facade.runtime.calls import Call
+from facade.runtime.recording import record
+from facade.runtime.values import Spec, Value, concrete, from_host
 
 Arrays: TypeAlias = dict[str, Array]
 State: TypeAlias = dict[str, Any]
 Names: TypeAlias = tuple[str, ...]
+Flags: TypeAlias = tuple[bool, bool, bool]
 
 
 class Rule:
@@ -42,23 +48,24 @@ class Rule:
 
     def __init__(self, name: str, schedule: Callable[..., Sequence[Array]], update: Callable[..., Array]) -> None:
         def schedule_kernel(
-            counters: Sequence[Raw], numbers: Sequence[Scalar], names: Names, dtype: DType
+            counters: Sequence[Raw], numbers: Sequence[Scalar], skip: Raw | None, names: Names, dtype: DType
         ) -> list[Array]:
             lr, weight_decay, *others = (number.astype(dtype) for number in numbers)
             advanced = {name: counter.astype(dtype) for name, counter in zip(names, counters, strict=True)}
             if "step" in advanced:
                 advanced["step"] += 1
-            coefficients = jnp.stack([weight_decay, 1 - lr * weight_decay, *schedule(advanced, lr, *others)])
-            return [coefficients, *map(_like, advanced.values(), counters)]
+            common = [jnp.asarray(0 if skip is None else skip, dtype), weight_decay, 1 - lr * weight_decay]
+            coefficients = jnp.stack([*common, *schedule(advanced, lr, *others)])
+            return [coefficients, *_replacing(counters, advanced.values(), skip)]
 
         def update_kernel(
-            param: Raw, grad: Raw, coefficients: Raw, state: Sequence[Raw], names: Names, flags: tuple[bool, bool]
+            state: Sequence[Raw], param: Raw, grad: Raw, coefficients: Raw, names: Names, flags: Flags
         ) -> list[Array]:
             for label, array in zip(("grad", *names), (grad, *state), strict=True):
                 if array.shape != param.shape:
                     raise RuntimeError(f"{label} has shape {list(array.shape)}, but its parameter {list(param.shape)}")
-            maximize, decoupled = flags
-            weight_decay, shrink, *own = coefficients
+            maximize, decoupled, may_skip = flags
+            skip, weight_decay, shrink, *own = coefficients
             value, slope, *buffers = (_as_real(array, coefficients.dtype) for array in (param, grad, *state))
             if maximize:
                 slope = -slope
@@ -68,7 +75,7 @@ class Rule:
                 slope = lax.select(weight_decay == 0, slope, slope + weight_decay * value)
             advanced = dict(zip(names, buffers, strict=True))
             value = update(value, slope, advanced, *own)
-            return list(map(_like, (value, *advanced.values()), (param, *state)))
+            return _replacing((*state, param), (*advanced.values(), value), skip != 0 if may_skip else None)
 
         self.schedule = Operator(f"{name}_schedule", schedule_kernel, parameters_of(schedule_kernel))
         self.update = Operator(name, update_kernel, parameters_of(update_kernel))
@@ -79,8 +86,22 @@ def _as_real(array: Array, dtype: DType) -> Array:
     return (jnp.stack([array.real, array.imag]) if jnp.iscomplexobj(array) else array).astype(dtype)
 
 
-def _like(array: Array, original: Array) -> Array:
-    return (lax.complex(array[0], array[1]) if jnp.iscomplexobj(original) else array).astype(original.dtype)
+def _replacing(olds: Iterable[Array], news: Iterable[Array], skip: Array | None) -> list[Array]:
+    """The new arrays in the dtypes of the old ones, or the old ones themselves if the step is skipped."""
+    results = []
+    for old, new in zip(olds, news, strict=True):
+        new = (lax.complex(new[0], new[1]) if jnp.iscomplexobj(old) else new).astype(old.dtype)
+        results.append(new if skip is None else lax.select(skip, old, new))
+    return results
+
+
+@lru_cache(maxsize=MAX_PLANS_PER_OPERATOR)
+def _update_call(rule: Rule, names: Names, flags: Flags, *specs: Spec) -> Call:
+    """Recording this directly takes about half the time of applying the operator to tensors and writing its results."""
+    return make_plan(rule.update, (len(names), names, flags), specs).call
+
+
+_spec_of = attrgetter("spec")
 
 
 def average(mean: Array, sample: Array, rest: Array) -> Array:
@@ -106,6 +127,8 @@ class ElementwiseOptimizer(Optimizer):
     """
 
     _rule: ClassVar[Rule]
+    _skip: Tensor | None = None
+    """While `GradScaler` sets this to a 0-dim bool tensor, a step changes nothing if the tensor is true."""
 
     def __init__(self, params: ParamsT, defaults: dict[str, Any]) -> None:
         check_options(defaults)
@@ -123,6 +146,10 @@ class ElementwiseOptimizer(Optimizer):
         """What an entry of the state is filled with before the first step."""
         return 0.0
 
+    def _starts_alike_at_any_step(self) -> bool:
+        """Whether state that was made for a skipped step is just as good for a later one."""
+        return True
+
     def step(self, closure: Callable[[], Any] | None = None) -> Any:
         """Update the parameters that have gradients. `closure` recomputes the loss, which is then returned."""
         loss = None
@@ -135,48 +162,51 @@ class ElementwiseOptimizer(Optimizer):
         return loss
 
     def _step_group(self, group: Group) -> None:
-        operator, counter_names = self._rule.update, self._counters
-        flags = bool(group["maximize"]), bool(group.get("decoupled_weight_decay"))
+        """This runs for each parameter at each step, and is written for speed."""
+        flags = bool(group["maximize"]), bool(group.get("decoupled_weight_decay")), self._skip is not None
+        count, taping = len(self._counters), mode.taping
         # Parameters whose counters hold the very same values share one schedule, and so their next values too.
-        schedules: dict[tuple[Any, ...], list[Tensor]] = {}
-        shared: dict[tuple[Any, ...], Value] = {}
+        schedules: dict[tuple[Any, ...], tuple[Tensor, list[Value]]] = {}
+        shared: dict[Any, Value] = {}
         for param in group["params"]:
             grad = param._grad
             if grad is None:
                 continue
             state = self.state.get(param) or {}
-            names = self._buffer_names(group, state)
-            first = False
-            for name in names + counter_names:
-                if not isinstance(state.get(name), Tensor):
-                    state, first = self._complete_state(group, param, names, shared), True
-                    break
-            counters = [state[name] for name in counter_names]
-            key = (param._spec.dtype, first, *map(Tensor._value, counters))
-            if (scheduled := schedules.get(key)) is None:
-                scheduled = schedules[key] = self._schedule(group, param, counters, first)
+            names, first = self._buffer_names(group, state), False
+            try:
+                tensors = [*map(state.__getitem__, self._counters + names), param]
+                values = [*map(Tensor._value, tensors)]
+            except (KeyError, AttributeError):  # An entry is missing, or is not a tensor.
+                state, first = self._complete_state(group, param, names, shared), True
+                tensors = [*map(state.__getitem__, self._counters + names), param]
+                values = [*map(Tensor._value, tensors)]
+
+            key = (values[-1].spec.dtype, first, *values[:count])
+            if key not in schedules:
+                schedules[key] = self._schedule(group, param, tensors[:count], first)
+            coefficients, advanced = schedules[key]
+            if taping:
+                results = apply(self._rule.update, (*tensors[count:], grad, coefficients), (len(names), names, flags))
+                for target, result in zip(tensors[count:], results, strict=True):
+                    write(target, result)
             else:
-                for counter, advanced in zip(counters, scheduled[1:], strict=True):
-                    counter._cell.value = advanced._cell.value
-                    counter._cell.version += 1
+                operands = [*values[count:], grad._value(), coefficients._cell.value]
+                results = record(_update_call(self._rule, names, flags, *map(_spec_of, operands)), operands)
+                advanced = advanced + results if names else [*advanced, results]
+            for target, value in zip(tensors, advanced, strict=False):
+                if target._view is None:
+                    store(target._cell, value)
+                else:
+                    write(target, wrap(value))
 
-            buffers = [state[name] for name in names]
-            results = apply(operator, (param, grad, scheduled[0], *buffers), (len(names), names, flags))
-            for target, result in zip((param, *buffers), results, strict=True):
-                write(target, result)
-
-    def _schedule(self, group: Group, param: Tensor, counters: list[Tensor], first: bool) -> list[Tensor]:
-        """Advance the counters. Gives the coefficients, followed by the counters' new values."""
+    def _schedule(self, group: Group, param: Tensor, counters: list[Tensor], first: bool) -> tuple[Tensor, list[Value]]:
+        """The coefficients of this step, and the counters' next values."""
         given = (group["lr"], group.get("weight_decay", 0), *self._hyperparameters(group, first))
         numbers = [number.reshape(()) if isinstance(number, Tensor) and number.ndim else number for number in given]
         static = (len(counters), len(numbers), self._counters, dtypes.widen_half(param.dtype).to_real())
-        results: list[Tensor] = apply(self._rule.schedule, (*counters, *numbers), static)
-        for counter, advanced in zip(counters, results[1:], strict=True):
-            if counter._view is None:
-                store(counter._cell, advanced._cell.value)
-            else:
-                write(counter, advanced.detach())
-        return results
+        coefficients, *advanced = apply(self._rule.schedule, (*counters, *numbers, self._skip), static)
+        return coefficients, [counter._value() for counter in advanced]
 
     def _complete_state(self, group: Group, param: Tensor, names: Names, shared: dict[Any, Value]) -> State:
         """Add what a parameter's state lacks, as inputs: the first step then has the same program as later ones."""

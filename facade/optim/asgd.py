@@ -67,3 +67,6 @@ class ASGD(ElementwiseOptimizer):
 
     def _initial_value(self, group: Group, name: str) -> float:
         return {"eta": group["lr"], "mu": 1.0}.get(name, 0.0)
+
+    def _starts_alike_at_any_step(self) -> bool:
+        return False  # The state starts from the learning rate of the moment.

@@ -82,6 +82,8 @@ class Optimizer:
 
     _stepping = False
     _opt_called = False
+    _counters: tuple[str, ...] = ("step",)
+    """The entries of a parameter's state that keep their own dtype, instead of following the parameter's."""
 
     def __init_subclass__(cls, **kwargs: Any) -> None:
         super().__init_subclass__(**kwargs)
@@ -167,8 +169,15 @@ class Optimizer:
             start += len(group["params"])
             options = {name: value for name, value in group.items() if name != "params"}
             groups.append({**options, "params": [positions[id(param)] for param in group["params"]]})
-        state = {positions[id(key)] if isinstance(key, Tensor) else key: value for key, value in self.state.items()}
+        state = {
+            positions[id(key)] if isinstance(key, Tensor) else key: self._state_to_save(value)
+            for key, value in self.state.items()
+        }
         return self._through_hooks("state_dict_post", {"state": state, "param_groups": groups})
+
+    def _state_to_save(self, state: Any) -> Any:
+        """A parameter's state in the form that PyTorch saves it in."""
+        return state
 
     def load_state_dict(self, state_dict: StateDict) -> None:
         """Take copies of the state and options that `state_dict()` gave, here or in PyTorch."""
@@ -190,16 +199,13 @@ class Optimizer:
                 saved.setdefault("param_names", own["param_names"])
         state: defaultdict[Any, Any] = defaultdict(dict)
         for key, value in state_dict["state"].items():
-            state[params.get(key, key)] = self._loaded(value, params[key]) if key in params else value
+            state[params.get(key, key)] = self._loaded_state(value, params[key]) if key in params else value
         self.__setstate__({"state": state, "param_groups": groups})
         for hook in list(self._hook_tables["load_post"].values()):
             hook(self)
         cut(Cause.SYNC)
 
-    _counters: tuple[str, ...] = ("step",)
-    """The entries of a parameter's state that keep their own dtype, instead of following the parameter's."""
-
-    def _loaded(self, value: Any, param: Tensor, key: Any = None) -> Any:
+    def _loaded_state(self, value: Any, param: Tensor, key: Any = None) -> Any:
         """A copy of saved state for `param`. It shares no buffer, so the next step can overwrite it in place."""
         if isinstance(value, Tensor):
             counts = key in self._counters
@@ -207,10 +213,10 @@ class Optimizer:
             array = np.array(read(value._value()), dtype._numpy)
             return wrap(concrete(array, spec_of(array.shape, dtype, None if counts else param._spec.device)))
         if isinstance(value, dict):
-            return {name: self._loaded(item, param, name) for name, item in value.items()}
+            return {name: self._loaded_state(item, param, name) for name, item in value.items()}
         if isinstance(value, Iterable) and not isinstance(value, (str, bytes, np.ndarray)):
             container: Any = type(value)
-            return container(self._loaded(item, param) for item in value)
+            return container(self._loaded_state(item, param) for item in value)
         return value
 
     def __getstate__(self) -> dict[str, Any]:

@@ -60,3 +60,6 @@ class Rprop(ElementwiseOptimizer):
 
     def _initial_value(self, group: Group, name: str) -> float:
         return group["lr"] if name == "step_size" else 0.0
+
+    def _starts_alike_at_any_step(self) -> bool:
+        return False  # The state starts from the learning rate of the moment.

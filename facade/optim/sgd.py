@@ -64,3 +64,6 @@ class SGD(ElementwiseOptimizer):
     def _hyperparameters(self, group: Group, first: bool) -> tuple[Any, ...]:
         # The buffer starts as the first gradient, undamped.
         return group["momentum"], 1 - group["dampening"] * (not first), bool(group["nesterov"])
+
+    def _starts_alike_at_any_step(self) -> bool:
+        return all(group["dampening"] == 0 for group in self.param_groups)
