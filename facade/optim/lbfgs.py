@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Sequence
-from functools import partial
+from functools import partial, reduce
 from typing import Any
 
 import jax.numpy as jnp
@@ -19,6 +19,7 @@ from facade.optim._checks import check_options
 from facade.optim._curvature import SAVED_NAMES, Curvature
 from facade.optim._line_search import Trial, strong_wolfe
 from facade.optim.optimizer import Optimizer, ParamsT
+from facade.runtime.dtypes import promote_types
 from facade.runtime.recording import cut
 from facade.runtime.tiers import Cause
 from facade.runtime.values import from_host
@@ -135,8 +136,8 @@ class LBFGS(Optimizer):
 
     def _zero_direction(self) -> Tensor:
         size = sum(param.numel() * (1 + param.is_complex()) for param in self._params)
-        dtype = jnp.result_type(*(param.dtype.to_real()._numpy for param in self._params))
-        return wrap(from_host(np.zeros(size, dtype)))
+        dtype = reduce(promote_types, (param.dtype.to_real() for param in self._params))
+        return wrap(from_host(np.zeros(size, dtype._numpy)))
 
     def _curvature(self, state: dict[str, Any], grad: Tensor) -> Curvature:
         size = self.param_groups[0]["history_size"]

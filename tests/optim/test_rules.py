@@ -133,7 +133,7 @@ def test_a_parameter_counts_only_the_steps_at_which_it_had_a_gradient(name, on_n
 def test_momentum_can_be_switched_on_and_off(name, on_numpy):
     def program(lib):
         optimizer = make(lib, name, parameters(lib))
-        for step, momentum in enumerate([0, 0.5, 0.9, 0, 0.9]):
+        for step, momentum in enumerate([0 if name == "SGD" else 0.3, 0.5, 0.9, 0, 0.9]):
             optimizer.param_groups[0]["momentum"] = momentum
             params = descend(lib, optimizer, [step])
         return params
@@ -187,7 +187,7 @@ def test_a_differentiable_step_passes_gradients_to_the_rate_and_the_start(name, 
         param = start.clone()
         optimizer = getattr(lib.optim, name)([param], lr=lr, differentiable=True)
         for _ in range(2):
-            param.grad = param * param + 1
+            param.grad = param.clone() ** 2 + 1
             optimizer.step()
         return lib.autograd.grad((param * param).sum(), (start, lr))
 

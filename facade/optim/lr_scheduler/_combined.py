@@ -69,7 +69,7 @@ class SequentialLR(_Combined):
         super().__init__(schedulers, optimizer)
         if len(milestones) != len(schedulers) - 1:
             raise ValueError(
-                f"SequentialLR needs one more scheduler than milestones, but got {len(schedulers)} and {len(milestones)}"
+                f"SequentialLR needs {len(schedulers) - 1} milestones for its schedulers, but got {len(milestones)}"
             )
         self._milestones, self.last_epoch = milestones, last_epoch + 1
         # Each scheduler took its first step when it was made, but only the first one's turn has come.
