@@ -1,134 +1,127 @@
-"""Sums, means, extremes and spreads over dimensions."""
+"""Sums, products, means and counts over dimensions."""
 
 from __future__ import annotations
 
 import math
-from typing import Any
+from collections.abc import Callable
 
 import jax.numpy as jnp
+from jax import lax
 
-from facade.core.declare import composite, named_results, op
-from facade.core.kernels import Array, Dims, DType, Number, wrap_dim, wrap_dims
-from facade.core.promotion import EXACT, FLOATING, INT_TO_LONG
+from facade.core.declare import METHOD, SPECIAL, TOP, composite, op
+from facade.core.kernels import Array, BadType, Dims, DType, wrap_dims
+from facade.core.promotion import FLOATING, INT_TO_FLOAT, INT_TO_LONG
 from facade.core.tensor import Tensor
-from facade.functions.arithmetic import exact_divide
+from facade.functions.arithmetic import divide_by_constant, exact_divide
+from facade.functions.bitwise import truth
+from facade.functions.operands import check_tensor
+from facade.runtime import dtypes
+from facade.runtime.dtypes import dtype
 
 
 def count_of(input: Array, axes: tuple[int, ...]) -> int:
     return math.prod(input.shape[axis] for axis in axes)
 
 
-@op(promote=INT_TO_LONG, linear=True)
-def sum(input: Array, dim: Dims = None, keepdim: bool = False, *, dtype: DType | None = None) -> Array:
-    """Add up the elements along `dim`, or all of them."""
+def average(input: Array, axes: tuple[int, ...], keepdim: bool = False) -> Array:
+    """`jnp.mean`, with an exact division."""
+    return divide_by_constant(jnp.sum(input, axes, keepdims=keepdim), count_of(input, axes))
+
+
+def _sum(input: Array, dim: Dims, keepdim: bool, dtype: DType | None) -> Array:
     return jnp.sum(input, wrap_dims(dim, input.ndim), dtype=input.dtype, keepdims=keepdim)
 
 
-@op(promote=FLOATING, linear=True)
-def mean(input: Array, dim: Dims = None, keepdim: bool = False, *, dtype: DType | None = None) -> Array:
+def _mean(input: Array, dim: Dims, keepdim: bool, dtype: DType | None) -> Array:
+    return average(input, wrap_dims(dim, input.ndim), keepdim)
+
+
+def _prod(input: Array, dim: int | None, keepdim: bool, dtype: DType | None) -> Array:
+    return jnp.prod(input, wrap_dims(dim, input.ndim), dtype=input.dtype, keepdims=keepdim)
+
+
+# PyTorch numbers a reduction's node by whether it was given a dimension.
+_sums = [op(promote=INT_TO_LONG, linear=True, node=f"SumBackward{n}")(_sum) for n in (0, 1)]
+_means = [op(promote=FLOATING, linear=True, node=f"MeanBackward{n}")(_mean) for n in (0, 1)]
+_prods = [op(promote=INT_TO_LONG, autocast="float32", node=f"ProdBackward{n}")(_prod) for n in (0, 1)]
+
+
+@composite(out=True)
+def sum(input: Tensor, dim: Dims = None, keepdim: bool = False, *, dtype: dtype | None = None) -> Tensor:
+    """Add up the elements along `dim`, or all of them."""
+    return _sums[dim is not None](input, dim, keepdim, dtype)
+
+
+@composite(out=True)
+def mean(input: Tensor, dim: Dims = None, keepdim: bool = False, *, dtype: dtype | None = None) -> Tensor:
     """Average the elements along `dim`, or all of them."""
+    return _means[dim is not None](input, dim, keepdim, dtype)
+
+
+@composite(out=True)
+def prod(input: Tensor, dim: int | None = None, keepdim: bool = False, *, dtype: dtype | None = None) -> Tensor:
+    """Multiply the elements along `dim`, or all of them."""
+    return _prods[dim is not None](input, dim, keepdim, dtype)
+
+
+@op()
+def _without_nan(input: Array) -> Array:
+    return jnp.where(jnp.isnan(input), jnp.zeros((), input.dtype), input)
+
+
+@composite(out=True)
+def nansum(input: Tensor, dim: Dims = None, keepdim: bool = False, *, dtype: dtype | None = None) -> Tensor:
+    """`sum`, leaving out NaN."""
+    return sum(_without_nan(input), dim, keepdim, dtype=dtype)
+
+
+@op(promote=FLOATING)
+def _nanmean(input: Array, dim: Dims, keepdim: bool, dtype: DType | None) -> Array:
+    axes, known = wrap_dims(dim, input.ndim), ~jnp.isnan(input)
+    total = jnp.sum(jnp.where(known, input, 0), axes, keepdims=keepdim)
+    return exact_divide(total, jnp.sum(known, axes, keepdims=keepdim).astype(total.dtype))
+
+
+@composite(out=True)
+def nanmean(input: Tensor, dim: Dims = None, keepdim: bool = False, *, dtype: dtype | None = None) -> Tensor:
+    """`mean`, leaving out NaN."""
+    check_tensor("nanmean", input)
+    if not dtypes.is_inexact(input.dtype):
+        raise RuntimeError(f"nanmean: expected a floating-point or complex tensor, not {input.dtype}")
+    return _nanmean(input, dim, keepdim, dtype)
+
+
+def _test(reduce: Callable[..., Array], input: Array, dim: Dims, keepdim: bool) -> Array:
+    """Unlike other reductions, these reduce nothing for an empty `dim`, and uint8 stays uint8."""
+    result = reduce(truth(input), () if dim == () else wrap_dims(dim, input.ndim), keepdims=keepdim)
+    return result.astype(jnp.uint8) if input.dtype == jnp.uint8 else result
+
+
+@op()
+def all(input: Array, dim: Dims = None, keepdim: bool = False) -> Array:
+    """Whether no element along `dim` is zero."""
+    return _test(jnp.all, input, dim, keepdim)
+
+
+@op()
+def any(input: Array, dim: Dims = None, keepdim: bool = False) -> Array:
+    """Whether some element along `dim` is not zero."""
+    return _test(jnp.any, input, dim, keepdim)
+
+
+@op(out=False)
+def count_nonzero(input: Array, dim: Dims = None) -> Array:
+    """How many elements along `dim` are not zero."""
+    return jnp.sum(truth(input), wrap_dims(dim, input.ndim), dtype=jnp.int64)
+
+
+@op(promote=INT_TO_FLOAT, at=TOP | METHOD | SPECIAL)
+def logsumexp(input: Array, dim: Dims, keepdim: bool = False) -> Array:
+    """`log(sum(exp(input)))` along `dim`, without overflow."""
+    if dim is None:
+        raise BadType("dim must be an int or a sequence of ints, not None")
     axes = wrap_dims(dim, input.ndim)
-    total = jnp.sum(input, axes, keepdims=keepdim)
-    count = jnp.full((1,) * total.ndim, count_of(input, axes), total.dtype)
-    return exact_divide(total, count)
-
-
-@op(promote=FLOATING, out=False)
-def _var(input: Array, dim: Dims, keepdim: bool, correction: Number, root: bool) -> Array:
-    axes = wrap_dims(dim, input.ndim)
-    deviation = input - jnp.mean(input, axes, keepdims=True)
-    squares = jnp.sum((deviation * jnp.conj(deviation)).real, axes, keepdims=keepdim)
-    variance = squares / jnp.maximum(count_of(input, axes) - correction, 0).astype(squares.dtype)
-    return jnp.where(variance == 0, 0, jnp.sqrt(jnp.where(variance == 0, 1, variance))) if root else variance
-
-
-def _spread(input: Tensor, dim: Any, unbiased: bool | None, keepdim: bool, correction: Any, root: bool) -> Tensor:
-    if isinstance(dim, bool):
-        dim, unbiased = None, dim
-    if unbiased is not None and correction is not None:
-        raise TypeError("give either unbiased or correction, not both")
-    return _var(input, dim, keepdim, int(unbiased is not False) if correction is None else correction, root)
-
-
-@composite(out=True)
-def var(
-    input: Tensor,
-    dim: Dims = None,
-    unbiased: bool | None = None,
-    keepdim: bool = False,
-    *,
-    correction: Number | None = None,
-) -> Tensor:
-    """The variance along `dim`. It divides by the count less `correction`, which is 1 by default."""
-    return _spread(input, dim, unbiased, keepdim, correction, root=False)
-
-
-@composite(out=True)
-def std(
-    input: Tensor,
-    dim: Dims = None,
-    unbiased: bool | None = None,
-    keepdim: bool = False,
-    *,
-    correction: Number | None = None,
-) -> Tensor:
-    """The standard deviation: the square root of `var`."""
-    return _spread(input, dim, unbiased, keepdim, correction, root=True)
-
-
-def _position_of_extreme(find: Any, input: Array, dim: int | None, keepdim: bool) -> Array:
-    axis = None if dim is None else wrap_dim(dim, input.ndim)
-    if input.ndim == 0:
-        return jnp.zeros((), jnp.int64)
-    if (input.size if axis is None else input.shape[axis]) == 0:
-        raise IndexError("cannot find an extreme among no elements")
-    return find(input, axis, keepdims=keepdim).astype(jnp.int64)
-
-
-@op(refuse="bool complex")
-def argmax(input: Array, dim: int | None = None, keepdim: bool = False) -> Array:
-    """The index of the first largest element."""
-    return _position_of_extreme(jnp.argmax, input, dim, keepdim)
-
-
-@op(refuse="bool complex")
-def argmin(input: Array, dim: int | None = None, keepdim: bool = False) -> Array:
-    """The index of the first smallest element."""
-    return _position_of_extreme(jnp.argmin, input, dim, keepdim)
-
-
-def _extreme_along(find: Any, input: Array, dim: int, keepdim: bool) -> tuple[Array, Array]:
-    indices = _position_of_extreme(find, input, dim, True)
-    if input.ndim == 0:
-        return input, indices
-    values = jnp.take_along_axis(input, indices, dim)
-    return (values, indices) if keepdim else (values.squeeze(dim), indices.squeeze(dim))
-
-
-@op(refuse="complex", node="MaxBackward0")
-def _max_along(input: Array, dim: int, keepdim: bool) -> Any:
-    return _MAX(*_extreme_along(jnp.argmax, input, dim, keepdim))
-
-
-@op(refuse="complex", node="MaxBackward1")
-def _max(input: Array) -> Array:
-    if input.size == 0:
-        raise RuntimeError("an empty tensor has no largest element; pass a dim to reduce")
-    return jnp.max(input)
-
-
-@op(promote=EXACT, refuse="complex")
-def maximum(input: Array, other: Array) -> Array:
-    """The larger of each pair of elements."""
-    return jnp.maximum(input, other)
-
-
-_MAX = named_results("max", "values indices")
-
-
-@composite(out=True)
-def max(input: Tensor, dim: int | Tensor | None = None, keepdim: bool = False) -> Any:
-    """The largest element; the largest along `dim`, with their indices; or the larger of two tensors."""
-    if isinstance(dim, Tensor):
-        return maximum(input, dim)
-    return _max(input) if dim is None else _max_along(input, dim, keepdim)
+    largest = jnp.max(lax.stop_gradient(input.real), axes, keepdims=True, initial=-jnp.inf)
+    shift = jnp.where(jnp.isfinite(largest), largest, 0)
+    result = jnp.log(jnp.sum(jnp.exp(input - shift), axes, keepdims=True)) + shift
+    return result if keepdim else result.squeeze(axes)

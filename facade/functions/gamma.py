@@ -1,0 +1,109 @@
+"""The gamma function and its relatives."""
+
+from __future__ import annotations
+
+import math
+
+import jax.numpy as jnp
+from jax import lax
+
+from facade.core.declare import METHOD, SPECIAL, TOP, composite, op, publish
+from facade.core.kernels import Array, Operand
+from facade.core.promotion import FLOATING, INT_TO_FLOAT
+from facade.core.tensor import Tensor
+from facade.functions.tangents import with_tangents
+
+
+@with_tangents(None, lambda t, y, s, q: t * (-s * _hurwitz_zeta(s + 1, q)))
+def _hurwitz_zeta(s: Array, q: Array) -> Array:
+    s, q = jnp.broadcast_arrays(s, q)
+    # XLA's series is only good near and above zero. Below it, the terms with negative bases are summed by reflection.
+    fraction, whole = q - jnp.floor(q), s == jnp.floor(s)
+    sign = jnp.where(s % 2 == 0, 1, -1).astype(s.dtype)
+    direct, near, far = lax.zeta(jnp.stack([s] * 3), jnp.stack([jnp.where(q < 0, fraction, q), 1 - fraction, 1 - q]))
+    result = jnp.where(q < 0, jnp.where(whole, direct + sign * (near - far), jnp.nan), direct)
+    pole = (s == 1) | ((s > 1) & (q <= 0) & (q == jnp.floor(q)))
+    return jnp.where(pole, jnp.inf, result)
+
+
+def _polygamma(n: int, input: Array) -> Array:
+    @with_tangents(lambda t, y, x: t * _polygamma(n + 1, x))
+    def evaluate(x: Array) -> Array:
+        if n == 0:
+            return jnp.where(x == 0, -1 / x, lax.digamma(x))
+        series = _hurwitz_zeta(jnp.full((), n + 1, x.dtype), x)
+        return (-1) ** (n + 1) * jnp.exp(jnp.full((), math.lgamma(n + 1), x.dtype)) * series
+
+    return evaluate(input)
+
+
+@with_tangents(lambda t, y, x: t * _polygamma(0, x))
+def log_gamma(x: Array) -> Array:
+    """`lax.lgamma`, but exactly zero at 1 and 2, where it gives the logarithms of 0! and 1!."""
+    return jnp.where((x == 1) | (x == 2), 0, lax.lgamma(x))
+
+
+@op(promote=INT_TO_FLOAT, refuse="complex", inplace=True)
+def lgamma(input: Array) -> Array:
+    """The logarithm of the magnitude of the gamma function."""
+    return log_gamma(input)
+
+
+@op(promote=INT_TO_FLOAT, refuse="complex", inplace=True, at=TOP | METHOD | SPECIAL)
+def digamma(input: Array) -> Array:
+    """The derivative of `lgamma`."""
+    return _polygamma(0, input)
+
+
+@op(promote=INT_TO_FLOAT, refuse="complex", at=TOP | SPECIAL)
+def polygamma(n: int, input: Array) -> Array:
+    """The `n`th derivative of `digamma`."""
+    if n < 0:
+        raise RuntimeError(f"n cannot be negative, but got {n}")
+    return _polygamma(n, input)
+
+
+@composite(name="polygamma", at=METHOD, inplace=True)
+def _polygamma_method(self: Tensor, n: int) -> Tensor:
+    """The `n`th derivative of `digamma`."""
+    return polygamma(n, self)
+
+
+@op(promote=INT_TO_FLOAT, refuse="complex", inplace=True)
+def mvlgamma(input: Array, p: int) -> Array:
+    """The logarithm of the multivariate gamma function of dimension `p`."""
+    if p < 1:
+        raise RuntimeError(f"p must be at least 1, but got {p}")
+    terms = log_gamma(input[..., None] - jnp.arange(p, dtype=input.dtype) / 2)
+    return terms.sum(-1) + p * (p - 1) / 4 * math.log(math.pi)
+
+
+def _gamma_density(a: Array, x: Array) -> Array:
+    return jnp.exp((a - 1) * jnp.log(x) - x - log_gamma(a))
+
+
+@op(promote=FLOATING, refuse="complex", inplace=True)
+def igamma(input: Array, other: Array) -> Array:
+    """The regularised lower incomplete gamma function of shape `input`, at `other`."""
+    lower = with_tangents(None, lambda t, y, a, x: t * _gamma_density(a, x))(lax.igamma)
+    return lower(*jnp.broadcast_arrays(input, other))
+
+
+@op(promote=FLOATING, refuse="complex", inplace=True)
+def igammac(input: Array, other: Array) -> Array:
+    """`1 - igamma(input, other)`, accurate when it is small."""
+    upper = with_tangents(None, lambda t, y, a, x: -t * _gamma_density(a, x))(lax.igammac)
+    return upper(*jnp.broadcast_arrays(input, other))
+
+
+@op(promote=INT_TO_FLOAT, refuse="complex", at=SPECIAL, node="SpecialZetaBackward0")
+def zeta(input: Operand, other: Operand) -> Array:
+    """The Hurwitz zeta function: the sum of `(other + k) ** -input` over k from 0."""
+    return _hurwitz_zeta(input, other)
+
+
+publish(lgamma, "gammaln", SPECIAL)
+publish(digamma, "psi", SPECIAL)
+publish(mvlgamma, "multigammaln", SPECIAL)
+publish(igamma, "gammainc", SPECIAL)
+publish(igammac, "gammaincc", SPECIAL)

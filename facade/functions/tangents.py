@@ -1,0 +1,56 @@
+"""Tools for kernels whose derivative is not the one that JAX would find."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from functools import wraps
+from typing import Any
+
+import jax
+import jax.numpy as jnp
+from jax.custom_derivatives import SymbolicZero
+
+from facade.core.kernels import Array
+
+Rule = Callable[..., Array]
+
+
+def with_tangents(*rules: Rule | None) -> Callable[[Callable[..., Array]], Callable[..., Array]]:
+    """Give a function of arrays its derivative, as one `rule(tangent, result, *arguments)` for each argument.
+
+    A rule gives that argument's part of the result's tangent. It runs only if the argument varies, so a constant
+    argument cannot leak NaN. None means that there is no such derivative, and asking for it raises.
+    """
+
+    def decorate(function: Callable[..., Array]) -> Callable[..., Array]:
+        custom = jax.custom_jvp(function)
+
+        def jvp(arguments: tuple[Array, ...], tangents: tuple[Any, ...]) -> tuple[Array, Array]:
+            result, terms = custom(*arguments), []
+            for position, (rule, tangent) in enumerate(zip(rules, tangents, strict=True), 1):
+                if not isinstance(tangent, SymbolicZero):
+                    if rule is None:
+                        raise NotImplementedError(f"detach argument {position}, which has no derivative")
+                    terms.append(rule(tangent, result, *arguments))
+            return result, jnp.broadcast_to(sum(terms[1:], terms[0]), result.shape)
+
+        custom.defjvp(jvp, symbolic_zeros=True)
+        return wraps(function)(lambda *arguments: custom(*arguments))
+
+    return decorate
+
+
+def only_where(mask: Array, tangent: Array) -> Array:
+    """`tangent`, with zero elsewhere. Unlike a product with the mask, this stops an infinite gradient too."""
+    return jnp.where(mask, tangent, jnp.zeros((), tangent.dtype))
+
+
+def flat(tangent: Array, result: Array, *arguments: Array) -> Array:
+    """The rule for an argument that the result does not vary with."""
+    return jnp.zeros_like(result)
+
+
+def quotient_or_zero(numerator: Array, denominator: Array) -> Array:
+    """A quotient that is zero where the denominator is, with a finite derivative there."""
+    vanishes = denominator == 0
+    return jnp.where(vanishes, 0, numerator / jnp.where(vanishes, 1, denominator))

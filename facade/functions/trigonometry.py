@@ -1,0 +1,117 @@
+"""Circular and hyperbolic functions. `tanh` is with `sigmoid`, in `elementwise`."""
+
+from __future__ import annotations
+
+import math
+
+import jax.numpy as jnp
+
+from facade.core.declare import METHOD, SPECIAL, TOP, op
+from facade.core.kernels import Array
+from facade.core.promotion import FLOATING, INT_TO_FLOAT
+from facade.functions.tangents import quotient_or_zero, with_tangents
+
+
+@op(promote=INT_TO_FLOAT, inplace=True)
+def sin(input: Array) -> Array:
+    """The sine of each element."""
+    return jnp.sin(input)
+
+
+@op(promote=INT_TO_FLOAT, inplace=True)
+def cos(input: Array) -> Array:
+    """The cosine of each element."""
+    return jnp.cos(input)
+
+
+@op(promote=INT_TO_FLOAT, inplace=True)
+def tan(input: Array) -> Array:
+    """The tangent of each element."""
+    return jnp.tan(input)
+
+
+@op(promote=INT_TO_FLOAT, inplace=True)
+def sinh(input: Array) -> Array:
+    """The hyperbolic sine of each element."""
+    return jnp.sinh(input)
+
+
+@op(promote=INT_TO_FLOAT, inplace=True)
+def cosh(input: Array) -> Array:
+    """The hyperbolic cosine of each element."""
+    return jnp.cosh(input)
+
+
+@op(promote=INT_TO_FLOAT, inplace=True, aliases=["arcsin"])
+def asin(input: Array) -> Array:
+    """The inverse sine of each element."""
+    return jnp.arcsin(input)
+
+
+@op(promote=INT_TO_FLOAT, inplace=True, aliases=["arccos"])
+def acos(input: Array) -> Array:
+    """The inverse cosine of each element."""
+    return jnp.arccos(input)
+
+
+@op(promote=INT_TO_FLOAT, inplace=True, aliases=["arctan"])
+def atan(input: Array) -> Array:
+    """The inverse tangent of each element."""
+    return jnp.arctan(input)
+
+
+@op(promote=INT_TO_FLOAT, inplace=True, aliases=["arcsinh"])
+def asinh(input: Array) -> Array:
+    """The inverse hyperbolic sine of each element."""
+    return jnp.arcsinh(input)
+
+
+@op(promote=INT_TO_FLOAT, inplace=True, aliases=["arccosh"])
+def acosh(input: Array) -> Array:
+    """The inverse hyperbolic cosine of each element."""
+    return jnp.arccosh(input)
+
+
+@op(promote=INT_TO_FLOAT, inplace=True, aliases=["arctanh"])
+def atanh(input: Array) -> Array:
+    """The inverse hyperbolic tangent of each element."""
+    return jnp.arctanh(input)
+
+
+@with_tangents(
+    lambda t, _, y, x: t * quotient_or_zero(x, x * x + y * y),
+    lambda t, _, y, x: t * quotient_or_zero(-y, x * x + y * y),
+)
+def angle_of(y: Array, x: Array) -> Array:
+    """`arctan2`, whose gradient at the origin is zero."""
+    return jnp.arctan2(y, x)
+
+
+@op(promote=INT_TO_FLOAT, refuse="complex", inplace=True, aliases=["arctan2"])
+def atan2(input: Array, other: Array) -> Array:
+    """The angle of the point whose y is `input` and whose x is `other`."""
+    return angle_of(input, other)
+
+
+@op(promote=FLOATING, refuse="complex", inplace=True)
+def hypot(input: Array, other: Array) -> Array:
+    """`sqrt(input ** 2 + other ** 2)`, without overflow."""
+    return with_tangents(lambda t, y, a, b: t * (a / y), lambda t, y, a, b: t * (b / y))(jnp.hypot)(input, other)
+
+
+@op(promote=INT_TO_FLOAT, inplace=True, at=TOP | METHOD | SPECIAL)
+def sinc(input: Array) -> Array:
+    """`sin(pi * input) / (pi * input)`, and 1 at zero."""
+    return jnp.sinc(input)
+
+
+@op(promote=INT_TO_FLOAT, refuse="complex", linear=True, inplace=True)
+def deg2rad(input: Array) -> Array:
+    """Convert degrees to radians."""
+    return input * (math.pi / 180)
+
+
+@op(promote=INT_TO_FLOAT, refuse="complex", linear=True, inplace=True)
+def rad2deg(input: Array) -> Array:
+    """Convert radians to degrees."""
+    return input * (180 / math.pi)
