@@ -54,7 +54,11 @@ _ADD, _SUB = vars(_add)["operator"], vars(_sub)["operator"]
 
 @composite(inplace=True, out=True)
 def add(
-    input: Tensor | Number, other: Tensor | Number, scaled: Tensor | None = None, *, alpha: Tensor | Number | None = None
+    input: Tensor | Number,
+    other: Tensor | Number,
+    scaled: Tensor | None = None,
+    *,
+    alpha: Tensor | Number | None = None,
 ) -> Tensor:
     """Add `other`, times `alpha` if it is given. `add(input, alpha, scaled)` is the deprecated spelling."""
     if scaled is not None:
@@ -64,7 +68,11 @@ def add(
 
 @composite(inplace=True, out=True, aliases=["subtract"])
 def sub(
-    input: Tensor | Number, other: Tensor | Number, scaled: Tensor | None = None, *, alpha: Tensor | Number | None = None
+    input: Tensor | Number,
+    other: Tensor | Number,
+    scaled: Tensor | None = None,
+    *,
+    alpha: Tensor | Number | None = None,
 ) -> Tensor:
     """Subtract `other`, times `alpha` if it is given. `sub(input, alpha, scaled)` is the deprecated spelling."""
     if scaled is not None:
@@ -72,7 +80,9 @@ def sub(
     return apply(_SUB, (input, other, alpha), ())
 
 
-def _from_old_order(name: str, factor: Tensor | Number, scaled: Tensor, alpha: object) -> tuple[Tensor, Tensor | Number]:
+def _from_old_order(
+    name: str, factor: Tensor | Number, scaled: Tensor, alpha: object
+) -> tuple[Tensor, Tensor | Number]:
     if alpha is not None or not isinstance(scaled, Tensor):
         raise TypeError(f"{name}() takes two operands; give the factor as alpha=")
     _warn_of_leading_factor(name, "alpha")

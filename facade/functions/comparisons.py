@@ -204,7 +204,9 @@ def masked_fill(input: Tensor, mask: Tensor, value: Tensor | Number) -> Tensor:
     """Replace the elements where `mask` is true with `value`."""
     check_tensor("masked_fill", input)
     if isinstance(value, Tensor) and value.ndim:
-        raise RuntimeError(f"masked_fill: the value must be a number or a 0-dim tensor, not of shape {list(value.shape)}")
+        raise RuntimeError(
+            f"masked_fill: the value must be a number or a 0-dim tensor, not of shape {list(value.shape)}"
+        )
     check_fits("masked_fill", value, input.dtype)
     return _masked_fill(input, mask, value)
 

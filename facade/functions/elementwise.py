@@ -14,6 +14,7 @@ from facade.core.tensor import Tensor
 from facade.core.writes import update
 from facade.functions.operands import check_tensor, checked, is_inexact, same_dtype
 from facade.functions.tangents import flat, only_where, quotient_or_zero, with_tangents
+from facade.runtime import dtypes
 
 
 @op(promote=COMMON, refuse="bool", linear=True, inplace=True, aliases=["negative"])
@@ -26,7 +27,7 @@ def neg(input: Array) -> Array:
 def positive(input: Tensor) -> Tensor:
     """The tensor itself."""
     check_tensor("positive", input)
-    if input.dtype._numpy == bool:
+    if input.dtype is dtypes.bool:
         raise RuntimeError("positive: bool tensors are not supported")
     return input
 

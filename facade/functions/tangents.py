@@ -23,7 +23,7 @@ def with_tangents(*rules: Rule | None) -> Callable[[Callable[..., Array]], Calla
     """
 
     def decorate(function: Callable[..., Array]) -> Callable[..., Array]:
-        custom = jax.custom_jvp(function)
+        custom = jax.custom_jvp(lambda *arguments: function(*arguments))  # Hides any defaults, which JAX would trace.
 
         def jvp(arguments: tuple[Array, ...], tangents: tuple[Any, ...]) -> tuple[Array, Array]:
             result, terms = custom(*arguments), []
