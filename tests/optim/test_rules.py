@@ -191,7 +191,7 @@ def test_a_differentiable_step_passes_gradients_to_the_rate_and_the_start(name, 
             optimizer.step()
         return lib.autograd.grad((param * param).sum(), (start, lr))
 
-    agree(program)
+    agree(program, atol=1e-5)  # PyTorch's bias corrections are in float32 here.
 
 
 @pytest.mark.parametrize(
