@@ -2,13 +2,16 @@ PYTHON ?= python3
 VENV ?= .venv
 BIN := $(VENV)/bin
 
-.PHONY: demo test lint bench parity generate
+.PHONY: demo test test-slow lint bench parity generate
 
 demo: $(VENV)/installed-demo
 	$(BIN)/python examples/digits.py
 
 test: $(VENV)/installed-test
 	$(BIN)/python -m pytest -q -n 2
+
+test-slow: $(VENV)/installed-test $(VENV)/installed-examples $(VENV)/installed-pretrained
+	$(BIN)/python -m pytest -q -m slow
 
 lint: $(VENV)/installed-test
 	$(BIN)/ruff check .

@@ -15,7 +15,7 @@ from jax.extend.core import Literal
 from facade.core.kernels import BadType, BadValue, Key, broadcast_shapes
 from facade.core.modes import mode
 from facade.core.operators import Kind, Operator, Parameter
-from facade.runtime import checks, devices, dtypes
+from facade.runtime import checks, devices, dtypes, xla
 from facade.runtime.calls import Call
 from facade.runtime.values import Spec
 
@@ -76,6 +76,7 @@ class Plan:
             traced = Call(f"{call.name}.backward", vjp, operands, call.numbers, call.device)
         except (NotImplementedError, TypeError, ValueError) as error:
             raise NotImplementedError(f"the derivative of {call} is not implemented: {error}") from error
+        traced.recipe = (*call.recipe, pattern)
         plan = self.backward_plans[pattern] = Plan(traced, self.node_name[:-1] + "Backward0", None, True)
         return plan
 
@@ -111,6 +112,7 @@ class OperatorPlan(Plan):
         numbers = [slot._numpy for slot in passed if isinstance(slot, dtypes.dtype)]
         function, returned = _with_casts(operator, static, self.parameters, passed, result)
         call = Call(operator.name, function, specs, numbers, _device_of(operator, static, specs))
+        call.recipe = ((operator, static, passed, result),)
 
         kept = None
         if operator.linear:
@@ -257,7 +259,7 @@ def _make_plan(operator: Operator, static: tuple[Any, ...], slots: Sequence[Slot
         else slot
         for parameter, slot in zip(parameters, slots, strict=True)
     )
-    key = (operator, static, passed, result, dtypes.get_default_dtype())
+    key = (operator, static, passed, result, dtypes.get_default_dtype(), xla.matmul_precision)
     return _plans.get(key) or _plans.setdefault(key, OperatorPlan(operator, static, passed, result))
 
 

@@ -9,12 +9,11 @@ from typing import Any
 import jax
 import numpy as np
 
-from facade.core.declare import METHOD, TOP, composite, op, publish
+from facade.core.declare import METHOD, composite, op, publish
 from facade.core.kernels import Array, DType
 from facade.core.leaves import edge_of
 from facade.core.modes import mode
 from facade.core.nodes import Node
-from facade.core.operators import all_operators
 from facade.core.tensor import Tensor, wrap
 from facade.functions.copying import cast, clone
 from facade.runtime import devices, dtypes
@@ -142,13 +141,3 @@ SHORT_NAMES = {
 }
 for _name, _dtype in SHORT_NAMES.items():
     publish(_converter(_dtype), _name, METHOD)
-
-
-@composite(at=TOP)
-def set_default_dtype(d: dtype) -> None:
-    """Choose the type that Python floats become."""
-    if not isinstance(d, dtype) or not d.is_floating_point:
-        raise TypeError(f"the default dtype must be a floating-point one, not {d!r}")
-    dtypes.store_default_dtype(d)
-    for operator in all_operators:
-        operator.plans.clear()

@@ -25,6 +25,9 @@ class Call:
     and returns a sequence of arrays. Tracing it here is what raises shape errors at once.
     """
 
+    recipe: tuple[Any, ...] = ()
+    """What another process needs to make the same call: the arguments of its plan, then each backward pattern."""
+
     def __init__(
         self,
         name: str,

@@ -57,8 +57,9 @@ def _run(recorder: Recorder, cause: Cause) -> None:
     sites, watched, compiles = recorder.sites, bool(recorder.watching), totals.compiles
     totals.cuts += 1
 
-    program = None if recorder.has_spoiled_input else tiers.program_for(graph, cause)
-    buffers = _upload_reused(recorder, payloads, only_large=program is None) if recorder.host_inputs else payloads
+    program = None if recorder.has_spoiled_input or recorder.on_host else tiers.program_for(graph, cause)
+    uploads = recorder.host_inputs and not recorder.on_host
+    buffers = _upload_reused(recorder, payloads, only_large=program is None) if uploads else payloads
 
     def deliver(slots: Sequence[int], results: Sequence[Any]) -> None:
         for slot, buffer in zip(slots, results, strict=False):
@@ -75,7 +76,7 @@ def _run(recorder: Recorder, cause: Cause) -> None:
             _unverified.append(_Unverified(recorder, program, results[-1], sites, recorder.launched[-1]))
 
     if program is None:
-        results, failure = stepwise.run(graph, buffers, sites, tiers.host_allowed())
+        results, failure = stepwise.run(graph, buffers, sites, tiers.host_allowed(), recorder.on_host)
         outputs = graph.outputs()
         if failure is not None:
             recorder.failures.append(failure)

@@ -29,8 +29,10 @@ class Recorder:
     so a dead reference marks a result that nobody wants, or an input that may be donated.
     """
 
-    def __init__(self, eager: bool) -> None:
+    def __init__(self, eager: bool, on_host: bool = False) -> None:
         self.eager = eager
+        self.on_host = on_host
+        """Never fuse this work, and run it on NumPy whatever its size."""
         self.watching = 0
         """The number of further cuts for which every call notes the user's line."""
         self.failures: list[Failure] = []

@@ -138,6 +138,21 @@ def sync() -> None:
 
 
 @contextmanager
+def aside() -> Iterator[None]:
+    """Keep the block's operations out of this thread's pending work, and run them on NumPy where it can.
+
+    Data loading uses this, so that it neither splits the training step nor becomes part of it.
+    """
+    outer = current.recorder
+    inner = current.recorder = Recorder(outer.eager, on_host=True)
+    try:
+        yield
+        cuts.cut(inner, Cause.READ)
+    finally:
+        current.recorder = outer
+
+
+@contextmanager
 def eager(enabled: bool = True) -> Iterator[None]:
     """Run each operation at once, so that every error is raised on its own line. It is slow: use it to debug.
 

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
 import jax
@@ -15,9 +15,12 @@ from facade.runtime.counters import totals
 from facade.runtime.graphs import Graph, failed_check
 from facade.runtime.sites import Site
 
+borrowed_xla: Callable[[Call, list[Any]], Sequence[Any]] | None = None
+"""Set in a forked loader worker: has the parent process run a call that NumPy cannot."""
+
 
 def run(
-    graph: Graph, payloads: Sequence[Any], sites: Mapping[int, Site], use_host: bool
+    graph: Graph, payloads: Sequence[Any], sites: Mapping[int, Site], use_host: bool, any_size: bool = False
 ) -> tuple[list[Any], Failure | None]:
     """Give the buffer of each wanted slot, and the first failure. Calls that do not depend on it still run."""
     steps = graph.schedule()
@@ -40,7 +43,7 @@ def run(
                     np.array(number, dtype) for number, dtype in zip(payloads[slot], call.numbers, strict=True)
                 ]
                 try:
-                    results = _launch(call, arguments, use_host)
+                    results = _launch(call, arguments, any_size or (use_host and call.suits_host))
                 except Exception as error:  # Out of memory, say. Raising here would leave the work pending for ever.
                     failure = Failure(RuntimeError, f"{call} could not run: {error}")
                 else:
@@ -59,8 +62,10 @@ def run(
 
 def _launch(call: Call, arguments: list[Any], use_host: bool) -> Sequence[Any]:
     totals.launches += 1
-    if ((use_host and call.suits_host) or not devices.xla_is_usable()) and call.on_host is not None:
+    if (use_host or not devices.xla_is_usable()) and call.on_host is not None:
         results: Sequence[Any] = call.on_host(*map(np.asarray, arguments))
+    elif borrowed_xla is not None:
+        results = borrowed_xla(call, arguments)
     else:
         devices.require_xla()
         results = call.on_xla(*arguments)

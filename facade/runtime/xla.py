@@ -16,13 +16,17 @@ from facade.runtime.counters import totals
 # YNNPACK gets only matrix products: its reductions drop NaN from 4,096 elements up, and its convolutions are slow.
 _YNNPACK = {"xla_cpu_experimental_ynn_fusion_type": "LIBRARY_FUSION_TYPE_INDIVIDUAL_DOT"}
 
+# PyTorch's names for the precision of float32 products, and JAX's.
+MATMUL_PRECISIONS = {"highest": "highest", "high": "high", "medium": "default"}
+matmul_precision = "highest"
+
 
 @contextmanager
 def tracing() -> Iterator[None]:
-    """Give kernels 64-bit types and full-precision products, whatever the user has configured."""
+    """Give kernels 64-bit types and our own precision for products, whatever JAX is set to."""
     with (
         jax.enable_x64(True),
-        jax.default_matmul_precision("highest"),
+        jax.default_matmul_precision(MATMUL_PRECISIONS[matmul_precision]),
         jax.numpy_rank_promotion("allow"),
         jax.numpy_dtype_promotion("standard"),
     ):
