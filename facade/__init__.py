@@ -63,20 +63,23 @@ cfloat, cdouble = complex64, complex128
 newaxis = None
 
 # These load at first use, which keeps `import facade` quick.
-_SUBMODULES = (
-    "accelerator amp backends cuda distributions func jit multiprocessing nn optim serialization testing utils version"
-).split()
+_SUBMODULES = """accelerator amp backends cpu cuda distributions func jit multiprocessing nn optim profiler random
+    serialization signal testing utils version""".split()
 _DEFERRED = {
     "GradScaler": "amp",
     "autocast": "amp",
     "get_autocast_dtype": "amp",
     "is_autocast_enabled": "amp",
     "compile": "_compile",
+    "eval": "modules.evaluation",
     "load": "serialization",
     "save": "serialization",
 }
 
-if not _typing.TYPE_CHECKING:
+if _typing.TYPE_CHECKING:
+    from facade import nn, optim
+    from facade.modules.evaluation import eval
+else:
 
     def __getattr__(name: str) -> _typing.Any:
         if name in _SUBMODULES:
@@ -84,3 +87,10 @@ if not _typing.TYPE_CHECKING:
         if name in _DEFERRED:
             return getattr(_importlib.import_module(f"facade.{_DEFERRED[name]}"), name)
         raise AttributeError(f"module 'facade' has no attribute '{name}'")
+
+    def __dir__() -> list[str]:
+        return sorted({*_PUBLIC, *_SUBMODULES, *_DEFERRED, "__version__"})
+
+    _PUBLIC = {name for name in globals() if name[0] != "_"} - {"core", "functions", "runtime"}
+    # A star import leaves Python's own `eval`, `compile`, `bool`, `int` and `float` as they are.
+    __all__ = sorted({*_PUBLIC, *_DEFERRED, "nn", "optim"} - {"eval", "compile", "bool", "int", "float"})
