@@ -53,6 +53,10 @@ class Generator:
         self._stream.reset(*np.array(read(new_state._value())).view(_STATE).tolist())
         return self
 
+    def clone_state(self) -> Generator:
+        """A separate generator that will draw the same numbers."""
+        return Generator(self.device).set_state(self.get_state())
+
 
 default_generator = Generator()
 default_generator.seed()

@@ -1,21 +1,24 @@
-"""Random tensors."""
+"""Uniform, normal and integer draws."""
 
 from __future__ import annotations
 
+import math
+import operator
 from collections.abc import Sequence
 from typing import Any
 
 import jax.numpy as jnp
 from jax import lax
 
-from facade.core.declare import METHOD, TOP, composite, op
-from facade.core.kernels import Array, DType, Key, Offset, Scalar, Shape, require
+from facade.core.declare import METHOD, composite, op
+from facade.core.kernels import Array, DType, Key, Offset, Operand, Scalar, Shape, broadcast_shapes, require
+from facade.core.promotion import FLOATING
 from facade.core.tensor import Tensor
 from facade.core.writes import write
-from facade.functions.factories import dtype_or_default, finish, like, new_shape
+from facade.functions.creation import Device, check_fits, dtype_or_default, factory, imitator, new_shape
+from facade.functions.factories import empty
 from facade.functions.generators import Generator, next_key
-from facade.runtime import devices, dtypes
-from facade.runtime.devices import DeviceLike
+from facade.runtime import dtypes
 from facade.runtime.dtypes import dtype
 
 
@@ -33,163 +36,229 @@ def standard_normal(key: Key, size: Shape, dtype: DType) -> Array:
 
 
 @op(refuse="bool integer")
-def _rand(key: Key, size: Shape, dtype: DType, device: devices.device | None) -> Array:
+def _rand(key: Key, size: Shape, dtype: DType, device: Device) -> Array:
     return standard_uniform(key, size, dtype)
 
 
 @op(refuse="bool integer")
-def _randn(key: Key, size: Shape, dtype: DType, device: devices.device | None) -> Array:
+def _randn(key: Key, size: Shape, dtype: DType, device: Device) -> Array:
     return standard_normal(key, size, dtype).astype(dtype)
 
 
-@composite(at=TOP, out=True)
+@factory()
 def rand(
     *sizes: Any,
     size: Sequence[int] | None = None,
     generator: Generator | None = None,
-    dtype: dtype | None = None,
-    device: DeviceLike | None = None,
-    requires_grad: bool = False,
+    dtype: dtype | None,
+    device: Device,
 ) -> Tensor:
     """Numbers spread evenly over [0, 1)."""
-    drawn = _rand(next_key(generator), new_shape(sizes, size), dtype_or_default(dtype), devices.commitment(device))
-    return finish(drawn, requires_grad)
+    return _rand(next_key(generator), new_shape(sizes, size), dtype_or_default(dtype), device)
 
 
-@composite(at=TOP, out=True)
+@factory()
 def randn(
     *sizes: Any,
     size: Sequence[int] | None = None,
     generator: Generator | None = None,
-    dtype: dtype | None = None,
-    device: DeviceLike | None = None,
-    requires_grad: bool = False,
+    dtype: dtype | None,
+    device: Device,
 ) -> Tensor:
     """Numbers from the standard normal distribution."""
-    drawn = _randn(next_key(generator), new_shape(sizes, size), dtype_or_default(dtype), devices.commitment(device))
-    return finish(drawn, requires_grad)
+    return _randn(next_key(generator), new_shape(sizes, size), dtype_or_default(dtype), device)
 
 
-@composite(at=TOP)
-def randn_like(
-    input: Tensor, *, dtype: dtype | None = None, device: DeviceLike | None = None, requires_grad: bool = False
-) -> Tensor:
+@imitator()
+def rand_like(input: Tensor, *, generator: Generator | None = None, dtype: dtype, device: Device) -> Tensor:
+    """`rand`, with the shape, dtype and device of `input`."""
+    return _rand(next_key(generator), input._spec.shape, dtype, device)
+
+
+@imitator()
+def randn_like(input: Tensor, *, generator: Generator | None = None, dtype: dtype, device: Device) -> Tensor:
     """`randn`, with the shape, dtype and device of `input`."""
-    return randn(**like(input, dtype, device), size=input.shape, requires_grad=requires_grad)
+    return _randn(next_key(generator), input._spec.shape, dtype, device)
+
+
+def _start_of(name: str, default: Any, keywords: dict[str, Any]) -> Any:
+    """The argument `from`, which Python lets no signature name."""
+    if unknown := set(keywords) - {"from"}:
+        raise TypeError(f"{name}() got an unexpected keyword argument '{unknown.pop()}'")
+    return keywords.get("from", default)
+
+
+@op(refuse="bool integer", linear=True)
+def _uniform(input: Array, key: Key, start: Scalar, width: Scalar, low: Scalar, high: Scalar) -> Array:
+    dtype = jnp.finfo(input.dtype).dtype
+    low, high = low.astype(dtype), high.astype(dtype)
+
+    def part(lane: int) -> Array:
+        # Adding before multiplying leaves nothing for a fused multiply-add to change, so every tier has the same bits.
+        drawn = ((key.uniform(input.shape, start.dtype, lane) + start) * width).astype(dtype)
+        return jnp.where((drawn < low) | (drawn >= high), low, drawn)
+
+    return lax.complex(part(0), part(1)) if jnp.iscomplexobj(input) else part(0)
+
+
+@composite(at=METHOD)
+def uniform_(
+    self: Tensor, from_: float = 0.0, to: float = 1.0, *, generator: Generator | None = None, **keywords: float
+) -> Tensor:
+    """Fill with numbers spread evenly from `from` up to `to`."""
+    low, high = float(_start_of("uniform_", from_, keywords)), float(to)
+    width = high - low
+    if not 0 <= width < math.inf:
+        raise RuntimeError(f"uniform_: [{low}, {high}) must be a finite range that starts at its lower end")
+    if dtypes.is_inexact(self.dtype):
+        check_fits(max(-low, high, width), self.dtype, "uniform_")
+    return write(self, _uniform(self, next_key(generator), low / width if width else 0.0, width, low, high))
+
+
+@op(refuse="bool integer", linear=True)
+def _normal_like(input: Array, key: Key, mean: Scalar, std: Scalar) -> Array:
+    centre = mean * (1 + 1j) if jnp.iscomplexobj(input) else mean
+    return lax.stop_gradient(standard_normal(key, input.shape, input.dtype) * std + centre).astype(input.dtype)
+
+
+def _check_std(name: str, std: Any) -> None:
+    if not isinstance(std, Tensor) and not std >= 0:
+        raise RuntimeError(f"{name}: std must not be negative, but got {std}")
+
+
+@composite(at=METHOD)
+def normal_(self: Tensor, mean: float = 0.0, std: float = 1.0, *, generator: Generator | None = None) -> Tensor:
+    """Fill with numbers from a normal distribution."""
+    _check_std("normal_", std)
+    mean, std = (number.detach() if isinstance(number, Tensor) else number for number in (mean, std))
+    return write(self, _normal_like(self, next_key(generator), mean, std))
+
+
+@op(promote=FLOATING, linear=True)
+def _normal(mean: Operand, std: Operand, key: Key) -> Array:
+    require(std.real >= 0, RuntimeError, "every element of std must be >= 0")
+    return lax.stop_gradient(standard_normal(key, broadcast_shapes(mean.shape, std.shape), mean.dtype) * std + mean)
+
+
+@factory()
+def normal(
+    mean: Any = 0.0,
+    std: Any = 1.0,
+    size: Sequence[int] | None = None,
+    *,
+    generator: Generator | None = None,
+    dtype: dtype | None,
+    device: Device,
+) -> Tensor:
+    """Numbers from normal distributions. Give `mean` or `std` as a tensor, or give a `size`. Its gradient is zero."""
+    _check_std("normal", std)
+    if size is not None:
+        return normal_(empty(size, dtype=dtype, device=device), mean, std, generator=generator)
+    if not isinstance(mean, Tensor) and not isinstance(std, Tensor):
+        raise TypeError("normal: when mean and std are both numbers, a size is needed")
+    if isinstance(std, Tensor) and std.dtype.is_complex:
+        raise RuntimeError("normal: std must not be complex")
+    like = mean if isinstance(mean, Tensor) else std
+    return _normal(mean, std, next_key(generator)).to(dtype or like.dtype)
+
+
+def _whole_numbers(dtype: dtype) -> tuple[int, int]:
+    """The first and last of the consecutive integers that `dtype` holds."""
+    if dtype is dtypes.bool:
+        return 0, 1
+    if dtypes.is_inexact(dtype):
+        last = 2 ** (jnp.finfo(dtype._numpy).nmant + 1)
+        return -last, last
+    return jnp.iinfo(dtype._numpy).min, min(jnp.iinfo(dtype._numpy).max, 2**63 - 1)
 
 
 @op(refuse="complex")
-def _randint(key: Key, low: Offset, high: Offset, size: Shape, dtype: DType, device: devices.device | None) -> Array:
-    span = (high - low).astype(jnp.uint64)
-    return ((key.bits(size, wide=True) % span).astype(jnp.int64) + low).astype(dtype)
+def _randint(key: Key, first: Offset, last: Offset, size: Shape, dtype: DType, device: Device) -> Array:
+    bits, span = key.bits(size, wide=True), (last - first + 1).astype(jnp.uint64)
+    # The span of all 2**64 integers wraps to zero.
+    offsets = jnp.where(span == 0, bits, lax.rem(bits, jnp.maximum(span, 1)))
+    return (offsets.astype(jnp.int64) + first).astype(dtype)
 
 
-@composite(at=TOP, out=True)
+def _integers(
+    name: str, low: Any, high: Any, shape: Shape, generator: Generator | None, dtype: dtype, device: Device
+) -> Tensor:
+    low, high = (int(bound) if isinstance(bound, Tensor) else operator.index(bound) for bound in (low, high))
+    if low >= high:
+        raise RuntimeError(f"{name}: the lower bound must be less than the upper one, but got {low} and {high}")
+    first, last = _whole_numbers(dtype)
+    if dtypes.is_inexact(dtype):
+        check_fits(max(-low, high - 1), dtype, name)
+    elif low < first or high - 1 > last:
+        raise RuntimeError(f"{name}: the range [{low}, {high}) is out of bounds for {dtype}")
+    return _randint(next_key(generator), low, high - 1, shape, dtype, device)
+
+
+def _low_and_high(low: Any, high: Any) -> tuple[Any, Any]:
+    """A single bound is the upper one."""
+    return (0, low) if high is None else (0 if low is None else low, high)
+
+
+@factory()
 def randint(
     low: Any = None,
     high: Any = None,
     size: Sequence[int] | None = None,
     *,
     generator: Generator | None = None,
-    dtype: dtype | None = None,
-    device: DeviceLike | None = None,
-    requires_grad: bool = False,
+    dtype: dtype | None,
+    device: Device,
 ) -> Tensor:
     """Integers from `low` (0 if it is left out) up to but not including `high`."""
     if size is None:
-        low, high, size = 0, low, high
-    elif high is None:
-        low, high = 0, low
+        high, size = None, high
     if not isinstance(size, Sequence):
         raise TypeError(f"randint: size must be a tuple of ints, not {size!r}")
-    low, high = new_bounds = (int(low or 0), int(high))
-    if low >= high:
-        raise RuntimeError(f"randint: low must be less than high, but got {new_bounds}")
-    dtype = dtypes.int64 if dtype is None else dtype
-    return finish(
-        _randint(next_key(generator), low, high, new_shape((size,)), dtype, devices.commitment(device)), requires_grad
-    )
+    return _integers("randint", *_low_and_high(low, high), new_shape((size,)), generator, dtype or dtypes.int64, device)
+
+
+@imitator()
+def randint_like(
+    input: Tensor,
+    low: Any = None,
+    high: Any = None,
+    *,
+    generator: Generator | None = None,
+    dtype: dtype,
+    device: Device,
+) -> Tensor:
+    """`randint`, with the shape, dtype and device of `input`."""
+    return _integers("randint_like", *_low_and_high(low, high), input._spec.shape, generator, dtype, device)
+
+
+_NOT_GIVEN: Any = object()
+
+
+@composite(at=METHOD)
+def random_(
+    self: Tensor, from_: Any = None, to: Any = _NOT_GIVEN, *, generator: Generator | None = None, **keywords: int
+) -> Tensor:
+    """Fill with integers from `from` up to but not including `to`, by default all that the dtype holds from 0 up.
+
+    A single bound is `to`.
+    """
+    low = _start_of("random_", from_, keywords)
+    if to is _NOT_GIVEN:
+        low, to = None, low
+    high = _whole_numbers(self.dtype)[1] + 1 if to is None else to
+    drawn = _integers("random_", *_low_and_high(low, high), self._spec.shape, generator, self.dtype, self._spec.device)
+    return self.copy_(drawn)
 
 
 @op(refuse="bool complex")
-def _randperm(key: Key, n: int, dtype: DType, device: devices.device | None) -> Array:
+def _randperm(key: Key, n: int, dtype: DType, device: Device) -> Array:
     return jnp.argsort(key.bits((n,), wide=True)).astype(dtype)
 
 
-@composite(at=TOP, out=True)
-def randperm(
-    n: int,
-    *,
-    generator: Generator | None = None,
-    dtype: dtype | None = None,
-    device: DeviceLike | None = None,
-    requires_grad: bool = False,
-) -> Tensor:
+@factory()
+def randperm(n: int, *, generator: Generator | None = None, dtype: dtype | None, device: Device) -> Tensor:
     """The integers below `n`, in random order."""
-    drawn = _randperm(next_key(generator), *new_shape((n,)), dtype or dtypes.int64, devices.commitment(device))
-    return finish(drawn, requires_grad)
-
-
-@op(refuse="bool integer", linear=True)
-def _uniform(input: Array, key: Key, start: Scalar, width: Scalar, high: Scalar) -> Array:
-    # Adding before multiplying leaves nothing for a fused multiply-add to change, so every tier gives the same bits.
-    drawn = (standard_uniform(key, input.shape, jnp.promote_types(input.dtype, jnp.float32)) + start) * width
-    drawn = drawn.astype(input.dtype)
-    return (
-        drawn
-        if jnp.iscomplexobj(drawn)
-        else jnp.where(drawn >= high.astype(input.dtype), (start * width).astype(input.dtype), drawn)
-    )
-
-
-@composite(at=METHOD)
-def uniform_(self: Tensor, a: float = 0.0, b: float = 1.0, *, generator: Generator | None = None) -> Tensor:
-    """Fill with numbers spread evenly from `a` up to `b`."""
-    if a > b:
-        raise RuntimeError(f"uniform_: the range [{a}, {b}) is empty")
-    if a == b:
-        return self.fill_(a)
-    start = a / (b - a) * (1 + 1j if self.dtype.is_complex else 1)
-    return write(self, _uniform(self, next_key(generator), start, b - a, b))
-
-
-@op(refuse="bool integer", linear=True)
-def _normal(input: Array, key: Key, mean: Scalar, std: Scalar) -> Array:
-    return (standard_normal(key, input.shape, input.dtype) * std + mean).astype(input.dtype)
-
-
-@composite(at=METHOD)
-def normal_(self: Tensor, mean: float = 0.0, std: float = 1.0, *, generator: Generator | None = None) -> Tensor:
-    """Fill with numbers from a normal distribution."""
-    if std < 0:
-        raise RuntimeError(f"normal_: std must not be negative, but got {std}")
-    return write(self, _normal(self, next_key(generator), mean, std))
-
-
-@op(refuse="bool integer complex", differentiable=False)
-def _multinomial(input: Array, key: Key, num_samples: int, replacement: bool) -> Array:
-    if input.ndim not in (1, 2):
-        raise RuntimeError(f"the weights must have 1 or 2 dimensions, not {input.ndim}")
-    if num_samples <= 0 or input.shape[-1] == 0 or (not replacement and num_samples > input.shape[-1]):
-        raise RuntimeError(f"cannot draw {num_samples} samples from {input.shape[-1]} categories")
-    weights = input.astype(jnp.promote_types(input.dtype, jnp.float32))
-    require(jnp.isfinite(weights) & (weights >= 0), RuntimeError, "the weights contain inf, nan or an element < 0")
-    require(weights.sum(-1) > 0, RuntimeError, "the weights must have a positive sum")
-    if replacement and num_samples > 1:
-        edges = jnp.cumsum(weights, -1)
-        points = (1 - key.uniform((*input.shape[:-1], num_samples), weights.dtype)) * edges[..., -1:]
-        return jnp.vectorize(jnp.searchsorted, signature="(n),(k)->(k)")(edges, points).astype(jnp.int64)
-    # A race of exponential clocks: each category finishes at a rate equal to its weight.
-    waits = -jnp.log1p(-key.uniform(input.shape, weights.dtype))
-    speeds = jnp.where(weights > 0, weights / waits, -1)
-    if num_samples == 1:
-        return jnp.argmax(speeds, -1, keepdims=True).astype(jnp.int64)
-    return lax.top_k(speeds, num_samples)[1].astype(jnp.int64)
-
-
-@composite(out=True)
-def multinomial(
-    input: Tensor, num_samples: int, replacement: bool = False, *, generator: Generator | None = None
-) -> Tensor:
-    """Draw indices with chances in proportion to the weights in each row."""
-    return _multinomial(input, next_key(generator), num_samples, replacement)
+    (n,), dtype = new_shape((n,)), dtype or dtypes.int64
+    if n - 1 > _whole_numbers(dtype)[1]:
+        raise RuntimeError(f"randperm: {dtype} cannot hold every integer below {n}")
+    return _randperm(next_key(generator), n, dtype, device)

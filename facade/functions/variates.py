@@ -1,0 +1,192 @@
+"""Draws from the other distributions. Only the gamma and Dirichlet draws pass gradients to their parameters."""
+
+from __future__ import annotations
+
+import jax
+import jax.numpy as jnp
+from jax import lax
+
+from facade.core.declare import METHOD, TOP, composite, op
+from facade.core.kernels import Array, Key, Number, Operand, Scalar, broadcast_shapes, require
+from facade.core.promotion import FLOATING
+from facade.core.tensor import Tensor
+from facade.core.writes import write
+from facade.functions.generators import Generator, next_key
+
+# From this rate up, float32 spoils `jax.random.poisson`'s rejection test more than a skewed normal curve errs.
+_LARGE_RATE = 4096
+
+
+def _open_uniform(key: Key, like: Array) -> Array:
+    """Evenly spread over (0, 1), in at least float32, so that its logarithm is finite."""
+    dtype = jnp.promote_types(like.dtype, jnp.float32) if jnp.issubdtype(like.dtype, jnp.floating) else jnp.float32
+    return jnp.maximum(key.uniform(like.shape, dtype), float(jnp.finfo(dtype).epsneg) / 2)
+
+
+def _check(holds: bool, name: str, wanted: str, given: float) -> None:
+    if not holds:
+        raise RuntimeError(f"{name}: expected {wanted}, but got {given}")
+
+
+@op(refuse="complex", linear=True)
+def _bernoulli(input: Array, key: Key, p: Operand) -> Array:
+    if broadcast_shapes(input.shape, p.shape) != input.shape:
+        raise RuntimeError(f"chances of shape {list(p.shape)} cannot be broadcast to {list(input.shape)}")
+    if not jnp.issubdtype(p.dtype, jnp.floating):
+        raise NotImplementedError(f"the chances must be floating point, not {p.dtype}")
+    require((p >= 0) & (p <= 1), RuntimeError, "every chance must be between 0 and 1")
+    dtype = jnp.promote_types(p.dtype, jnp.float32)
+    return (key.uniform(input.shape, dtype) < p.astype(dtype)).astype(input.dtype)
+
+
+@composite(out=True)
+def bernoulli(input: Tensor, p: Tensor | Number | None = None, *, generator: Generator | None = None) -> Tensor:
+    """Ones with the chances in `input`, or with chance `p` if that is given, and zeros elsewhere."""
+    if p is not None and not isinstance(p, Tensor):
+        p = float(p.real)
+        _check(0 <= p <= 1, "bernoulli", "p in [0, 1]", p)
+    return _bernoulli(input, next_key(generator), input if p is None else p)
+
+
+@composite(at=METHOD)
+def bernoulli_(self: Tensor, p: Tensor | Number = 0.5, *, generator: Generator | None = None) -> Tensor:
+    """Fill with ones with chance `p`, and zeros elsewhere."""
+    return write(self, bernoulli(self, p, generator=generator))
+
+
+@op(refuse="bool integer complex", linear=True)
+def _exponential(input: Array, key: Key, lambd: Scalar) -> Array:
+    drawn = (-jnp.log(_open_uniform(key, input)) / lambd).astype(input.dtype)
+    # Gumbel noise takes the logarithm of this, so float16 must not round it to zero.
+    return jnp.maximum(drawn, jnp.finfo(input.dtype).smallest_subnormal) if input.dtype == jnp.float16 else drawn
+
+
+@composite(at=METHOD)
+def exponential_(self: Tensor, lambd: float = 1.0, *, generator: Generator | None = None) -> Tensor:
+    """Fill with numbers from the exponential distribution with rate `lambd`."""
+    _check(lambd > 0, "exponential_", "lambd > 0", lambd)
+    return write(self, _exponential(self, next_key(generator), float(lambd)))
+
+
+@op(refuse="bool complex", linear=True)
+def _geometric(input: Array, key: Key, p: Scalar) -> Array:
+    uniform = _open_uniform(key, input)
+    return jnp.ceil(jnp.log(uniform) / jnp.log1p(-p.astype(uniform.dtype))).astype(input.dtype)
+
+
+@composite(at=METHOD)
+def geometric_(self: Tensor, p: float, *, generator: Generator | None = None) -> Tensor:
+    """Fill with the number of trials up to and including the first success, when each has chance `p`."""
+    _check(0 < p < 1, "geometric_", "p in (0, 1)", p)
+    return write(self, _geometric(self, next_key(generator), float(p)))
+
+
+@op(refuse="bool integer complex", linear=True)
+def _cauchy(input: Array, key: Key, median: Scalar, sigma: Scalar) -> Array:
+    return (median + sigma * jnp.tan(jnp.pi * (_open_uniform(key, input) - 0.5))).astype(input.dtype)
+
+
+@composite(at=METHOD)
+def cauchy_(self: Tensor, median: float = 0.0, sigma: float = 1.0, *, generator: Generator | None = None) -> Tensor:
+    """Fill with numbers from a Cauchy distribution."""
+    _check(sigma > 0, "cauchy_", "sigma > 0", sigma)
+    return write(self, _cauchy(self, next_key(generator), float(median), float(sigma)))
+
+
+@op(refuse="bool integer complex", linear=True)
+def _log_normal(input: Array, key: Key, mean: Scalar, std: Scalar) -> Array:
+    return jnp.exp(key.normal(input.shape, mean.dtype) * std + mean).astype(input.dtype)
+
+
+@composite(at=METHOD)
+def log_normal_(self: Tensor, mean: float = 1.0, std: float = 2.0, *, generator: Generator | None = None) -> Tensor:
+    """Fill with numbers whose logarithms have this mean and standard deviation."""
+    _check(std > 0, "log_normal_", "std > 0", std)
+    return write(self, _log_normal(self, next_key(generator), float(mean), float(std)))
+
+
+@op(promote=FLOATING, refuse="complex", linear=True)
+def _poisson(input: Array, key: Key) -> Array:
+    rate = lax.stop_gradient(input)
+    require(rate >= 0, RuntimeError, "every rate must be >= 0")
+    small = rate < _LARGE_RATE
+    exact = jax.random.poisson(key.for_jax(), jnp.where(small & (rate > 0), rate, 0), dtype=jnp.int32)
+    z = key.normal(rate.shape, rate.dtype, lane=1)
+    return jnp.where(small, exact.astype(rate.dtype), jnp.round(rate + jnp.sqrt(rate) * z + (z * z - 1) / 6))
+
+
+@composite(at=TOP)
+def poisson(input: Tensor, generator: Generator | None = None) -> Tensor:
+    """Counts from Poisson distributions with the rates in `input`."""
+    return _poisson(input, next_key(generator))
+
+
+@op(promote=FLOATING, refuse="complex", differentiable=False)
+def _binomial(count: Array, prob: Array, key: Key) -> Array:
+    shape = broadcast_shapes(count.shape, prob.shape)
+    return jax.random.binomial(key.for_jax(), jnp.maximum(count, 0), jnp.clip(prob, 0, 1), shape, count.dtype)
+
+
+@composite(at=TOP)
+def binomial(count: Tensor, prob: Tensor, generator: Generator | None = None) -> Tensor:
+    """The number of successes in `count` trials that each have chance `prob`."""
+    return _binomial(count, prob, next_key(generator))
+
+
+@op(promote=FLOATING, refuse="complex", node="StandardGammaBackward0")
+def _gamma(input: Array, key: Key, least: float) -> Array:
+    return jnp.maximum(jax.random.gamma(key.for_jax(), input, dtype=input.dtype), least)
+
+
+@composite(at=TOP, name="_standard_gamma")
+def standard_gamma(input: Tensor, generator: Generator | None = None) -> Tensor:
+    """Positive numbers from gamma distributions of unit scale, differentiable in their concentrations."""
+    return _gamma(input, next_key(generator), _smallest(input))
+
+
+@op(promote=FLOATING, refuse="complex")
+def _dirichlet(input: Array, key: Key, least: float) -> Array:
+    # In logarithms, because small concentrations give draws that all underflow.
+    return jnp.maximum(jax.nn.softmax(jax.random.loggamma(key.for_jax(), input, dtype=input.dtype)), least)
+
+
+@composite(at=TOP, name="_sample_dirichlet")
+def sample_dirichlet(input: Tensor, generator: Generator | None = None) -> Tensor:
+    """Positive rows that sum to one, from Dirichlet distributions, differentiable in their concentrations."""
+    return _dirichlet(input, next_key(generator), _smallest(input))
+
+
+def _smallest(input: Tensor) -> float:
+    return float(jnp.finfo(input.dtype._numpy).tiny) if input.dtype.is_floating_point else 0.0
+
+
+@op(refuse="bool integer complex", differentiable=False)
+def _multinomial(input: Array, key: Key, num_samples: int, replacement: bool) -> Array:
+    if input.ndim not in (1, 2):
+        raise RuntimeError(f"the weights must have 1 or 2 dimensions, not {input.ndim}")
+    if num_samples <= 0 or input.shape[-1] == 0 or (not replacement and num_samples > input.shape[-1]):
+        raise RuntimeError(f"cannot draw {num_samples} samples from {input.shape[-1]} categories")
+    if input.shape[-1] > 2**24:
+        raise RuntimeError(f"there can be at most 2**24 categories, but there are {input.shape[-1]}")
+    weights = input.astype(jnp.promote_types(input.dtype, jnp.float32))
+    require(jnp.isfinite(weights) & (weights >= 0), RuntimeError, "the weights contain inf, nan or an element < 0")
+    require(weights.sum(-1) > 0, RuntimeError, "the weights must have a positive sum")
+    if replacement and num_samples > 1:
+        # A parallel sum rounds each prefix differently, which could give a zero weight a sliver of its own.
+        edges = lax.cummax(jnp.where(weights > 0, jnp.cumsum(weights, -1), 0), input.ndim - 1)
+        points = (1 - key.uniform((*input.shape[:-1], num_samples), weights.dtype)) * edges[..., -1:]
+        return jnp.vectorize(jnp.searchsorted, signature="(n),(k)->(k)")(edges, points).astype(jnp.int64)
+    # A race of exponential clocks: each category finishes at a rate equal to its weight.
+    waits = -jnp.log(_open_uniform(key, weights))
+    speeds = jnp.where(weights > 0, weights / waits, -1)
+    if num_samples == 1:
+        return jnp.argmax(speeds, -1, keepdims=True).astype(jnp.int64)
+    return lax.top_k(speeds, num_samples)[1].astype(jnp.int64)
+
+
+@composite(out=True)
+def multinomial(
+    input: Tensor, num_samples: int, replacement: bool = False, *, generator: Generator | None = None
+) -> Tensor:
+    """Draw indices with chances in proportion to the weights in each row."""
+    return _multinomial(input, next_key(generator), num_samples, replacement)

@@ -1,0 +1,5 @@
+"""Signal processing."""
+
+from facade.signal import windows
+
+__all__ = ["windows"]
