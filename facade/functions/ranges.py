@@ -49,6 +49,10 @@ def arange(start: Any = None, end: Any = None, step: Any = 1, *, dtype: dtype | 
     if start is None or end is None:
         start, end = 0, start if end is None else end
     start, end, step = bounds = _bounds("arange", start, end, step)
+    if dtype is dtypes.int64:  # For this type alone, PyTorch truncates the bounds before it counts the elements.
+        start, end, step = bounds = [int(bound) for bound in bounds]
+        if step == 0:
+            raise ValueError(f"arange: the step of a range of {dtype} must be at least 1 in size")
     whole = all(isinstance(bound, int) for bound in bounds)
     count = -((start - end) // step) if whole else math.ceil(min((end - start) / step, 2**62))
     return _progression("arange", start, step, count, dtype or dtypes.of_python(int if whole else float), device)
