@@ -6,7 +6,7 @@ from typing import Any
 
 from facade.core.declare import METHOD, TOP, composite, publish
 from facade.core.tensor import Tensor, legacy_value, wrap
-from facade.functions.casting import set_default_dtype
+from facade.functions.settings import set_default_dtype
 from facade.runtime import devices, dtypes, formats
 from facade.runtime.devices import DeviceLike
 from facade.runtime.dtypes import dtype
