@@ -2,14 +2,18 @@
 
 from __future__ import annotations
 
+import math
 import warnings
 from collections.abc import Callable
 from typing import Any
 
 from facade.core.tensor import Tensor
 from facade.modules.distance import PairwiseDistance
+from facade.modules.linear import Linear
 from facade.modules.module import Module
 from facade.modules.operators import F
+from facade.runtime.devices import DeviceLike
+from facade.runtime.dtypes import dtype
 
 __all__ = [
     "BCELoss",
@@ -22,6 +26,7 @@ __all__ = [
     "HuberLoss",
     "KLDivLoss",
     "L1Loss",
+    "LinearCrossEntropyLoss",
     "MSELoss",
     "MarginRankingLoss",
     "MultiLabelMarginLoss",
@@ -362,3 +367,49 @@ class TripletMarginWithDistanceLoss(_MarginLoss):
             swap=self.swap,
             reduction=self.reduction,
         )
+
+
+class LinearCrossEntropyLoss(_WeightedLoss):
+    """A linear layer that gives logits, followed by CrossEntropyLoss. `options` is only a speed hint."""
+
+    _repr_fields = ("reduction", "ignore_index", "label_smoothing", "options")
+
+    def __init__(
+        self,
+        in_features: int,
+        num_classes: int,
+        *,
+        out_features: tuple[int, ...] = (),
+        bias: bool = False,
+        device: DeviceLike | None = None,
+        dtype: dtype | None = None,
+        reduction: str = "mean",
+        weight: Tensor | None = None,
+        ignore_index: int | None = None,
+        label_smoothing: float = 0.0,
+        options: Any = None,
+    ) -> None:
+        super().__init__(weight, reduction=reduction)
+        if weight is not None and weight.shape != (num_classes,):
+            raise RuntimeError(f"the weight must have size [{num_classes}], not {list(weight.shape)}")
+        if not 0 <= label_smoothing <= 1:
+            raise RuntimeError(f"label_smoothing must be between 0 and 1, but got {label_smoothing}")
+        self.num_classes, self.out_features = num_classes, out_features
+        self.ignore_index, self.label_smoothing, self.options = ignore_index, label_smoothing, options
+        self.linear = Linear(in_features, num_classes * math.prod(out_features), bias, device, dtype)
+
+    def forward(self, input: Tensor, target: Tensor) -> Tensor:
+        logits = self.linear(input).unflatten(-1, (self.num_classes, *self.out_features))
+        ignored = -100 if self.ignore_index is None else self.ignore_index
+        return F.cross_entropy(
+            logits,
+            target,
+            self.weight,
+            ignore_index=ignored,
+            reduction=self.reduction,
+            label_smoothing=self.label_smoothing,
+        )
+
+    def extra_repr(self) -> str:
+        sizes = f"in_features={self.linear.in_features}, num_classes={self.num_classes}"
+        return f"{sizes}, out_features={self.out_features}, bias={self.linear.bias is not None}, {super().extra_repr()}"

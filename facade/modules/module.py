@@ -68,11 +68,12 @@ class Module:
             super().__init__(*args, **kwargs)
 
     def __call__(self, *args: Any, **kwargs: Any) -> Any:
+        own = self.__dict__  # Quicker than attributes, on a class that has `__getattr__`.
         if (
-            self._forward_hooks
-            or self._forward_pre_hooks
-            or self._backward_hooks
-            or self._backward_pre_hooks
+            own["_forward_hooks"]
+            or own["_forward_pre_hooks"]
+            or own["_backward_hooks"]
+            or own["_backward_pre_hooks"]
             or hooks.forward
             or hooks.forward_pre
             or hooks.backward
@@ -82,7 +83,8 @@ class Module:
         return self.forward(*args, **kwargs)
 
     def __getattr__(self, name: str) -> Any:
-        return members.find(self, name, add_shortcut=type(self).__getattr__ is Module.__getattr__)
+        kind = type(self)
+        return members.find(self, name, add_shortcut=kind is not Module and kind.__getattr__ is Module.__getattr__)
 
     if not TYPE_CHECKING:  # A type checker would take `__setattr__` as leave to assign anything.
 

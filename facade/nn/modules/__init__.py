@@ -1,6 +1,6 @@
 """The layers, in files with PyTorch's names."""
 
-from facade.nn.modules import utils
+from facade.nn.modules import lazy, utils
 from facade.nn.modules.activation import *
 from facade.nn.modules.batchnorm import *
 from facade.nn.modules.channelshuffle import *
@@ -18,7 +18,9 @@ from facade.nn.modules.normalization import *
 from facade.nn.modules.padding import *
 from facade.nn.modules.pixelshuffle import *
 from facade.nn.modules.pooling import *
+from facade.nn.modules.rnn import *
 from facade.nn.modules.sparse import *
+from facade.nn.modules.transformer import *
 from facade.nn.modules.upsampling import *
 
-__all__ = sorted(name for name in dir() if name[0].isupper())
+__all__ = sorted(name for name in dir() if name[0].isupper() and name != "NonDynamicallyQuantizableLinear")

@@ -2,3 +2,4 @@
 
 from facade.modules.batchnorm import *
 from facade.modules.batchnorm import _BatchNorm, _NormBase
+from facade.modules.lazy import LazyBatchNorm1d, LazyBatchNorm2d, LazyBatchNorm3d
