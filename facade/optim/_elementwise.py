@@ -150,6 +150,11 @@ class ElementwiseOptimizer(Optimizer):
         """Whether state that was made for a skipped step is just as good for a later one."""
         return True
 
+    def _can_skip_without_reading(self) -> bool:
+        """Whether setting `_skip` is as good as not calling `step`. It is not if a step runs the user's code."""
+        own_step = getattr(self.step, "__func__", None) is ElementwiseOptimizer.step
+        return own_step and not self._has_step_hooks() and self._starts_alike_at_any_step()
+
     def step(self, closure: Callable[[], Any] | None = None) -> Any:
         """Update the parameters that have gradients. `closure` recomputes the loss, which is then returned."""
         loss = None

@@ -237,6 +237,11 @@ class Optimizer:
     def _hook_tables(self) -> defaultdict[str, HookTable]:
         return defaultdict(OrderedDict)
 
+    def _has_step_hooks(self) -> bool:
+        return any(
+            (_global_pre_hooks, _global_post_hooks, self._hook_tables["step_pre"], self._hook_tables["step_post"])
+        )
+
     def _through_hooks(self, table: str, state_dict: StateDict) -> StateDict:
         for hook in list(self._hook_tables[table].values()):
             if (changed := hook(self, state_dict)) is not None:
