@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from facade.functions.casting import get_float32_matmul_precision, set_float32_matmul_precision
+from facade.functions.settings import get_float32_matmul_precision, set_float32_matmul_precision
 from facade.runtime import devices
 
 __all__ = ["is_built", "matmul"]
