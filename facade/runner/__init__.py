@@ -1,0 +1,1 @@
+"""Runs unmodified PyTorch programs. Importing this package aliases nothing."""

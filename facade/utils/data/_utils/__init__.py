@@ -1,0 +1,1 @@
+"""How batches are fetched. PyTorch code imports `collate` from this path."""
