@@ -22,7 +22,7 @@ class _Limits:
 
     def __repr__(self) -> str:
         shown = {name: value for name, value in vars(self).items() if name != "bits"}
-        fields = (f"{name}={value:{'g' if isinstance(value, float) else ''}}" for name, value in shown.items())
+        fields = (f"{name}={value:{'' if isinstance(value, str) else 'g'}}" for name, value in shown.items())
         return f"{type(self).__name__}({', '.join(fields)})"
 
 
@@ -34,7 +34,7 @@ class finfo(_Limits):
         if not dtypes.is_inexact(given):
             raise TypeError(f"finfo needs a floating-point dtype; use iinfo for {given}")
         limits = jnp.finfo(given._numpy)
-        self.bits = 8 * given.itemsize
+        self.bits = 8 * given.to_real().itemsize
         self.resolution = 10.0 ** -int(limits.precision)
         self.min = float(limits.min)
         self.max = float(limits.max)

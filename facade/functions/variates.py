@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from typing import Any
+
 import jax
 import jax.numpy as jnp
 from jax import lax
@@ -15,6 +17,7 @@ from facade.functions.generators import Generator, next_key
 
 # From this rate up, float32 spoils `jax.random.poisson`'s rejection test more than a skewed normal curve errs.
 _LARGE_RATE = 4096
+_NEAR_ZERO = -40  # As a logarithm.
 
 
 def _open_uniform(key: Key, like: Array) -> Array:
@@ -133,9 +136,44 @@ def binomial(count: Tensor, prob: Tensor, generator: Generator | None = None) ->
     return _binomial(count, prob, next_key(generator))
 
 
+@jax.custom_jvp
+def _log_gamma_draw(concentration: Array, key: Key) -> Array:
+    """Marsaglia and Tsang's method, on all elements at once. `jax.random.gamma` takes seconds to compile."""
+    shape, dtype = concentration.shape, concentration.dtype
+    boosted = concentration < 1
+    d = concentration + boosted - 1 / 3
+
+    def attempt(state: tuple[Any, Array, Array]) -> tuple[Any, Array, Array]:
+        lane, waiting, found = state
+        z = key.normal(shape, dtype, lane)
+        t = z * lax.rsqrt(9 * d)
+        log_cube = 3 * jnp.log1p(t)
+        bound = z * z / 2 + d * (log_cube - t * (3 + t * (3 + t)))
+        rejected = (t <= -1) | (jnp.log(key.uniform(shape, dtype, lane + 1)) >= bound)
+        return lane + 2, waiting & rejected, jnp.where(waiting, log_cube, found)
+
+    start = (jnp.uint32(1), jnp.ones(shape, bool), jnp.zeros(shape, dtype))
+    log_cube = lax.while_loop(lambda state: state[1].any(), attempt, start)[2]
+    return jnp.log(d) + log_cube + jnp.where(boosted, jnp.log(_open_uniform(key, d)) / concentration, 0)
+
+
+@_log_gamma_draw.defjvp
+def _log_gamma_draw_jvp(primals: tuple[Array, Key], tangents: tuple[Array, Any]) -> tuple[Array, Array]:
+    """The draw moves so that its quantile stays fixed. Near zero, where it underflows, that has a closed form."""
+    concentration, key = primals
+    log_drawn = _log_gamma_draw(concentration, key)
+    drawn = jnp.exp(jnp.maximum(log_drawn, _NEAR_ZERO))
+    slope = jnp.where(
+        log_drawn > _NEAR_ZERO,
+        lax.random_gamma_grad(concentration, drawn) / drawn,
+        (lax.digamma(concentration + 1) - log_drawn) / concentration,
+    )
+    return log_drawn, slope * tangents[0]
+
+
 @op(promote=FLOATING, refuse="complex", node="StandardGammaBackward0")
 def _gamma(input: Array, key: Key, least: float) -> Array:
-    return jnp.maximum(jax.random.gamma(key.for_jax(), input, dtype=input.dtype), least)
+    return jnp.maximum(jnp.exp(_log_gamma_draw(input, key)), least)
 
 
 @composite(at=TOP, name="_standard_gamma")
@@ -147,7 +185,7 @@ def standard_gamma(input: Tensor, generator: Generator | None = None) -> Tensor:
 @op(promote=FLOATING, refuse="complex")
 def _dirichlet(input: Array, key: Key, least: float) -> Array:
     # In logarithms, because small concentrations give draws that all underflow.
-    return jnp.maximum(jax.nn.softmax(jax.random.loggamma(key.for_jax(), input, dtype=input.dtype)), least)
+    return jnp.maximum(jax.nn.softmax(_log_gamma_draw(input, key)), least)
 
 
 @composite(at=TOP, name="_sample_dirichlet")

@@ -9,7 +9,7 @@ from fnmatch import fnmatchcase
 
 import torch
 
-from tests.parity import checks, harness, store, translate
+from tests.parity import checks, harness, report, store, translate
 from tests.parity.rules import is_left_out
 
 # Compiled programs pile up in a process, so workers are replaced after this many entries each.
@@ -31,6 +31,7 @@ def _options():
     add("--quiet", action="store_true", help="print only the entries that fail")
     add("--missing", action="store_true", help="list the entries that facade lacks, and run nothing")
     add("--resume", action="store_true", help="keep what passed in earlier runs, and run only the rest")
+    add("--report", action="store_true", help="write docs/compatibility.md, as a run of all entries does")
     add("--workers", type=int, default=1, metavar="N")
     options = parser.parse_args()
     if unknown := set(options.checks) - set(checks.CHECKS):
@@ -93,6 +94,8 @@ def main():
         if verdict != "pass" or not options.quiet:
             print(text, flush=True)
     print(", ".join(f"{count} {verdict}" for verdict, count in tally.most_common()))
+    if options.report or not options.names:
+        print(report.write())
     return int(any(tally[verdict] for verdict in ("wrong", "raises", "crashed")))
 
 

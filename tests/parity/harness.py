@@ -81,6 +81,9 @@ class Case:
             translate.rebuilt(self._smooth_part, lib),
         )
 
+    def is_trivial(self):
+        return all(tensor.numel() <= 1 for tensor in translate.tensors_in(self.sample))
+
     def _has_odd_strides(self):
         return any(t.layout is torch.strided and not t.is_contiguous() for t in translate.tensors_in(self.sample))
 
@@ -108,7 +111,8 @@ def _cases(entry, outcome):
     cases = [Case(entry, outcome, index, sample) for index, sample in enumerate(samples)]
     cases = [case for case in cases if not case.rule("undefined")]
     if outcome.limit is not None and len(cases) > outcome.limit:
-        cases = sorted(random.Random(outcome.name).sample(cases, outcome.limit), key=lambda case: case.index)
+        random.Random(outcome.name).shuffle(cases)
+        cases = sorted(cases, key=Case.is_trivial)[: outcome.limit]
     return cases
 
 
@@ -188,11 +192,14 @@ def run_entry(name, plan, tier, limit=None):
     return outcomes
 
 
+def worst(outcomes):
+    return next((fault for fault in FAULTS if any(outcome.verdict == fault for outcome in outcomes)), "pass")
+
+
 def summary(name, outcomes, shown=1):
     """A line for the entry, then up to `shown` failing samples for each dtype and check."""
-    verdict = next((fault for fault in FAULTS if any(outcome.verdict == fault for outcome in outcomes)), "pass")
     passed = sum(outcome.counts.get("pass", 0) for outcome in outcomes)
-    lines = [f"{verdict:<11} {name} {passed}/{sum(sum(outcome.counts.values()) for outcome in outcomes)}"]
+    lines = [f"{worst(outcomes):<11} {name} {passed}/{sum(sum(outcome.counts.values()) for outcome in outcomes)}"]
     for outcome in outcomes:
         for fault in FAULTS[:-1]:
             for example in outcome.examples.get(fault, [])[:shown]:

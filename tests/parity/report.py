@@ -1,0 +1,172 @@
+"""Writes docs/compatibility.md from the stored outcomes."""
+
+import platform
+from collections import Counter, defaultdict
+from pathlib import Path
+
+import jax
+import torch
+
+from tests.parity import checks, compare, harness, store, translate
+from tests.parity.rules import is_left_out, rules_for
+
+PATH = Path(__file__).parents[2] / "docs" / "compatibility.md"
+_TIERS = {"fused": "XLA", "host": "NumPy where it can, else XLA"}
+
+_PAGE = """\
+<!-- Written by `make parity`. Do not edit. -->
+# Operator compatibility
+
+**{passed} of {total} entries ({rate:.1%}) agree with PyTorch on every sample's values, shapes, dtypes and first
+gradients in float32, run through XLA.** The entries are the public, dense CPU ones in `op_db`, the database that
+PyTorch tests its own operators with; {left_out} of its {everything} entries are [left out](#left-out). An entry
+that has no float32 form is run in a dtype that it has.
+
+| result | entries | meaning |
+|---|---|---|
+{results}
+
+Measured with PyTorch {torch} and JAX {jax} on an {machine} CPU.
+
+## Running it
+
+```sh
+make parity                                   # every entry, dtype and check; rewrites this page
+make parity OPS="add 'linalg.*'"              # some entries
+make parity ARGS="--dtypes main --checks values,grad"   # the figure above
+make parity ARGS="--resume --workers 2"       # skip what has passed already
+```
+
+Outcomes are kept in `build/parity.jsonl`. `make test` runs a seeded slice of every entry.
+
+## What was run
+
+`values` also compares the arguments after the call. `grad` and `gradgrad` are first and second gradients, with random
+cotangents. `inplace`, `method` and `out` are the other forms of the operator. `errors` are the inputs that must raise,
+with PyTorch's exception type or NotImplementedError. Only entries that facade has are counted here.
+
+| check | dtype | run on | samples of each entry | entries that pass | samples that pass |
+|---|---|---|---|---|---|
+{coverage}
+
+## Tolerances
+
+Integers and booleans must be equal. Floats get the defaults of `torch.testing.assert_close` times {slack} (times
+{half_slack} for half precision), or the database's own override for the entry if that is wider. A result outside
+that still passes if, measured against PyTorch's float64 result, its error is at most {ratio} times PyTorch's own
+worst. Samples are copied into contiguous tensors, except for `as_strided` and error inputs.
+
+## Entries
+
+The second column is the result that the headline counts. The third lists every other check that does not pass.
+
+| entry | float32 values and gradients | other checks that do not pass | notes |
+|---|---|---|---|
+{entries}
+
+## Left out
+
+| reason | entries |
+|---|---|
+{omitted}
+"""
+_MEANINGS = {
+    "pass": "every sample agrees; the notes say where only part of a result is defined",
+    "pass (form)": "shapes and dtypes agree, and values are random or uninitialised; counted as a pass",
+    "differs": "a known difference, with its reason in the notes",
+    "unsupported": "some samples raise NotImplementedError, and the rest agree",
+    "raises": "some samples raise another exception",
+    "wrong": "some samples give another result",
+    "missing": "facade does not have the operator",
+    "not run": "no complete run through XLA is stored",
+}
+
+
+def _row(*cells):
+    return "| " + " | ".join(str(cell).replace("|", "&#124;") for cell in cells) + " |"
+
+
+def _strongest():
+    """For each entry, its outcomes by (dtype, check). XLA outranks NumPy, and more samples outrank fewer."""
+    found = defaultdict(dict)
+    for outcome in sorted(store.load().values(), key=lambda o: (o.tier == "fused", o.limit or float("inf"))):
+        if outcome.counts and outcome.name in harness.ENTRIES and not is_left_out(outcome.name):
+            found[outcome.name][outcome.dtype, outcome.check] = outcome
+    return found
+
+
+def _headline_checks(name):
+    return harness.planned(name, ["main"], ["values", "grad"])
+
+
+def _result(name, outcomes):
+    if not translate.exists(harness.ENTRIES[name]):
+        return "missing"
+    main = [outcomes[pair] for pair in _headline_checks(name) if pair in outcomes]
+    if not any(o.check == "values" for o in main) or any((o.tier, o.limit) != ("fused", None) for o in main):
+        return "not run"
+    verdict = harness.worst(main)
+    is_form = any(rule.kind == "form only" and rule.when is None for rule in rules_for(name))
+    return "pass (form)" if verdict == "pass" and is_form else verdict
+
+
+def _entry_row(name, result, outcomes):
+    failing = {pair: outcome for pair, outcome in outcomes.items() if outcome.verdict != "pass"}
+    others = [
+        f"{o.dtype} {o.check}: {o.counts[o.verdict]} of {sum(o.counts.values())} {o.verdict}"
+        for pair, o in failing.items()
+        if pair not in _headline_checks(name)
+    ]
+    notes = [rule.reason for rule in rules_for(name)]
+    # A failure that no rule explains is shown by its first sample's own message.
+    problems = (o.examples[o.verdict][0].partition("): ")[2] for o in failing.values() if o.verdict != "differs")
+    notes += [f"`{problem[:140].replace('`', '')}`" for problem in list(problems)[:1]]
+    return _row(f"`{name}`", result, "; ".join(others), "; ".join(dict.fromkeys(notes)))
+
+
+def _coverage_rows(found):
+    groups = defaultdict(list)
+    for outcomes in found.values():
+        for o in outcomes.values():
+            is_main = o.dtype == checks.main_dtype(harness.ENTRIES[o.name])
+            groups[o.check, "float32" if is_main else o.dtype, o.tier, o.limit or 0].append(o)
+    for key in sorted(groups, key=lambda key: (checks.CHECKS.index(key[0]), key[1] != "float32", key)):
+        (check, dtype, tier, limit), group = key, groups[key]
+        samples = sum((Counter(o.counts) for o in group), Counter())
+        entries = f"{sum(o.verdict == 'pass' for o in group)} of {len(group)}"
+        chosen = f"up to {limit}, seeded" if limit else "all"
+        yield _row(check, dtype, _TIERS[tier], chosen, entries, f"{samples['pass']:,} of {samples.total():,}")
+
+
+def _omitted_rows():
+    by_reason = defaultdict(list)
+    for name in filter(is_left_out, sorted(harness.ENTRIES)):
+        by_reason[next(rule.reason for rule in rules_for(name) if rule.kind == "left out")].append(f"`{name}`")
+    return [_row(reason, ", ".join(names)) for reason, names in by_reason.items()]
+
+
+def write():
+    """Write the page, and return its headline in brief."""
+    found = _strongest()
+    results = {name: _result(name, found[name]) for name in sorted(harness.ENTRIES) if not is_left_out(name)}
+    tally = Counter(results.values())
+    passed = tally["pass"] + tally["pass (form)"]
+    page = _PAGE.format(
+        passed=passed,
+        total=len(results),
+        rate=passed / len(results),
+        left_out=len(harness.ENTRIES) - len(results),
+        everything=len(harness.ENTRIES),
+        results="\n".join(_row(result, tally[result], text) for result, text in _MEANINGS.items() if tally[result]),
+        torch=torch.__version__.partition("+")[0],
+        jax=jax.__version__,
+        machine=platform.machine(),
+        coverage="\n".join(_coverage_rows(found)),
+        slack=compare.SLACK,
+        half_slack=compare.HALF_SLACK,
+        ratio=compare.ERROR_RATIO,
+        entries="\n".join(_entry_row(name, result, found[name]) for name, result in results.items()),
+        omitted="\n".join(_omitted_rows()),
+    )
+    PATH.write_text(page, encoding="utf-8")
+    return f"{passed} of {len(results)} entries pass on float32 values and gradients: {dict(tally)}"

@@ -1,0 +1,29 @@
+"""A seeded slice of the operator database: values and first gradients for every entry that facade has."""
+
+import pytest
+import torch
+
+from tests.parity import harness, translate
+from tests.parity.rules import is_left_out
+
+SAMPLES = 1
+NAMES = [name for name, entry in harness.ENTRIES.items() if not is_left_out(name) and translate.exists(entry)]
+
+
+@pytest.mark.parametrize("name", NAMES)
+def test_entry_agrees_with_pytorch(name):
+    outcomes = harness.run_entry(name, harness.planned(name, ["main"], ["values", "grad"]), "fused", SAMPLES)
+    assert harness.worst(outcomes) not in ("wrong", "raises"), harness.summary(name, outcomes)
+
+
+@pytest.mark.parametrize(
+    ("check", "impostor"),
+    [
+        ("values", lambda x: x.exp() * 1.001),
+        ("values", lambda x: x.exp().double()),
+        ("grad", lambda x: x.exp().detach() + (x - x.detach())),
+    ],
+)
+def test_the_harness_notices_a_wrong_operator(monkeypatch, check, impostor):
+    monkeypatch.setattr(translate, "operator_of", lambda entry, lib: entry.op if lib is torch else impostor)
+    assert harness.worst(harness.run_entry("exp", [("float32", check)], "host")) == "wrong"
