@@ -12,7 +12,7 @@ from facade.core.dispatch import apply
 from facade.core.kernels import Array, Number, Operand, Scalar, require
 from facade.core.promotion import COMMON, FLOATING, INT_TO_FLOAT
 from facade.core.tensor import Tensor
-from facade.functions.operands import Operands, checked, dtype_of, is_inexact, no_bools, same_dtype
+from facade.functions.operands import Operands, checked, dtype_of, is_inexact, no_bools, same_dtype, some_tensor
 from facade.functions.python_operators import binary_operator
 from facade.functions.tangents import with_tangents
 from facade.runtime import dtypes
@@ -159,7 +159,7 @@ def _remainder(a: Array, b: Array) -> Array:
     return a % b
 
 
-@op(promote=COMMON, refuse="bool complex", inplace=True)
+@op(promote=checked(COMMON, some_tensor), refuse="bool complex", inplace=True)
 def remainder(input: Operand, other: Operand) -> Array:
     """The remainder of division, with the sign of `other`."""
     _require_divisor(other)
@@ -167,7 +167,7 @@ def remainder(input: Operand, other: Operand) -> Array:
 
 
 @op(promote=COMMON, refuse="bool complex", inplace=True)
-def fmod(input: Operand, other: Operand) -> Array:
+def fmod(input: Array, other: Operand) -> Array:
     """The remainder of division, with the sign of `input`."""
     _require_divisor(other)
     return jnp.fmod(input, other)

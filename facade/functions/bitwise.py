@@ -8,40 +8,43 @@ from jax import lax
 from facade.core.declare import METHOD, op, publish
 from facade.core.kernels import Array, Dims, Operand, wrap_dims
 from facade.core.promotion import EXACT
+from facade.functions.operands import checked, some_tensor
 from facade.functions.python_operators import binary_operator
 
+_BITS = checked(EXACT, some_tensor)
 
-@op(promote=EXACT, refuse="floating complex", inplace=True)
+
+@op(promote=_BITS, refuse="floating complex", inplace=True)
 def bitwise_not(input: Array) -> Array:
     """Flip every bit. For bools this is `not`."""
     return ~input
 
 
-@op(promote=EXACT, refuse="floating complex", inplace=True)
+@op(promote=_BITS, refuse="floating complex", inplace=True)
 def bitwise_and(input: Operand, other: Operand) -> Array:
     """The bits that are set in both."""
     return input & other
 
 
-@op(promote=EXACT, refuse="floating complex", inplace=True)
+@op(promote=_BITS, refuse="floating complex", inplace=True)
 def bitwise_or(input: Operand, other: Operand) -> Array:
     """The bits that are set in either."""
     return input | other
 
 
-@op(promote=EXACT, refuse="floating complex", inplace=True)
+@op(promote=_BITS, refuse="floating complex", inplace=True)
 def bitwise_xor(input: Operand, other: Operand) -> Array:
     """The bits that are set in just one."""
     return input ^ other
 
 
-@op(promote=EXACT, refuse="bool floating complex", inplace=True)
+@op(promote=_BITS, refuse="bool floating complex", inplace=True)
 def bitwise_left_shift(input: Operand, other: Operand) -> Array:
     """Shift the bits left by `other` places."""
     return input << other
 
 
-@op(promote=EXACT, refuse="bool floating complex", inplace=True)
+@op(promote=_BITS, refuse="bool floating complex", inplace=True)
 def bitwise_right_shift(input: Operand, other: Operand) -> Array:
     """Shift the bits right by `other` places, keeping the sign."""
     return input >> other

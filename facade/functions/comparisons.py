@@ -21,37 +21,37 @@ _FEW_CANDIDATES = 64
 
 
 @op(promote=EXACT, inplace=True)
-def eq(input: Operand, other: Operand) -> Array:
+def eq(input: Array, other: Operand) -> Array:
     """Whether elements are equal."""
     return input == other
 
 
 @op(promote=EXACT, inplace=True, aliases=["not_equal"])
-def ne(input: Operand, other: Operand) -> Array:
+def ne(input: Array, other: Operand) -> Array:
     """Whether elements differ."""
     return input != other
 
 
 @op(promote=EXACT, refuse="complex", inplace=True, aliases=["less"])
-def lt(input: Operand, other: Operand) -> Array:
+def lt(input: Array, other: Operand) -> Array:
     """Whether each element is less than `other`'s."""
     return input < other
 
 
 @op(promote=EXACT, refuse="complex", inplace=True, aliases=["less_equal"])
-def le(input: Operand, other: Operand) -> Array:
+def le(input: Array, other: Operand) -> Array:
     """Whether each element is at most `other`'s."""
     return input <= other
 
 
 @op(promote=EXACT, refuse="complex", inplace=True, aliases=["greater"])
-def gt(input: Operand, other: Operand) -> Array:
+def gt(input: Array, other: Operand) -> Array:
     """Whether each element is greater than `other`'s."""
     return input > other
 
 
 @op(promote=EXACT, refuse="complex", inplace=True, aliases=["greater_equal"])
-def ge(input: Operand, other: Operand) -> Array:
+def ge(input: Array, other: Operand) -> Array:
     """Whether each element is at least `other`'s."""
     return input >= other
 

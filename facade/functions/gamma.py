@@ -11,6 +11,7 @@ from facade.core.declare import METHOD, SPECIAL, TOP, composite, op, publish
 from facade.core.kernels import Array, Operand
 from facade.core.promotion import FLOATING, INT_TO_FLOAT
 from facade.core.tensor import Tensor
+from facade.functions.operands import checked, some_tensor
 from facade.functions.tangents import with_tangents
 
 
@@ -96,7 +97,7 @@ def igammac(input: Array, other: Array) -> Array:
     return upper(*jnp.broadcast_arrays(input, other))
 
 
-@op(promote=INT_TO_FLOAT, refuse="complex", at=SPECIAL, node="SpecialZetaBackward0")
+@op(promote=checked(INT_TO_FLOAT, some_tensor), refuse="complex", at=SPECIAL, node="SpecialZetaBackward0")
 def zeta(input: Operand, other: Operand) -> Array:
     """The Hurwitz zeta function: the sum of `(other + k) ** -input` over k from 0."""
     return _hurwitz_zeta(input, other)

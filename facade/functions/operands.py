@@ -10,7 +10,7 @@ from typing import Any
 
 import jax.numpy as jnp
 
-from facade.core.kernels import Array
+from facade.core.kernels import Array, BadType
 from facade.core.promotion import Promotion
 from facade.core.tensor import Tensor
 from facade.runtime import dtypes
@@ -42,6 +42,11 @@ def same_dtype(operands: Operands) -> None:
     for other in others:
         if other is not first:
             raise RuntimeError(f"expected tensors of the same dtype, but got {first} and {other}")
+
+
+def some_tensor(operands: Operands) -> None:
+    if not any(isinstance(operand, Spec) for operand in operands):
+        raise BadType("at least one operand must be a Tensor")
 
 
 def no_bools(operands: Operands) -> None:

@@ -12,7 +12,7 @@ from facade.core.kernels import Array, DType, Number, Operand, Raw
 from facade.core.promotion import COMMON, FLOATING
 from facade.core.tensor import Tensor
 from facade.core.writes import update
-from facade.functions.operands import check_fits, check_tensor, is_inexact
+from facade.functions.operands import check_fits, check_tensor, checked, is_inexact, some_tensor
 from facade.functions.python_operators import binary_operator
 from facade.functions.tangents import only_where, with_tangents
 from facade.runtime import dtypes
@@ -43,7 +43,7 @@ def power(base: Array, exponent: Array) -> Array:
     return jnp.power(base, exponent)
 
 
-@op(promote=COMMON, refuse="bool", node="PowBackward1")
+@op(promote=checked(COMMON, some_tensor), refuse="bool", node="PowBackward1")
 def _pow(input: Operand, exponent: Operand, dtype: DType | None = None) -> Array:
     return power(input, exponent) if is_inexact(input) else _integer_power(input, exponent)
 

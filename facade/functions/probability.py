@@ -12,6 +12,7 @@ from jax import lax
 from facade.core.declare import METHOD, SPECIAL, TOP, op
 from facade.core.kernels import Array, Operand
 from facade.core.promotion import INT_TO_FLOAT
+from facade.functions.operands import checked, some_tensor
 from facade.functions.tangents import only_where, with_tangents
 
 _ROOT_HALF = math.sqrt(0.5)
@@ -106,13 +107,13 @@ def _times_logarithm(log: Callable[[Array], Array], pole: int) -> Callable[..., 
     return product
 
 
-@op(promote=INT_TO_FLOAT, refuse="complex", inplace=True, at=TOP | METHOD | SPECIAL)
+@op(promote=checked(INT_TO_FLOAT, some_tensor), refuse="complex", inplace=True, at=TOP | METHOD | SPECIAL)
 def xlogy(input: Operand, other: Operand) -> Array:
     """`input * log(other)`, and zero where `input` is zero."""
     return _times_logarithm(jnp.log, 0)(input, other)
 
 
-@op(promote=INT_TO_FLOAT, refuse="complex", at=SPECIAL, node="SpecialXlog1PyBackward0")
+@op(promote=checked(INT_TO_FLOAT, some_tensor), refuse="complex", at=SPECIAL, node="SpecialXlog1PyBackward0")
 def xlog1py(input: Operand, other: Operand) -> Array:
     """`input * log1p(other)`, and zero where `input` is zero."""
     return _times_logarithm(jnp.log1p, -1)(input, other)

@@ -1,0 +1,130 @@
+"""Counting elements in bins."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Sequence
+from functools import reduce
+from typing import Any
+
+import jax.numpy as jnp
+
+from facade.core.declare import TOP, composite, named_results, op
+from facade.core.kernels import Array, Scalar, Shape, require
+from facade.core.promotion import EXACT, FLOATING
+from facade.core.tensor import Tensor
+from facade.functions.arithmetic import divide_by_constant, exact_divide
+from facade.functions.operands import check_tensor, checked, same_dtype
+from facade.functions.sorting import insertion_points
+
+_HISTOGRAM = named_results("histogram", "hist bin_edges")
+_HISTOGRAMDD = named_results("histogramdd", "hist bin_edges")
+
+
+def _span(values: Array) -> tuple[Array, Array]:
+    if values.size == 0:
+        return jnp.zeros((), values.dtype), jnp.ones((), values.dtype)
+    return values.min(), values.max()
+
+
+def _outer_edges(low: Array, high: Array, bins: int, margin: float) -> tuple[Array, Array]:
+    """Check a range, and widen it by `margin` if it is a single point."""
+    if bins < 1:
+        raise RuntimeError(f"the number of bins must be positive, but got {bins}")
+    require(jnp.isfinite(low) & jnp.isfinite(high), RuntimeError, "the range of the bins is not finite")
+    require(~(low > high), RuntimeError, "the range of the bins must not end before it starts")
+    return jnp.where(low == high, low - margin, low), jnp.where(low == high, high + margin, high)
+
+
+def _totals(positions: Array, inside: Array, weights: Array | None, size: int, dtype: Any) -> Array:
+    """Plain counts are kept as integers, because a float32 stops growing at 2 ** 24."""
+    weights = inside.astype(jnp.int64) if weights is None else jnp.where(inside, weights, 0)
+    return jnp.zeros(size, weights.dtype).at[jnp.clip(positions, 0, size - 1)].add(weights).astype(dtype)
+
+
+@op(promote=FLOATING, refuse="complex", differentiable=False)
+def histc(input: Array, bins: int = 100, min: Scalar = 0, max: Scalar = 0) -> Array:
+    """Count the elements in equal bins from `min` to `max`. If those are equal, the bins span the elements."""
+    values = input.ravel()
+    least, most = _span(values)
+    low, high = _outer_edges(jnp.where(min == max, least, min), jnp.where(min == max, most, max), bins, 1)
+    positions = exact_divide((values - low) * bins, high - low).astype(jnp.int64)
+    return _totals(positions, (values >= low) & (values <= high), None, bins, input.dtype)
+
+
+@op(promote=FLOATING, refuse="complex", differentiable=False)
+def _even_edges(points: Array, bins: Shape, limits: Sequence[Scalar]) -> tuple[Array, ...]:
+    edges = []
+    for axis, count in enumerate(bins):
+        given = limits[2 * axis : 2 * axis + 2]
+        low, high = _outer_edges(*(given or _span(points[..., axis])), count, 0.5)
+        step, steps = divide_by_constant(high - low, count), jnp.arange(count + 1, dtype=points.dtype)
+        # Each half is measured from its own end, so that both ends are exact.
+        edges.append(jnp.where(steps < (count + 1) // 2, low + step * steps, high - step * (count - steps)))
+    return tuple(edges)
+
+
+@op(promote=checked(EXACT, same_dtype), refuse="bool integer complex", differentiable=False)
+def _histogram(points: Array, edges: Sequence[Array], weight: Array | None, density: bool) -> Array:
+    if weight is not None and weight.shape != points.shape[:-1]:
+        raise RuntimeError(f"weight must have shape {list(points.shape[:-1])}, not {list(weight.shape)}")
+    points = points.reshape(-1, len(edges))
+    positions, inside = jnp.zeros(len(points), jnp.int64), jnp.ones(len(points), bool)
+    for values, fences in zip(points.T, edges, strict=True):
+        if fences.ndim != 1 or fences.size < 2:
+            raise RuntimeError(f"bin edges must be a vector of at least 2 numbers, not of shape {list(fences.shape)}")
+        positions = positions * (fences.size - 1) + insertion_points(fences[1:-1], values, right=True)
+        inside &= (values >= fences[0]) & (values <= fences[-1])
+    shape = [fences.size - 1 for fences in edges]
+    weights = None if weight is None else weight.ravel()
+    totals = _totals(positions, inside, weights, math.prod(shape), points.dtype).reshape(shape)
+    if not density:
+        return totals
+    return totals / totals.sum() / reduce(lambda sizes, widths: sizes[..., None] * widths, map(jnp.diff, edges))
+
+
+def _in_bins(
+    name: str, points: Tensor, bins: Sequence[Any], range: Sequence[float] | None, weight: Tensor | None, density: bool
+) -> tuple[Tensor, tuple[Tensor, ...]]:
+    axes = points.shape[-1]
+    if len(bins) != axes or (range is not None and len(range) != 2 * axes):
+        raise RuntimeError(f"{name}: expected bins, and a pair of numbers in any range, for each of {axes} dimensions")
+    if not any(isinstance(edges, Tensor) for edges in bins):
+        edges = _even_edges(points, bins, () if range is None else range)
+    elif range is None:
+        edges = tuple(given.detach().clone() for given in bins)
+    else:
+        raise TypeError(f"{name}: give either the edges of the bins or a range, not both")
+    return _histogram(points, edges, weight, density), edges
+
+
+@composite(out=True)
+def histogram(
+    input: Tensor,
+    bins: int | Tensor = 100,
+    *,
+    range: Sequence[float] | None = None,
+    weight: Tensor | None = None,
+    density: bool = False,
+) -> Any:
+    """The counts in each bin, and the edges. `bins` is their number or their edges. It has no gradient."""
+    check_tensor("histogram", input)
+    weights = None if weight is None else weight.reshape(-1)
+    counts, (edges,) = _in_bins("histogram", input.reshape(-1, 1), [bins], range, weights, density)
+    return _HISTOGRAM(counts, edges)
+
+
+@composite(at=TOP)
+def histogramdd(
+    input: Tensor,
+    bins: int | Sequence[int] | Sequence[Tensor],
+    range: Sequence[float] | None = None,
+    weight: Tensor | None = None,
+    density: bool = False,
+) -> Any:
+    """`histogram` for points whose coordinates lie along the last dimension."""
+    check_tensor("histogramdd", input)
+    if input.ndim < 2:
+        raise RuntimeError(f"histogramdd: the tensor needs at least 2 dimensions, but it has {input.ndim}")
+    each = bins if isinstance(bins, Sequence) else [bins] * input.shape[-1]
+    return _HISTOGRAMDD(*_in_bins("histogramdd", input, each, range, weight, density))

@@ -1,0 +1,37 @@
+from math import inf, nan
+
+import numpy as np
+import pytest
+
+import facade
+from tests.oracle import agree
+
+
+@pytest.mark.parametrize("largest", [True, False])
+def test_topk_ranks_nan_of_either_sign_highest(largest):
+    values = np.array([1, -nan, inf, -inf, nan, 0], "float32")
+    agree(lambda lib: lib.tensor(values).topk(5, largest=largest).values)
+
+
+def test_reversed_order_is_right_at_the_ends_of_an_integer_range():
+    def program(lib):
+        unsigned, signed = lib.tensor([0, 255, 7], dtype=lib.uint8), lib.tensor([-128, 127, 0], dtype=lib.int8)
+        return unsigned.topk(2, largest=False), signed.topk(2, largest=False), unsigned.sort(descending=True)
+
+    agree(program)
+
+
+@pytest.mark.parametrize("descending", [True, False])
+def test_sort_keeps_the_order_of_equal_elements(descending):
+    values = [0.0, nan, -0.0, 1.0, -nan, 0.0, 1.0]
+    agree(lambda lib: lib.tensor(values).sort(descending=descending, stable=True))
+
+
+def test_the_median_is_the_lower_middle_element():
+    assert facade.tensor([4.0, 1, 3, 2]).median().item() == 2
+
+
+@pytest.mark.parametrize("right", [True, False])
+def test_searchsorted_puts_nan_past_the_end(right):
+    boundaries, values = [-inf, 0.0, 1.0, 1.0, inf], [nan, inf, -inf, 1.0, -0.0, 0.5]
+    agree(lambda lib: lib.searchsorted(lib.tensor(boundaries), lib.tensor(values), right=right))

@@ -1,0 +1,37 @@
+from math import inf, nan
+
+import numpy as np
+import pytest
+
+import facade
+from tests.functions.edges import agree_with_gradients
+from tests.oracle import agree
+
+
+def test_the_gamma_functions_at_their_poles():
+    agree(lambda lib: lib.tensor([0.0, -0.0, -1.0, inf, nan]).digamma())
+    assert facade.tensor([1.0, 2.0, 0.0, -1.0]).lgamma().tolist() == [0, 0, inf, inf]
+
+
+def test_polygamma_far_below_zero():
+    agree(lambda lib: lib.tensor([-30.3, -8.6, -0.2, 0.0, 4.0]).double().polygamma(2), rtol=1e-8)
+
+
+@pytest.mark.parametrize("name", ["erfcx", "log_ndtr"])
+def test_tails_do_not_overflow(name):
+    agree_with_gradients(f"special.{name}", [-20.0, -3.0, 0.0, 3.9, 4.1, 40.0], dtype="float64")
+
+
+@pytest.mark.parametrize("name", ["bessel_j1", "bessel_y0", "scaled_modified_bessel_k1", "airy_ai"])
+def test_bessel_functions_on_both_sides_of_the_series_limit(name):
+    points = np.array([-9.0, -2.1, -1.0, 0.0, 1e-9, 1.99, 2.01, 2.1, 4.9, 300.0])
+    agree(lambda lib: getattr(lib.special, name)(lib.tensor(points)), rtol=1e-8, atol=1e-12)
+
+
+@pytest.mark.parametrize("name", ["chebyshev_polynomial_u", "legendre_polynomial_p"])
+def test_each_element_has_its_own_degree(name):
+    def program(lib):
+        x = lib.tensor([[-1.0], [-0.3], [0.0], [1.0], [1.2]]).double()
+        return getattr(lib.special, name)(x, lib.tensor([-1, 0, 1, 5, 20, 21]))
+
+    agree(program)
