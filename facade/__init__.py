@@ -63,8 +63,8 @@ cfloat, cdouble = complex64, complex128
 newaxis = None
 
 # These load at first use, which keeps `import facade` quick.
-_SUBMODULES = """accelerator amp backends cpu cuda distributions func jit multiprocessing nn optim profiler random
-    serialization signal testing utils version""".split()
+_SUBMODULES = """accelerator amp backends cpu cuda distributions func jit masked multiprocessing nn optim
+    profiler random serialization signal testing utils version""".split()
 _DEFERRED = {
     "GradScaler": "amp",
     "autocast": "amp",

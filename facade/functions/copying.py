@@ -12,6 +12,7 @@ from facade.core.kernels import Array, Number, Scalar, broadcast_shapes
 from facade.core.tensor import Tensor, wrap
 from facade.core.views import detached, layout_of, point_at, view_of
 from facade.core.writes import write
+from facade.functions.operands import check_fits
 from facade.runtime.formats import check_memory_format, memory_format
 from facade.runtime.recording import read
 from facade.runtime.values import from_host
@@ -127,6 +128,7 @@ def fill(input: Array, value: Scalar) -> Array:
 @composite()
 def fill_(input: Tensor, value: Tensor | Number) -> Tensor:
     """Set every element to `value`."""
+    check_fits("fill_", value, input.dtype)
     return write(input, fill(input, value), uniform=True)
 
 

@@ -39,9 +39,9 @@ def _div(equation: Any) -> Function:
     return lambda a, b: (a - np.fmod(a, b)) // b
 
 
-def _shift(function: Function) -> Rule:
+def _shift(function: Function, kinds: str) -> Rule:
     def rule(equation: Any) -> Function:
-        if _result(equation).dtype.kind != "u":
+        if _result(equation).dtype.kind not in kinds:
             raise Unsupported
         return function
 
@@ -92,12 +92,39 @@ def _arg(function: Function) -> Rule:
     return lambda equation: lambda x: function(x, axis=equation.params["axes"][0]).astype(_result(equation).dtype)
 
 
-def _cumsum(equation: Any) -> Function:
-    axis, dtype = equation.params["axis"], _result(equation).dtype
-    wide = np.float64 if dtype.kind == "f" else dtype
-    if equation.params["reverse"]:
-        return lambda x: np.flip(np.cumsum(np.flip(x, axis), axis, wide), axis).astype(dtype)
-    return lambda x: np.cumsum(x, axis, wide).astype(dtype)
+def _scan(ufunc: np.ufunc) -> Rule:
+    def rule(equation: Any) -> Function:
+        axis, dtype = equation.params["axis"], _result(equation).dtype
+        wide = np.float64 if dtype.kind == "f" else dtype
+        if equation.params["reverse"]:
+            return lambda x: np.flip(ufunc.accumulate(np.flip(x, axis), axis, wide), axis).astype(dtype)
+        return lambda x: ufunc.accumulate(x, axis, wide).astype(dtype)
+
+    return rule
+
+
+def _sort(equation: Any) -> Function:
+    axis, keys = equation.params["dimension"], equation.params["num_keys"]
+
+    def sort(*arrays: Any) -> list[Any]:
+        order = np.lexsort(arrays[:keys][::-1], axis)
+        return [np.take_along_axis(array, order, axis) for array in arrays]
+
+    return sort
+
+
+def _top_k(equation: Any) -> Function:
+    k, axis = equation.params["k"], equation.params.get("axis", -1)
+
+    def top_k(x: Any) -> list[Any]:
+        keys = x
+        if x.dtype.kind == "f":  # XLA orders floats by their bits, so the sign of a NaN or a zero counts.
+            bits = x.view(f"i{x.itemsize}")
+            keys = np.where(bits < 0, bits ^ np.iinfo(bits.dtype).max, bits)
+        order = np.argsort(~keys, axis, kind="stable").take(range(k), axis)
+        return [np.take_along_axis(x, order, axis), order.astype(np.int32)]
+
+    return top_k
 
 
 def _broadcast(equation: Any) -> Function:
@@ -118,7 +145,7 @@ def _broadcast(equation: Any) -> Function:
 
 
 def _reshape(equation: Any) -> Function:
-    if equation.params.get("dimensions") is not None:
+    if equation.primitive.name == "reshape" and equation.params["dimensions"] is not None:
         raise Unsupported
     shape = _result(equation).shape
     return lambda x: x.reshape(shape)
@@ -307,7 +334,10 @@ RULES: dict[str, Rule] = {
     "broadcast_in_dim": _broadcast,
     "concatenate": lambda equation: lambda *arrays: np.concatenate(arrays, equation.params["dimension"]),
     "convert_element_type": _convert,
-    "cumsum": _cumsum,
+    "cummax": _scan(np.maximum),
+    "cummin": _scan(np.minimum),
+    "cumprod": _scan(np.multiply),
+    "cumsum": _scan(np.add),
     "div": _div,
     "dot_general": _dot,
     "dynamic_slice": _dynamic_slice,
@@ -329,12 +359,15 @@ RULES: dict[str, Rule] = {
     "scatter": _scatter(np.ndarray.__setitem__),
     "scatter-add": _scatter(np.add.at),
     "select_n": _select,
-    "shift_left": _shift(np.left_shift),
-    "shift_right_logical": _shift(np.right_shift),
+    "shift_left": _shift(np.left_shift, "iu"),
+    "shift_right_arithmetic": _shift(np.right_shift, "i"),
+    "shift_right_logical": _shift(np.right_shift, "u"),
     "slice": _slice,
+    "sort": _sort,
     "split": _split,
     "squeeze": _reshape,
     "stack": lambda equation: lambda *arrays: np.stack(arrays, equation.params["axis"]),
+    "top_k": _top_k,
     "transpose": lambda equation: lambda x: x.transpose(equation.params["permutation"]),
     "unstack": lambda equation: lambda x: list(np.moveaxis(x, equation.params["axis"], 0)),
 }

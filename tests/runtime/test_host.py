@@ -17,6 +17,10 @@ KERNELS = {
     "casts": lambda x, e, i: [e.astype(dtype) for dtype in (jnp.int32, jnp.int64, jnp.uint8, bool)],
     "integers": lambda x, e, i: [i // 2, i % -4, lax.div(i, 4), i**3, i & 3, ~i, jnp.cumsum(i, 1)],
     "reductions": lambda x, e, i: [x.sum((0, 2)), x.max(1), e.max(), e.argmin(), (x > 0).any(0), x.prod(2)],
+    "orders": lambda x, e, i: [
+        *(jnp.argsort(e, descending=True), jnp.sort(x, 1), *lax.top_k(e, 5), *lax.top_k(i, 2)),
+        *(lax.cummax(e, reverse=True), jnp.cumprod(x, 2), i << i, i >> (i * 20)),
+    ],
     "products": lambda x, e, i: [jnp.einsum("abc,adc->dab", x, x), jnp.einsum("abc,dbe->aecd", x, x), x[0] @ x[0, 0]],
     "slices": lambda x, e, i: [
         lax.dynamic_slice(x, i[0], (2, 2, 2)),
