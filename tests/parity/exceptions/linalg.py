@@ -1,3 +1,45 @@
 """Products, linalg and fft."""
 
-RULES = {}
+from tests.parity.rules import compared_by, form_only
+
+
+def _from_svd(U, S, Vh):
+    count = S.shape[-1]
+    return S, (U[..., :count] * S.unsqueeze(-2)) @ Vh[..., :count, :], U.mH @ U, Vh @ Vh.mH
+
+
+def _svd(lib, result, sample):
+    return _from_svd(*result)
+
+
+def _older_svd(lib, result, sample):
+    return _from_svd(result.U, result.S, result.V.mH)
+
+
+def _eigh(lib, result, sample):
+    values, vectors = result
+    return values, (vectors * values.unsqueeze(-2)) @ vectors.mH, vectors.abs()
+
+
+def _in_order(values):
+    return (values.real + 1e-3 * values.imag).argsort(-1)
+
+
+def _eigvals(lib, result, sample):
+    return result.gather(-1, _in_order(result))
+
+
+def _eig(lib, result, sample):
+    values, vectors = result
+    order = _in_order(values)
+    return values.gather(-1, order), vectors.gather(-1, order.unsqueeze(-2).expand(vectors.shape)).abs()
+
+
+RULES = {
+    "linalg.svd": compared_by(_svd, "the phases of singular vectors are arbitrary"),
+    "svd": compared_by(_older_svd, "the phases of singular vectors are arbitrary"),
+    "linalg.eigh": compared_by(_eigh, "the phases of eigenvectors are arbitrary"),
+    "linalg.eig": compared_by(_eig, "the order of eigenvalues and the phases of eigenvectors are arbitrary"),
+    "linalg.eigvals": compared_by(_eigvals, "the order of eigenvalues is arbitrary"),
+    "*_lowrank": form_only("random; a reconstruction test checks the values"),
+}
