@@ -19,12 +19,14 @@ from facade.functions.tangents import with_tangents
 def _hurwitz_zeta(s: Array, q: Array) -> Array:
     s, q = jnp.broadcast_arrays(s, q)
     # XLA's series is only good near and above zero. Below it, the terms with negative bases are summed by reflection.
-    fraction, whole = q - jnp.floor(q), s == jnp.floor(s)
+    starts = jnp.stack([jnp.where(q < 0, q - jnp.floor(q), q), jnp.ceil(q) - q, 1 - q])
+    sums = lax.zeta(jnp.stack([s] * 3), starts)
+    # Where the series overflows or underflows, its first term is all that counts.
+    direct, near, far = jnp.where(jnp.isnan(sums) & (s > 1), starts**-s, sums)
     sign = jnp.where(s % 2 == 0, 1, -1).astype(s.dtype)
-    direct, near, far = lax.zeta(jnp.stack([s] * 3), jnp.stack([jnp.where(q < 0, fraction, q), 1 - fraction, 1 - q]))
-    result = jnp.where(q < 0, jnp.where(whole, direct + sign * (near - far), jnp.nan), direct)
+    result = jnp.where(q < 0, jnp.where(s == jnp.floor(s), direct + sign * (near - far), jnp.nan), direct)
     pole = (s == 1) | ((s > 1) & (q <= 0) & (q == jnp.floor(q)))
-    return jnp.where(pole, jnp.inf, result)
+    return jnp.where(s < 1, jnp.nan, jnp.where(pole, jnp.inf, result))
 
 
 def _polygamma(n: int, input: Array) -> Array:
@@ -79,22 +81,28 @@ def mvlgamma(input: Array, p: int) -> Array:
     return terms.sum(-1) + p * (p - 1) / 4 * math.log(math.pi)
 
 
-def _gamma_density(a: Array, x: Array) -> Array:
-    return jnp.exp((a - 1) * jnp.log(x) - x - log_gamma(a))
+def _incomplete_gamma(input: Array, other: Array, lower: bool) -> Array:
+    def slope(tangent: Array, result: Array, a: Array, x: Array) -> Array:
+        return (tangent if lower else -tangent) * jnp.exp((a - 1) * jnp.log(x) - x - log_gamma(a))
+
+    @with_tangents(None, slope)
+    def share(a: Array, x: Array) -> Array:
+        all_below, all_above = (a == 0) & (x > 0), (a == jnp.inf) & (x >= 0) & (x < a)
+        return jnp.where(all_below | all_above, all_below == lower, (lax.igamma if lower else lax.igammac)(a, x))
+
+    return share(*jnp.broadcast_arrays(input, other))
 
 
 @op(promote=FLOATING, refuse="complex", inplace=True)
 def igamma(input: Array, other: Array) -> Array:
     """The regularised lower incomplete gamma function of shape `input`, at `other`."""
-    lower = with_tangents(None, lambda t, y, a, x: t * _gamma_density(a, x))(lax.igamma)
-    return lower(*jnp.broadcast_arrays(input, other))
+    return _incomplete_gamma(input, other, lower=True)
 
 
 @op(promote=FLOATING, refuse="complex", inplace=True)
 def igammac(input: Array, other: Array) -> Array:
     """`1 - igamma(input, other)`, accurate when it is small."""
-    upper = with_tangents(None, lambda t, y, a, x: -t * _gamma_density(a, x))(lax.igammac)
-    return upper(*jnp.broadcast_arrays(input, other))
+    return _incomplete_gamma(input, other, lower=False)
 
 
 @op(promote=checked(INT_TO_FLOAT, some_tensor), refuse="complex", at=SPECIAL, node="SpecialZetaBackward0")

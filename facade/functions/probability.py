@@ -32,10 +32,18 @@ def erfc(input: Array) -> Array:
     return lax.erfc(input)
 
 
+@with_tangents(lambda t, y, x: t * (_ROOT_PI / 2 * jnp.exp(y * y)))
+def _erfinv(x: Array) -> Array:
+    # XLA's estimate loses digits near 1 and -1, and one step of Newton's method restores them.
+    size, estimate = jnp.abs(x), lax.erf_inv(x)
+    step = (lax.erfc(jnp.abs(estimate)) - (1 - size)) * (_ROOT_PI / 2 * jnp.exp(estimate * estimate))
+    return jnp.where((size > 0.9) & (size < 1), estimate + jnp.sign(x) * step, estimate)
+
+
 @op(promote=INT_TO_FLOAT, refuse="complex", inplace=True, at=TOP | METHOD | SPECIAL)
 def erfinv(input: Array) -> Array:
     """The inverse of `erf`."""
-    return lax.erf_inv(input)
+    return _erfinv(input)
 
 
 @with_tangents(lambda t, y, x: t * (2 * x * y - 2 / _ROOT_PI))

@@ -102,7 +102,12 @@ def hypot(input: Array, other: Array) -> Array:
 @op(promote=INT_TO_FLOAT, inplace=True, at=TOP | METHOD | SPECIAL)
 def sinc(input: Array) -> Array:
     """`sin(pi * input) / (pi * input)`, and 1 at zero."""
-    return jnp.sinc(input)
+    angle = math.pi * input
+    # Near zero, the quotient's derivative cancels away all its digits, so the series takes over.
+    small = jnp.abs(angle) < 0.1
+    near, far = jnp.where(small, angle, 0), jnp.where(small, 1, angle)
+    series = sum((-near * near) ** k / math.factorial(2 * k + 1) for k in range(5))
+    return jnp.where(small, series, jnp.sin(far) / far)
 
 
 @op(promote=INT_TO_FLOAT, refuse="complex", linear=True, inplace=True)
