@@ -9,7 +9,7 @@ import facade
 def as_numpy(tensor):
     tensor = tensor.detach()
     if isinstance(tensor, torch.Tensor):
-        tensor = tensor.resolve_conj().resolve_neg()
+        tensor = tensor.resolve_conj().resolve_neg().clone()  # The copy gives a lazy zero tensor its data.
     return (tensor.float() if "bfloat16" in str(tensor.dtype) else tensor.cpu()).numpy()
 
 
