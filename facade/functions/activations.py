@@ -234,7 +234,7 @@ def celu_(input: Tensor, alpha: float = 1.0) -> Tensor:
     return celu(input, alpha, True)
 
 
-@op(promote=FLOATING, refuse="complex", at=FUNCTIONAL, out=False)
+@op(promote=FLOATING, refuse="complex", at=FUNCTIONAL)
 def gelu(input: Array, approximate: str = "none") -> Array:
     """Each element times the normal distribution function at it. `approximate` is "none" or "tanh"."""
     if approximate not in ("none", "tanh"):

@@ -24,9 +24,13 @@ def reduction_name(size_average: bool | None, reduce: bool | None, reduction: st
     return reduction
 
 
-def reduced(losses: Array, reduction: str) -> Array:
+def check_reduction(reduction: str) -> None:
     if reduction not in ("none", "mean", "sum"):
         raise BadValue(f"{reduction} is not a valid value for reduction")
+
+
+def reduced(losses: Array, reduction: str) -> Array:
+    check_reduction(reduction)
     return losses if reduction == "none" else losses.sum() if reduction == "sum" else losses.mean()
 
 

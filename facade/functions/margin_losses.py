@@ -12,7 +12,7 @@ from facade.core.kernels import Array, BadValue, Raw, Scalar, require_in_range
 from facade.core.promotion import COMMON, FLOATING, INT_TO_FLOAT, MATCHING_FLOAT
 from facade.core.tensor import Tensor
 from facade.functions.activations import log1p_exp
-from facade.functions.losses import reduced, reduction_name
+from facade.functions.losses import check_reduction, reduced, reduction_name
 from facade.functions.similarity import pairwise_distance
 
 
@@ -161,6 +161,7 @@ def multi_margin_loss(
 
 @op(promote=FLOATING, refuse="complex", autocast="float32")
 def _multilabel_margin_loss(input: Array, target: Raw, reduction: str) -> Array:
+    check_reduction(reduction)
     scores, labels = _score_rows(input, target), jnp.atleast_2d(target)
     if labels.shape != scores.shape or (input.ndim == 2) != (target.ndim == 2):
         raise RuntimeError(f"expected a target of size {list(input.shape)}, but got {list(target.shape)}")

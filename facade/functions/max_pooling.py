@@ -162,9 +162,8 @@ def max_pool_with_indices(
 
 @op(refuse="bool integer complex", node="AdaptiveMaxPool2DBackward0")
 def _adaptive_max_pool(input: Array, output_size: Ints, rank: int) -> tuple[Array, Array]:
-    sizes = filled_sizes(input, rank)
     tables = []
-    for size, count in zip(sizes, adaptive_sizes(sizes, output_size), strict=True):
+    for count, size in zip(adaptive_sizes(input, rank, output_size), filled_sizes(input, rank), strict=True):
         if count == 0:
             tables.append(np.zeros((0, 1), int))
             continue

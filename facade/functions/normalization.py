@@ -75,19 +75,24 @@ def _per_channel(input: Array, *vectors: Array | None) -> list[Array | None]:
     return [None if vector is None else along(vector.ravel(), 1 - input.ndim) for vector in vectors]
 
 
-@op(promote=MATCHING_FLOAT, refuse="complex", at=FUNCTIONAL, out=False, node="NativeGroupNormBackward0")
-def group_norm(
-    input: Array, num_groups: int, weight: Array | None = None, bias: Array | None = None, eps: Scalar = 1e-5
-) -> Array:
-    """Normalise each sample's channels in `num_groups` groups, then scale and shift each channel."""
+@op(promote=MATCHING_FLOAT, refuse="complex", node="NativeGroupNormBackward0")
+def _group_norm(input: Array, num_groups: int, weight: Array | None, bias: Array | None, eps: Scalar) -> Array:
     weight, bias = _per_channel(input, weight, bias)
     if num_groups < 1 or input.shape[1] % num_groups:
         raise RuntimeError(f"the {input.shape[1]} channels cannot be split into {num_groups} groups")
-    if input.size == num_groups:
-        raise BadValue(f"Expected more than 1 value per channel when training, got input size {list(input.shape)}")
     groups = split_axis(input, 1, num_groups, input.shape[1] // num_groups)
     moments = _moments(groups, tuple(range(2, groups.ndim)))
     return _affine(_standardized(groups, *moments, eps).reshape(input.shape), weight, bias)
+
+
+@composite(at=FUNCTIONAL)
+def group_norm(
+    input: Tensor, num_groups: int, weight: Tensor | None = None, bias: Tensor | None = None, eps: float = 1e-5
+) -> Tensor:
+    """Normalise each sample's channels in `num_groups` groups, then scale and shift each channel."""
+    if input._spec.numel == num_groups and input.ndim > 1:
+        raise ValueError(f"Expected more than 1 value per channel when training, got input size {list(input.shape)}")
+    return _group_norm(input, num_groups, weight, bias, eps)
 
 
 def _channel_moments(input: Array, per_sample: bool) -> tuple[Array, Array, int]:
@@ -110,6 +115,8 @@ def _batch_norm(
     eps: Scalar,
     per_sample: bool,
 ) -> Array:
+    if input.shape == (0,):
+        return input
     mean, variance, weight, bias = _per_channel(input, running_mean, running_var, weight, bias)
     if mean is None or variance is None:
         mean, variance, _ = _channel_moments(input, per_sample)
@@ -226,7 +233,7 @@ def top_group_norm(
     cudnn_enabled: bool = True,
 ) -> Tensor:
     """`nn.functional.group_norm`."""
-    return group_norm(input, num_groups, weight, bias, eps)
+    return _group_norm(input, num_groups, weight, bias, eps)
 
 
 def _publish_at_top(name: str, per_sample: bool) -> None:
@@ -266,6 +273,16 @@ def native_layer_norm(
 
 
 @composite(at=TOP)
+def native_group_norm(
+    input: Tensor, weight: Tensor | None, bias: Tensor | None, N: int, C: int, HxW: int, group: int, eps: float
+) -> tuple[Tensor, Tensor, Tensor]:
+    """`group_norm` of N samples of C channels, with each group's mean and reciprocal standard deviation."""
+    result = _group_norm(input.reshape(N, C, HxW), group, weight, bias, eps).reshape(input.shape)
+    mean, scale = _statistics(input.reshape(N, group, C // group * HxW), (2,), eps)
+    return result, mean.reshape(N, group), scale.reshape(N, group)
+
+
+@composite(at=TOP, out=True)
 def native_batch_norm(
     input: Tensor,
     weight: Tensor | None,

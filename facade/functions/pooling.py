@@ -23,7 +23,6 @@ from facade.functions.windows import (
     each_rank,
     padded,
     pooling_windows,
-    spatial_sizes,
     split_axis,
     spread,
     take,
@@ -75,7 +74,7 @@ def _avg_pool(
     return lax.div(sums, jnp.broadcast_to(np.asarray(divisor, sums.dtype), sums.shape)).astype(input.dtype)
 
 
-@each_rank("avg_pool{}d", ranks=(2, 3))
+@each_rank("avg_pool{}d", ranks=(2, 3), out=True)
 def avg_pool(
     rank: int,
     input: Tensor,
@@ -106,8 +105,7 @@ def avg_pool1d(
 
 @op(promote=FLOATING, refuse="complex", linear=True, node="AdaptiveAvgPool2DBackward0")
 def _adaptive_avg_pool(input: Array, output_size: Ints, rank: int) -> Array:
-    sizes = spatial_sizes(input, rank)
-    counts = adaptive_sizes(sizes, output_size)
+    counts, sizes = adaptive_sizes(input, rank, output_size), input.shape[-rank:]
     if max(counts) == min(counts) == 1:
         return input.mean(range(-rank, 0), keepdims=True)
     if 0 in sizes:

@@ -14,12 +14,12 @@ from jax import lax
 
 from facade.core import binding
 from facade.core.declare import FUNCTIONAL, TOP, F, publish
-from facade.core.kernels import Array, BadType, Shape
+from facade.core.kernels import Array, BadType, BadValue, Shape
 
 Ints = int | Sequence[int]
 
 
-def each_rank(name: str, ranks: Sequence[int] = (1, 2, 3), top: Sequence[int] = ()) -> Callable[[F], F]:
+def each_rank(name: str, ranks: Sequence[int] = (1, 2, 3), top: Sequence[int] = (), out: bool = False) -> Callable[[F], F]:
     """Publish `function(rank, ...)` in `nn.functional` once for each number of spatial dimensions.
 
     The rank replaces `{}` in the name and the docstring. The ranks in `top` are also published as `facade.<name>`.
@@ -28,8 +28,10 @@ def each_rank(name: str, ranks: Sequence[int] = (1, 2, 3), top: Sequence[int] = 
     def declare(function: F) -> F:
         whole = Signature.from_callable(function)
         signature = whole.replace(parameters=list(whole.parameters.values())[1:])
+        call, finish = binding.plain_call(signature), "out" if out else ""
+        signature = binding.with_out(signature) if out else signature
         for rank in ranks:
-            form = binding.bind(name.format(rank), signature, binding.plain_call(signature), partial(function, rank))
+            form = binding.bind(name.format(rank), signature, call, partial(function, rank), finish=finish)
             form.__doc__, form.__module__ = (function.__doc__ or "").format(rank), "facade.nn.functional"
             publish(form, form.__name__, FUNCTIONAL | TOP if rank in top else FUNCTIONAL, function.__module__)
         return function
@@ -150,13 +152,16 @@ def adaptive_windows(size: int, count: int) -> tuple[np.ndarray, np.ndarray]:
     return starts[:, None] + np.arange((ends - starts).max()), ends - starts
 
 
-def adaptive_sizes(sizes: Shape, output_size: Any) -> Shape:
+def adaptive_sizes(input: Array, rank: int, output_size: Any) -> Shape:
     """An adaptive pool's output size, in which None keeps the input's."""
+    if 1 < rank and input.ndim <= rank:
+        raise BadValue(f"the input needs at least {rank + 1} dimensions, but has size {list(input.shape)}")
+    sizes = spatial_sizes(input, rank)
     if isinstance(output_size, tuple):
-        if len(output_size) != len(sizes):
-            raise RuntimeError(f"output_size must have {len(sizes)} elements, but got {output_size}")
+        if len(output_size) != rank:
+            raise RuntimeError(f"output_size must have {rank} elements, but got {output_size}")
         output_size = [size if wanted is None else wanted for size, wanted in zip(sizes, output_size, strict=True)]
-    return per_dimension(output_size, len(sizes), "output_size", least=0)
+    return per_dimension(output_size, rank, "output_size", least=0)
 
 
 def padded(x: Array, windows: Windows, fill: Any) -> Array:

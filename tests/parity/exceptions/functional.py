@@ -1,3 +1,18 @@
 """nn.functional."""
 
-RULES = {}
+from tests.parity.rules import form_only
+
+RANDOM = "draws random numbers, which tests/functions checks by their statistics"
+
+
+def _drops(by_default):
+    return lambda sample: sample.kwargs.get("training", by_default) and 0 < sample.kwargs.get("p", 0.5) < 1
+
+
+RULES = {
+    "nn.functional.dropout*": form_only(RANDOM, when=_drops(by_default=True)),
+    "nn.functional.*alpha_dropout*": form_only(RANDOM, when=_drops(by_default=False)),
+    "nn.functional.rrelu": form_only(RANDOM, when=lambda sample: sample.kwargs.get("training")),
+    "nn.functional.fractional_max_pool*": form_only(RANDOM, when=lambda sample: "_random_samples" not in sample.kwargs),
+    "nn.functional.scaled_dot_product_attention": form_only(RANDOM, when=lambda sample: sample.kwargs.get("dropout_p")),
+}
