@@ -13,17 +13,17 @@ from facade.core.promotion import MATCHING_FLOAT
 from facade.core.tensor import Tensor
 
 
-def _checked_rows(input: Array, weight: Array) -> Array:
+def _checked_rows(input: Array, weight: Array, error: type[Exception] = IndexError) -> Array:
     if input.dtype not in (jnp.int32, jnp.int64):
         raise RuntimeError(f"the indices must be int64 or int32, not {input.dtype}")
     if weight.ndim != 2:
         raise RuntimeError(f"the weight must have 2 dimensions, not {weight.ndim}")
-    require_in_range(input, 0, len(weight), f"index {{}} is out of range for a table of {len(weight)} rows")
+    require_in_range(input, 0, len(weight), f"index {{}} is out of range for a table of {len(weight)} rows", error)
     return input
 
 
 def _rows(weight: Array, input: Array, scale_grad_by_freq: bool) -> Array:
-    rows = jnp.take(weight, _checked_rows(input, weight), axis=0, mode="clip")
+    rows = jnp.take(weight, input, axis=0, mode="clip")
     if not scale_grad_by_freq:
         return rows
     counts = jnp.zeros(len(weight), jnp.int32).at[input].add(1)
@@ -41,7 +41,7 @@ with_gradient_times.defjvps(lambda dx, _, x, factor: dx * factor, None)
 
 @op(linear=True)
 def _embedding(weight: Array, input: Raw, padding_idx: int | None, scale_grad_by_freq: bool) -> Array:
-    rows = _rows(weight, input, scale_grad_by_freq)
+    rows = _rows(weight, _checked_rows(input, weight), scale_grad_by_freq)
     return rows if padding_idx is None else jnp.where((input == padding_idx)[..., None], lax.stop_gradient(rows), rows)
 
 
@@ -129,7 +129,7 @@ def _embedding_bag(
     if weight.ndim != 2:
         raise BadValue(f"the weight must have 2 dimensions, not {weight.ndim}")
     bags, count = _bags(input, offsets, include_last_offset)
-    rows = _rows(weight, input.ravel(), scale_grad_by_freq)
+    rows = _rows(weight, _checked_rows(input, weight, RuntimeError).ravel(), scale_grad_by_freq)
     if per_sample_weights is not None:
         if per_sample_weights.shape != input.shape:
             raise BadValue(f"per_sample_weights must have the size of the input, {list(input.shape)}")

@@ -16,11 +16,11 @@ from facade.core.tensor import Tensor
 
 def reduction_name(size_average: bool | None, reduce: bool | None, reduction: str) -> str:
     """The reduction that is meant, given the two older arguments that override it."""
-    if size_average is not None or reduce is not None:
-        reduction = (
-            "none" if not (reduce is None or reduce) else "mean" if size_average is None or size_average else "sum"
-        )
-        warnings.warn(f"size_average and reduce are deprecated; use reduction='{reduction}'", stacklevel=3)
+    if size_average is None and reduce is None:
+        return reduction
+    averaged, reduces = (flag is None or flag for flag in (size_average, reduce))
+    reduction = "none" if not reduces else "mean" if averaged else "sum"
+    warnings.warn(f"size_average and reduce are deprecated; use reduction='{reduction}'", stacklevel=3)
     return reduction
 
 

@@ -102,12 +102,13 @@ def _maxima(input: Array, tables: Sequence[Any]) -> tuple[Array, Array]:
 
 
 def _real_positions(sweep: Sweep) -> np.ndarray:
-    """The windows' positions, with each window's first real element standing in for its padding."""
+    """The windows' positions, with the nearest real element of the window standing in for padding."""
     positions = sweep.positions()
     real = (positions >= 0) & (positions < sweep.size)
     if not real.any(1).all():
         raise NotImplementedError("with this dilation, a window holds nothing but padding and so has no index")
-    return np.where(real, positions, np.take_along_axis(positions, real.argmax(1)[:, None], 1))
+    first, last = np.where(real, positions, sweep.size).min(1), np.where(real, positions, 0).max(1)
+    return positions.clip(first[:, None], last[:, None])
 
 
 @op(refuse="bool complex", node="MaxPool2DWithIndicesBackward0")

@@ -10,6 +10,7 @@ from facade.core.kernels import Array, Dims, Scalar, wrap_dim
 from facade.core.promotion import FLOATING
 from facade.core.tensor import Tensor
 from facade.core.writes import write_out
+from facade.functions.vector_norms import norm_along
 
 
 @composite(at=FUNCTIONAL)
@@ -26,8 +27,7 @@ def pairwise_distance(x1: Tensor, x2: Tensor, p: float = 2.0, eps: float = 1e-6,
 
 
 def _unit(x: Array, axis: int, eps: Array) -> Array:
-    squares = jnp.square(x).sum(axis, keepdims=True)
-    length = jnp.where(squares == 0, 0, jnp.sqrt(jnp.where(squares == 0, 1, squares)))
+    length = norm_along(x, 2, (axis,))
     # As in PyTorch, the gradient does not see that a short length was raised to eps.
     return x / (length + lax.stop_gradient(jnp.maximum(eps - length, 0)))
 

@@ -8,7 +8,7 @@ import jax.numpy as jnp
 from jax import lax
 
 from facade.core.declare import FUNCTIONAL, METHOD, SPECIAL, TOP, composite, op
-from facade.core.kernels import Array, DType, Key, Scalar, wrap_dim
+from facade.core.kernels import Array, DType, Key, Operand, wrap_dim
 from facade.core.promotion import FLOATING
 from facade.core.tensor import Tensor
 from facade.functions.generators import next_key
@@ -68,7 +68,7 @@ def log_softmax(input: Tensor, dim: int | None = None, _stacklevel: int = 3, dty
 
 
 @op(promote=FLOATING, refuse="complex", node="SoftmaxBackward0")
-def _gumbel_softmax(logits: Array, key: Key, tau: Scalar, hard: bool, dim: int) -> Array:
+def _gumbel_softmax(logits: Array, key: Key, tau: Operand, hard: bool, dim: int) -> Array:
     scores, axis = jnp.atleast_1d(logits), wrap_dim(dim, logits.ndim)
     uniform = jnp.maximum(key.uniform(scores.shape, scores.dtype), jnp.finfo(scores.dtype).tiny)
     sample = probabilities((scores - jnp.log(-jnp.log(uniform))) / tau, axis)
@@ -83,6 +83,4 @@ def gumbel_softmax(logits: Tensor, tau: float = 1, hard: bool = False, eps: floa
     """A differentiable draw from the categories. With `hard` it is one-hot, but keeps the soft draw's gradient."""
     if eps != 1e-10:
         warnings.warn("gumbel_softmax: eps is deprecated and has no effect", stacklevel=3)
-    if isinstance(tau, Tensor) and tau.ndim:
-        tau = tau.reshape(())
     return _gumbel_softmax(logits, next_key(), tau, hard, dim)

@@ -19,7 +19,9 @@ from facade.core.kernels import Array, BadType, BadValue, Shape
 Ints = int | Sequence[int]
 
 
-def each_rank(name: str, ranks: Sequence[int] = (1, 2, 3), top: Sequence[int] = (), out: bool = False) -> Callable[[F], F]:
+def each_rank(
+    name: str, ranks: Sequence[int] = (1, 2, 3), top: Sequence[int] = (), out: bool = False
+) -> Callable[[F], F]:
     """Publish `function(rank, ...)` in `nn.functional` once for each number of spatial dimensions.
 
     The rank replaces `{}` in the name and the docstring. The ranks in `top` are also published as `facade.<name>`.
