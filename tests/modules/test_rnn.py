@@ -1,0 +1,74 @@
+import pytest
+
+import facade
+from facade import nn
+from tests.modules.twins import layers_agree, run, seeded, weighted_sum
+from tests.oracle import agree, both_raise, sample
+
+
+@pytest.mark.parametrize(
+    "make",
+    [
+        lambda nn: nn.LSTM(3, 4, 2, batch_first=True),
+        lambda nn: nn.GRU(3, 4, bias=False, bidirectional=True),
+        lambda nn: nn.RNN(3, 4, 1, "relu"),
+    ],
+)
+def test_sweeps_match(make):
+    layers_agree(make, (5, 2, 3))
+
+
+@pytest.mark.filterwarnings("ignore:LSTM with projections")
+def test_packed_sequences_stop_at_their_lengths_in_both_directions():
+    def program(lib):
+        layer = seeded(lib, lib.nn.LSTM(3, 4, bidirectional=True, proj_size=2))
+        shapes = [(3, 5, 3), (2, 3, 2), (2, 3, 4)]
+        x, *state = (sample(lib, *shape, requires_grad=True) for shape in shapes)
+        packed = lib.nn.utils.rnn.pack_padded_sequence(x, [2, 4, 1], batch_first=True, enforce_sorted=False)
+        results = run(lib, layer, packed, tuple(state))
+        return results, x.grad, lib.nn.utils.rnn.pad_packed_sequence(results[0][0], True, -1.0, total_length=5)
+
+    agree(program, atol=1e-5)
+
+
+def test_second_derivatives_match():
+    def program(lib):
+        layer, x = seeded(lib, lib.nn.GRU(2, 3)), sample(lib, 3, 2, 2, requires_grad=True)
+        (grad,) = lib.autograd.grad(weighted_sum(lib, layer(x)), x, create_graph=True)
+        return lib.autograd.grad(grad.square().sum(), [x, *layer.parameters()])
+
+    agree(program, atol=1e-5)
+
+
+def test_dropout_acts_between_layers_while_training():
+    layer, x = nn.RNN(2, 2, 2, dropout=1.0), facade.randn(2, 1, 2)
+    with facade.no_grad():
+        assert facade.equal(layer(x)[0], layer(x + 1)[0])
+        assert not facade.equal(layer.eval()(x)[0], layer(x + 1)[0])
+
+
+def test_padding_and_packing_lists():
+    def program(lib):
+        rnn, items = lib.nn.utils.rnn, [sample(lib, n, 2, seed=n) for n in (1, 3, 2)]
+        packed = rnn.pack_sequence(items, enforce_sorted=False)
+        left = rnn.pad_sequence([lib.tensor([1]), lib.tensor([2, 3])], True, 9, "left")
+        return packed, packed.double(), rnn.unpack_sequence(packed), rnn.pad_sequence(items), left
+
+    agree(program)
+
+
+@pytest.mark.parametrize(
+    "program",
+    [
+        lambda lib: lib.nn.LSTM(2, 3)(lib.ones(4, 1, 5)),
+        lambda lib: lib.nn.LSTM(2, 3)(lib.ones(0, 1, 2)),
+        lambda lib: lib.nn.LSTM(2, 3)(lib.ones(4, 1, 2).double()),
+        lambda lib: lib.nn.LSTM(2, 3)(lib.ones(4, 2, 2), (lib.ones(1, 1, 3), lib.ones(1, 1, 3))),
+        lambda lib: lib.nn.GRU(2, 3, proj_size=1),
+        lambda lib: lib.nn.GRUCell(2, 3)(lib.ones(4, 2), lib.ones(1, 3)),
+        lambda lib: lib.nn.utils.rnn.pack_padded_sequence(lib.ones(3, 2), [1, 3]),
+        lambda lib: lib.nn.utils.rnn.pack_padded_sequence(lib.ones(3, 2), [3, 0]),
+    ],
+)
+def test_bad_input_raises(program):
+    both_raise(program)
