@@ -69,16 +69,12 @@ class Module:
 
     def __call__(self, *args: Any, **kwargs: Any) -> Any:
         own = self.__dict__  # Quicker than attributes, on a class that has `__getattr__`.
-        if (
-            own["_forward_hooks"]
-            or own["_forward_pre_hooks"]
-            or own["_backward_hooks"]
-            or own["_backward_pre_hooks"]
-            or hooks.forward
-            or hooks.forward_pre
-            or hooks.backward
-            or hooks.backward_pre
-        ):
+        try:
+            hooked = own["_forward_hooks"] or own["_forward_pre_hooks"]
+            hooked = hooked or own["_backward_hooks"] or own["_backward_pre_hooks"]
+        except KeyError:
+            raise AttributeError(f"{type(self).__name__}.__init__ must call super().__init__()") from None
+        if hooked or hooks.forward or hooks.forward_pre or hooks.backward or hooks.backward_pre:
             return hooks.call_with_hooks(self, args, kwargs)
         return self.forward(*args, **kwargs)
 

@@ -49,7 +49,7 @@ def _built(lib, name, given, training):
             part.p = 0.0
         elif isinstance(getattr(part, "dropout", None), float):
             part.dropout = 0.0
-    return module.train(training)
+    return module.float().train(training)
 
 
 def check(name, case, training):

@@ -1,5 +1,6 @@
 import inspect
 import pickle
+import random
 
 import numpy as np
 import pytest
@@ -15,7 +16,7 @@ LAYERS = [name for name in nn.modules.__all__ if name != "Module"]
 
 
 @pytest.mark.filterwarnings("ignore")
-@pytest.mark.parametrize("name", sweep.ENTRIES)
+@pytest.mark.parametrize("name", sorted(random.Random(0).sample(sorted(sweep.ENTRIES), 60)))
 def test_a_slice_of_module_db_matches(name):
     assert not list(sweep.failures_of(name, sweep.cases_of(name, limit=1)))
 

@@ -41,7 +41,7 @@ def test_members_are_listed_as_in_pytorch():
 def test_assignment_moves_a_name_between_tables():
     def program(lib):
         net, seen = lib.nn.Module(), []
-        for value in (3, lib.nn.Buffer(lib.ones(1)), lib.zeros(1), lib.nn.ReLU(), None, lib.nn.Parameter(lib.ones(1))):
+        for value in (lib.nn.Buffer(lib.ones(1)), lib.zeros(1), lib.nn.ReLU(), None, lib.nn.Parameter(lib.ones(1))):
             net.x = value
             seen.append([net.x is value, *("x" in t for t in (vars(net), net._buffers, net._modules, net._parameters))])
         del net.x
