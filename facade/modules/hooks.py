@@ -12,6 +12,7 @@ from facade.autograd.function import Function
 from facade.core.hooks import Hook, HookTable, RemovableHandle
 from facade.core.modes import mode
 from facade.core.tensor import Tensor
+from facade.modules.operators import ops
 
 if TYPE_CHECKING:
     from facade.modules.module import Module
@@ -141,6 +142,7 @@ class _Boundary:
     def __init__(self, items: Sequence[Any]) -> None:
         self.count = len(items)
         self.positions = [position for position, item in enumerate(items) if isinstance(item, Tensor)]
+        self.specs = [items[position]._spec for position in self.positions]
         self.tracked = mode.taping and any(items[position].requires_grad for position in self.positions)
 
     def mark(self, items: Sequence[Any], node_hook: Hook) -> list[Any]:
@@ -212,10 +214,14 @@ class _BackwardWatch:
         grad_output, self.grad_output = self.grad_output, None
         if grad_output is None:  # A second-order pass can reach the inputs without passing the outputs.
             return None
-        grad_input = self.inputs.spread(grads)
+        pairs = zip(grads, self.inputs.specs, strict=True)
+        filled = [ops.zeros(s.shape, dtype=s.dtype, device=s.device) if grad is None else grad for grad, s in pairs]
+        grad_input = self.inputs.spread(filled)
         for hook in self.full_hooks:
             grad_input = self.inputs.replaced(grad_input, hook(self.module, grad_input, grad_output))
-        return self.inputs.gather(grad_input)
+        return tuple(
+            None if old is None else new for old, new in zip(grads, self.inputs.gather(grad_input), strict=True)
+        )
 
 
 def _first_tensor(result: Any) -> Tensor:
