@@ -12,7 +12,7 @@ import numpy as np
 from facade.core.declare import result_types
 from facade.core.layouts import contiguous_layout
 from facade.core.tensor import Tensor
-from facade.core.views import layout_of
+from facade.core.strided import layout_in_cell
 from facade.modules.parameter import Buffer, Parameter, is_lazy
 from facade.runtime import devices, formats
 from facade.runtime.recording import read
@@ -120,9 +120,8 @@ class CheckpointPickler(pickle._Pickler):
 
     def _describe(self, tensor: Tensor) -> tuple[Foreign, tuple[Any, ...]]:
         owner: object = tensor._cell
-        if tensor._cell.value.spec.dtype is tensor.dtype:
-            value, layout = tensor._cell.value, layout_of(tensor)
-        else:  # A storage has one dtype, so a view of another dtype is saved as a copy.
+        value, layout = tensor._cell.value, layout_in_cell(tensor)
+        if layout is None:  # A storage cannot describe this view, so it is saved as a copy.
             owner = value = tensor._value()
             layout = contiguous_layout(value.spec.shape)
         stored = self.storages.setdefault(owner, Stored(str(len(self.storages)), value))

@@ -12,7 +12,7 @@ import numpy as np
 from facade.core.tensor import Tensor, wrap
 from facade.runtime import devices
 from facade.runtime.devices import DeviceLike
-from facade.runtime.recording import read
+from facade.core.strided import host_array
 from facade.runtime.values import HostArray, from_host
 from facade.serialization.errors import CorruptCheckpointError
 from facade.serialization.files import Path, replacing
@@ -36,7 +36,7 @@ def _arrays(tensors: Mapping[str, Tensor]) -> dict[str, HostArray]:
     for name, tensor in tensors.items():
         if not isinstance(name, str) or not isinstance(tensor, Tensor):
             raise ValueError(f"a safetensors file maps strings to tensors, but {name!r} is a {type(tensor).__name__}")
-    return {name: np.asarray(read(tensor._value()), order="C") for name, tensor in tensors.items()}
+    return {name: np.asarray(host_array(tensor), order="C") for name, tensor in tensors.items()}
 
 
 def save_file(tensors: Mapping[str, Tensor], filename: Path, metadata: dict[str, str] | None = None) -> None:

@@ -9,6 +9,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from facade.core.layouts import Layout
+from facade.core.strided import strided
 from facade.core.tensor import Tensor, wrap
 from facade.core.views import detached, view_of
 from facade.runtime import devices, dtypes
@@ -78,15 +79,14 @@ class Storage:
             raise CorruptCheckpointError(f"a tensor has the impossible size {shape}, stride {strides}, offset {offset}")
         if 0 in shape:
             return np.empty(shape, dtype._numpy)
-        needed = offset + 1 + sum((size - 1) * stride for size, stride in zip(shape, strides, strict=True))
+        needed = layout.end()
         if needed > (count := self._data.size // dtype.itemsize):
             raise CorruptCheckpointError(
                 f"a tensor of size {list(shape)} exceeds its data: it needs {needed} elements, but has {count}"
             )
         if self._swapped:
             self._data, self._swapped = self._data.view(dtype._numpy).byteswap().view(np.uint8), False
-        width = dtype.itemsize
-        return np.ndarray(shape, dtype._numpy, self._data, offset * width, [stride * width for stride in strides])
+        return strided(self._data, layout, dtype._numpy)
 
     def tensor(self, layout: Layout, dtype: dtypes.dtype) -> Tensor:
         """A tensor that aliases the others made from this storage."""

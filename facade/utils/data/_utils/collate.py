@@ -11,7 +11,7 @@ import numpy as np
 
 from facade.core.modes import mode
 from facade.core.tensor import Tensor, wrap
-from facade.core.views import layout_of
+from facade.core.strided import host_array
 from facade.functions.factories import tensor
 from facade.functions.joining import stack
 from facade.runtime import dtypes
@@ -19,18 +19,6 @@ from facade.runtime.recording import read
 from facade.runtime.values import HostArray, from_host
 
 CollateMap = dict[type | tuple[type, ...], Callable[..., Any]]
-
-
-def host_array(source: Tensor) -> HostArray:
-    """The tensor's contents, not to be changed. A view is cut from its cell, without running its operation."""
-    whole = source._cell.value
-    if source._view is not None and whole.spec.dtype is source.dtype and source._spec.numel:
-        array = read(whole)
-        if array.flags.c_contiguous:
-            shape, strides, offset = layout_of(source)
-            width = array.itemsize
-            return np.ndarray(shape, array.dtype, array, offset * width, [stride * width for stride in strides])
-    return read(source._value())
 
 
 def collate_tensor_fn(batch: Sequence[Tensor], *, collate_fn_map: CollateMap | None = None) -> Tensor:

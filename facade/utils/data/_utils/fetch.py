@@ -10,7 +10,8 @@ import numpy as np
 
 from facade.core.tensor import Tensor, wrap
 from facade.runtime.values import from_host
-from facade.utils.data._utils.collate import default_collate, host_array
+from facade.utils.data._utils.collate import default_collate
+from facade.core.strided import host_array
 from facade.utils.data.dataset import IterableDataset, Subset, TensorDataset, samples_at
 
 
