@@ -11,8 +11,8 @@ import numpy as np
 
 from facade.core.declare import result_types
 from facade.core.layouts import contiguous_layout
-from facade.core.tensor import Tensor
 from facade.core.strided import layout_in_cell
+from facade.core.tensor import Tensor
 from facade.modules.parameter import Buffer, Parameter, is_lazy
 from facade.runtime import devices, formats
 from facade.runtime.recording import read

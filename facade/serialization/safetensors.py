@@ -9,10 +9,10 @@ from typing import Any
 
 import numpy as np
 
+from facade.core.strided import host_array
 from facade.core.tensor import Tensor, wrap
 from facade.runtime import devices
 from facade.runtime.devices import DeviceLike
-from facade.core.strided import host_array
 from facade.runtime.values import HostArray, from_host
 from facade.serialization.errors import CorruptCheckpointError
 from facade.serialization.files import Path, replacing

@@ -60,7 +60,7 @@ class Augmented(Dataset):
 
     def __getitem__(self, index):
         row = self.x[index]
-        return (row + facade.randn(4) if index % 3 else row), self.x[index : index + 2, 0]
+        return (row + facade.rand(4) if index % 3 else row), self.x[index : index + 2, 0]
 
 
 def test_operations_in_a_dataset_neither_compile_nor_change_the_step():

@@ -10,8 +10,9 @@ from typing import Any
 import numpy as np
 
 from facade.core.modes import mode
-from facade.core.tensor import Tensor, wrap
 from facade.core.strided import host_array
+from facade.core.tensor import Tensor, wrap
+from facade.core.views import step_of
 from facade.functions.factories import tensor
 from facade.functions.joining import stack
 from facade.runtime import dtypes
@@ -26,9 +27,24 @@ def collate_tensor_fn(batch: Sequence[Tensor], *, collate_fn_map: CollateMap | N
     if all(
         isinstance(item, Tensor) and item._spec is spec and not (item._requires_grad and mode.taping) for item in batch
     ):
-        return wrap(from_host(np.array([host_array(item) for item in batch], spec.dtype._numpy), spec.device))
+        return wrap(from_host(_stacked(batch), spec.device))
     _check_shapes(batch)
     return stack(batch)
+
+
+def _stacked(batch: Sequence[Tensor]) -> HostArray:
+    cell = batch[0]._cell
+    rows = [_row_number(item) if item._cell is cell else None for item in batch]
+    if None not in rows:
+        return read(cell.value)[rows]  # type: ignore[index]
+    return np.array([host_array(item) for item in batch], batch[0].dtype._numpy)
+
+
+def _row_number(item: Tensor) -> int | None:
+    """`i`, if the tensor is `whole[i]`. Most datasets give such samples, and one lookup then fetches a batch."""
+    step = step_of(item)
+    is_row = step is not None and step.previous is None and step.operator.name == "select" and step.static == (0,)
+    return step.offsets[0] if step and is_row else None
 
 
 def collate_numpy_array_fn(batch: Sequence[HostArray], *, collate_fn_map: CollateMap | None = None) -> Tensor:

@@ -8,10 +8,10 @@ from typing import Any
 
 import numpy as np
 
+from facade.core.strided import host_array
 from facade.core.tensor import Tensor, wrap
 from facade.runtime.values import from_host
 from facade.utils.data._utils.collate import default_collate
-from facade.core.strided import host_array
 from facade.utils.data.dataset import IterableDataset, Subset, TensorDataset, samples_at
 
 

@@ -109,6 +109,7 @@ def lend_xla(worker: Channel) -> None:
         while True:
             request = worker.receive()
             try:
+                devices.require_xla()  # This process may itself be a fork.
                 recipe, arguments = request.open()
                 with lock, jax.enable_x64(True):
                     reply: Any = [np.asarray(result) for result in _call_from(recipe).on_xla(*arguments)]
