@@ -179,7 +179,7 @@ def scalar_tensor(s: Tensor | Number, *, dtype: dtype | None, device: Device) ->
 
 @op()
 def _eye(size: Shape, dtype: DType, device: Device) -> Array:
-    return jnp.eye(*size, dtype=dtype)
+    return jnp.eye(size[0], size[1], dtype=dtype)
 
 
 @factory()

@@ -168,5 +168,6 @@ def write():
         entries="\n".join(_entry_row(name, result, found[name]) for name, result in results.items()),
         omitted="\n".join(_omitted_rows()),
     )
+    PATH.parent.mkdir(exist_ok=True)
     PATH.write_text(page, encoding="utf-8")
     return f"{passed} of {len(results)} entries pass on float32 values and gradients: {dict(tally)}"
