@@ -37,7 +37,8 @@ def memory_stats(device: DeviceLike | None = None) -> dict[str, int]:
     """The current and peak bytes allocated and reserved, under PyTorch's keys. Empty without an accelerator."""
     if not is_available():
         return {}
-    target, stats = jax_device(device), {}
+    target = jax_device(device)
+    stats: dict[str, int] = {}
     for figure, (now, peak) in _readings(target).items():
         reset = _resets.get((target, figure))
         if reset is not None and peak <= reset.old_peak:

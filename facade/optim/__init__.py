@@ -1,6 +1,6 @@
 """Optimizers and learning-rate schedulers."""
 
-from facade.optim import lr_scheduler
+from facade.optim import lr_scheduler, swa_utils
 from facade.optim.adadelta import Adadelta
 from facade.optim.adagrad import Adagrad
 from facade.optim.adam import Adam
@@ -30,4 +30,5 @@ __all__ = [
     "Rprop",
     "SGD",
     "lr_scheduler",
+    "swa_utils",
 ]

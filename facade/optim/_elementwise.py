@@ -48,8 +48,9 @@ class Rule:
 
     def __init__(self, name: str, schedule: Callable[..., Sequence[Array]], update: Callable[..., Array]) -> None:
         def schedule_kernel(
-            counters: Sequence[Raw], numbers: Sequence[Scalar], skip: Raw | None, names: Names, dtype: DType
+            counters: Sequence[Raw], numbers: Sequence[Scalar], skip: Raw | None, grad: Raw, names: Names, dtype: DType
         ) -> list[Array]:
+            # Taking `grad` ties the counters to the step: if a check fails, such as a bad label's, they stay too.
             lr, weight_decay, *others = (number.astype(dtype) for number in numbers)
             advanced = {name: counter.astype(dtype) for name, counter in zip(names, counters, strict=True)}
             if "step" in advanced:
@@ -187,9 +188,10 @@ class ElementwiseOptimizer(Optimizer):
                 tensors = [*map(state.__getitem__, self._counters + names), param]
                 values = [*map(Tensor._value, tensors)]
 
-            key = (values[-1].spec.dtype, first, *values[:count])
+            spec = values[-1].spec
+            key = (spec.dtype, spec.device, first, *values[:count])
             if key not in schedules:
-                schedules[key] = self._schedule(group, param, tensors[:count], first)
+                schedules[key] = self._record_schedule(group, grad, tensors[:count], first)
             coefficients, advanced = schedules[key]
             if taping:
                 results = apply(self._rule.update, (*tensors[count:], grad, coefficients), (len(names), names, flags))
@@ -205,12 +207,16 @@ class ElementwiseOptimizer(Optimizer):
                 else:
                     write(target, wrap(value))
 
-    def _schedule(self, group: Group, param: Tensor, counters: list[Tensor], first: bool) -> tuple[Tensor, list[Value]]:
+    def _record_schedule(
+        self, group: Group, grad: Tensor, counters: list[Tensor], first: bool
+    ) -> tuple[Tensor, list[Value]]:
         """The coefficients of this step, and the counters' next values."""
         given = (group["lr"], group.get("weight_decay", 0), *self._hyperparameters(group, first))
         numbers = [number.reshape(()) if isinstance(number, Tensor) and number.ndim else number for number in given]
-        static = (len(counters), len(numbers), self._counters, dtypes.widen_half(param.dtype).to_real())
-        coefficients, *advanced = apply(self._rule.schedule, (*counters, *numbers, self._skip), static)
+        static = (len(counters), len(numbers), self._counters, dtypes.widen_half(grad.dtype).to_real())
+        coefficients, *advanced = apply(
+            self._rule.schedule, (*counters, *numbers, self._skip, wrap(grad._value())), static
+        )
         return coefficients, [counter._value() for counter in advanced]
 
     def _complete_state(self, group: Group, param: Tensor, names: Names, shared: dict[Any, Value]) -> State:
@@ -230,9 +236,9 @@ class ElementwiseOptimizer(Optimizer):
         dtype = np.float64 if dtypes.get_default_dtype() is dtypes.float64 else np.float32
         counts = [float(state[name] if name in state else self._initial_value(group, name)) for name in self._counters]
         for name, count in zip(self._counters, counts, strict=True):
-            key = (param.dtype, name, *counts)
+            key = (param.dtype, param._spec.device, name, *counts)
             if key not in shared:
-                shared[key] = from_host(np.array(count, dtype))
+                shared[key] = from_host(np.array(count, dtype), param._spec.device)
             state[name] = wrap(shared[key])
 
     def __setstate__(self, state: dict[str, Any]) -> None:

@@ -191,7 +191,11 @@ def test_a_differentiable_step_passes_gradients_to_the_rate_and_the_start(name, 
             optimizer.step()
         return lib.autograd.grad((param * param).sum(), (start, lr))
 
-    agree(program, atol=1e-5)  # PyTorch's bias corrections are in float32 here.
+    torch.set_default_dtype(torch.float64)  # Otherwise PyTorch rounds its bias corrections to float32 here.
+    try:
+        agree(program, rtol=1e-9, atol=1e-9)
+    finally:
+        torch.set_default_dtype(torch.float32)
 
 
 @pytest.mark.parametrize(
@@ -222,3 +226,25 @@ def test_state_of_the_wrong_shape_is_refused():
     optimizer.state[params[0]]["exp_avg"] = facade.zeros(2)
     with pytest.raises(RuntimeError, match=r"exp_avg has shape \[2\]"):
         optimizer.step()
+
+
+@pytest.mark.parametrize("tier", ["host", "fused"])
+def test_a_step_after_a_bad_label_changes_neither_parameters_nor_state(tier):
+    param = parameters(facade)[0]
+    optimizer = facade.optim.Adam([param])
+
+    def step(labels):
+        optimizer.zero_grad()
+        facade.nn.functional.cross_entropy(param, facade.tensor(labels)).backward()
+        optimizer.step()
+        facade.sync()
+
+    def snapshot():
+        return [tensor.tolist() for tensor in (param, *optimizer.state[param].values())]
+
+    with tiers.forced(tier):
+        step([0, 1, 0])
+        before = snapshot()
+        with pytest.raises(IndexError):
+            step([0, 5, 0])
+        assert snapshot() == before
