@@ -23,15 +23,18 @@ def run_backward(
     create_graph: bool,
     targets: Collection[Edge] | None = None,
     run_targets: bool = False,
+    stop_at_targets: bool = False,
 ) -> dict[Edge, Tensor]:
     """Send each root's gradient back through the tape.
 
     With `targets`, only the nodes on a path to them run, and the gradients that reach them are returned.
     `run_targets` runs the leaves among them too, which fills their `.grad`.
+    `stop_at_targets` treats the tape as if it ended there, even if one target lies behind another.
     """
-    order = _latest_first([edge[0] for edge, _ in roots])
-    to_run = None if targets is None else _leading_to(order, targets, run_targets)
     target_nodes = {node for node, _ in targets or ()}
+    ends = target_nodes if stop_at_targets else set()
+    order = _latest_first([edge[0] for edge, _ in roots], ends)
+    to_run = None if targets is None else _leading_to(order, targets, run_targets) - ends
     captured: dict[Edge, Tensor] = {}
     waiting: dict[Edge, list[Tensor]] = {}
     anomaly = mode.anomaly
@@ -51,7 +54,7 @@ def run_backward(
                 grads = [total(terms) if terms else None for terms in arrived]
             hooks = node._hooks
             runs = to_run is None or node in to_run
-            if hooks is not None and (runs or node in target_nodes):
+            if hooks is not None and (runs or node in target_nodes) and node not in ends:
                 _run_tensor_hooks(hooks, grads, retain=targets is None or run_targets)
             if node in target_nodes:
                 captured.update({(node, nr): grad for nr, grad in enumerate(grads) if grad is not None})
@@ -76,19 +79,19 @@ def _send(waiting: dict[Edge, list[Tensor]], edges: Sequence[Edge | None], grads
                 waiting[edge] = [total(terms), grad]
 
 
-def _latest_first(roots: Sequence[Node]) -> list[Node]:
+def _latest_first(roots: Sequence[Node], ends: set[Node]) -> list[Node]:
     """Every node behind the roots, each before the nodes that it points to.
 
     A leaf's node comes right after its earliest user, as soon as its gradient is complete.
     """
     rank: dict[Node, float] = {root: root._sequence for root in roots}
-    stack = list(rank)
+    stack = [root for root in rank if root not in ends]
     while stack:
         node = stack.pop()
         for edge in node._edges:
             if edge is not None:
                 earlier = edge[0]
-                if not earlier._edges:
+                if not earlier._edges or earlier in ends:
                     if earlier not in rank or node._sequence < rank[earlier]:
                         rank[earlier] = node._sequence - 0.5
                 elif earlier not in rank:

@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Callable, Mapping, Sequence
 from operator import call, itemgetter
 from typing import Any, NamedTuple
-from weakref import ref
+from weakref import WeakValueDictionary, ref
 
 import jax
 import numpy as np
@@ -38,12 +38,18 @@ class _Unverified(NamedTuple):
 
 _unverified: list[_Unverified] = []
 _sent_before: set[ref[Value]] = set()
+_shared: WeakValueDictionary[int, Any] = WeakValueDictionary()
+
+
+def share(array: jax.Array) -> None:
+    """Note that the user holds this array too, so it must never be donated."""
+    _shared[id(array)] = array
 
 
 def cut(recorder: Recorder, cause: Cause, report: bool = True) -> None:
     """Run the recorder's work. If this is interrupted, the work either stays pending or is done."""
     with lock:
-        if recorder.entries:
+        if recorder.entries and not recorder.symbolic:
             _verify()
             _run(recorder, cause)
         if report and recorder.failures:
@@ -102,9 +108,10 @@ def _donated(recorder: Recorder) -> tuple[int, ...]:
     dead = [reference for reference in recorder.overwritten if reference() is None]
     if len(recorders) > 1:
         for other in recorders:
-            if other is not recorder and other.inputs:
+            if other is not recorder and other.inputs and not other.symbolic:
                 dead = [reference for reference in dead if reference not in other.inputs]
-    return tuple(map(recorder.overwritten.__getitem__, dead))
+    slots = tuple(map(recorder.overwritten.__getitem__, dead))
+    return tuple(slot for slot in slots if id(recorder.entries[slot][1]) not in _shared) if _shared else slots
 
 
 def _upload_reused(recorder: Recorder, payloads: Sequence[Any], only_large: bool) -> Sequence[Any]:
@@ -142,7 +149,7 @@ def _spoil(reference: Any, failure: Failure) -> None:
     if (value := reference()) is not None:
         value.buffer = failure
     for recorder in recorders:
-        for known, slot in recorder.inputs.items():
+        for known, slot in () if recorder.symbolic else recorder.inputs.items():
             if known is reference:
                 instruction, _, unwanted = recorder.entries[slot]
                 recorder.entries[slot] = (instruction, failure, unwanted)
@@ -156,9 +163,13 @@ def _report(recorder: Recorder) -> None:
             raise failure.report()
 
 
-def buffer_of(value: Value, reader: Recorder, cause: Cause) -> Any:
+def buffer_of(value: Value, reader: Any, cause: Cause) -> Any:
     """The value's buffer, once it is known to be sound."""
     with lock:
+        if value.recorder is not None and value.recorder.symbolic:
+            raise value.recorder.refuse_read()
+        if reader.symbolic:
+            reader.check_read(value)
         if value.recorder is not None:
             cut(value.recorder, cause, report=False)
         if type(value.buffer) is not np.ndarray:

@@ -29,6 +29,9 @@ class Recorder:
     so a dead reference marks a result that nobody wants, or an input that may be donated.
     """
 
+    symbolic = False
+    """True for a `Trace`, whose work never runs."""
+
     def __init__(self, eager: bool, on_host: bool = False) -> None:
         self.eager = eager
         self.on_host = on_host
@@ -57,3 +60,11 @@ class Recorder:
         """Set by the tape once a backward pass is pending, so that the next forward pass starts a new program."""
         self.limit = 0
         """With this many entries or more, recording takes its careful path."""
+
+
+class _PerThread(threading.local):
+    def __init__(self) -> None:
+        self.recorder: Any = Recorder(eager=os.environ.get("FACADE_EAGER", "").lower() not in ("", "0", "false"))
+
+
+current = _PerThread()

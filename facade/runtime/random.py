@@ -16,7 +16,7 @@ import jax.numpy as jnp
 import numpy as np
 from jax import Array, lax
 
-from facade.runtime.pending import lock
+from facade.runtime.pending import current, lock
 from facade.runtime.values import Shape
 
 _WORD = 0xFFFFFFFF
@@ -39,7 +39,10 @@ class Stream:
         with lock:
             self.draws += 1
             mixed = _mix(_mix(self.seed) + self.draws * 0x9E3779B97F4A7C15)
-        return mixed >> 32, mixed & _WORD
+        key = mixed >> 32, mixed & _WORD
+        if current.recorder.symbolic:
+            current.recorder.note_draw(key, self)
+        return key
 
 
 def _mix(x: int) -> int:

@@ -2,8 +2,6 @@
 
 from __future__ import annotations
 
-import os
-import threading
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from typing import Any
@@ -14,21 +12,13 @@ import numpy as np
 from facade.runtime import cuts
 from facade.runtime.calls import Call
 from facade.runtime.checks import Failure
-from facade.runtime.pending import Recorder, lock
+from facade.runtime.pending import Recorder, current, lock
 from facade.runtime.sites import user_site
 from facade.runtime.tiers import Cause
 from facade.runtime.values import HostArray, Value
 
 MAX_PENDING = 10_000
 MAX_DEAD_HOST_BYTES = 256 << 20
-
-
-class _PerThread(threading.local):
-    def __init__(self) -> None:
-        self.recorder = Recorder(eager=os.environ.get("FACADE_EAGER", "").lower() not in ("", "0", "false"))
-
-
-current = _PerThread()
 
 
 def record(call: Call, operands: Sequence[Value], numbers: tuple[Any, ...] = ()) -> Any:
@@ -80,9 +70,12 @@ def _input_slot(recorder: Recorder, value: Value) -> int:
     slot = recorder.inputs.get(reference)
     if slot is not None:
         return slot
-    if value.recorder is not None:
-        cuts.cut(value.recorder, Cause.READ, report=False)
-    buffer = value.buffer
+    owner = value.recorder
+    if owner is not None and owner.symbolic and (owner.outer is None or not recorder.symbolic):
+        raise owner.refuse_read()
+    if owner is not None and not recorder.symbolic:
+        cuts.cut(owner, Cause.READ, report=False)
+    buffer = value if recorder.symbolic else value.buffer
     if type(buffer) is Failure:
         raise buffer.report()
     slot = len(recorder.entries)
@@ -112,6 +105,8 @@ def note_write(old: Value, new: Value) -> None:
     """
     with lock:
         recorder = new.recorder
+        if recorder is not None and recorder.symbolic:
+            return recorder.check_write(old)
         if recorder is None or new.spec is not old.spec:
             return
         slot = old.slot if old.recorder is recorder else recorder.inputs.get(ref(old))

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import itertools
 import math
 import operator
 from collections.abc import Iterable
@@ -75,11 +76,16 @@ class Value:
     No two values share a JAX array, which is what makes it safe to donate a dead value's.
     """
 
-    __slots__ = ("__weakref__", "buffer", "recorder", "slot", "spec")
+    __slots__ = ("__weakref__", "buffer", "recorder", "serial", "slot", "spec")
     spec: Spec
     buffer: Any
     recorder: Any
     slot: int
+    serial: int
+    """Only on values made from data: it increases with time, so a trace can tell its own constants."""
+
+
+next_serial = itertools.count().__next__
 
 
 def concrete(buffer: Any, spec: Spec) -> Value:
@@ -87,6 +93,7 @@ def concrete(buffer: Any, spec: Spec) -> Value:
     value.spec = spec
     value.buffer = buffer
     value.recorder = None
+    value.serial = next_serial()
     return value
 
 

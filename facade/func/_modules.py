@@ -1,0 +1,74 @@
+"""Modules as functions of their parameters."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+from facade.core.tensor import Tensor
+from facade.functions.joining import stack
+from facade.modules.module import Module
+
+Named = Mapping[str, Tensor]
+
+
+def _merged(given: Named | Sequence[Named]) -> dict[str, Tensor]:
+    tables = [given] if isinstance(given, Mapping) else given
+    merged = {name: tensor for table in tables for name, tensor in table.items()}
+    if len(merged) < sum(map(len, tables)):
+        raise ValueError("functional_call: a name appears in more than one of the dictionaries")
+    return merged
+
+
+def _slot(module: Module, path: str) -> tuple[dict[str, Any], str] | None:
+    """The table that holds the tensor at `path`, and its key there."""
+    owner, name = module._owner_of(path)
+    return next(((table, name) for table in (owner._parameters, owner._buffers, vars(owner)) if name in table), None)
+
+
+def functional_call(
+    module: Module,
+    parameter_and_buffer_dicts: Named | Sequence[Named],
+    args: Any = None,
+    kwargs: dict[str, Any] | None = None,
+    *,
+    tie_weights: bool = True,
+    strict: bool = False,
+) -> Any:
+    """Call `module` with the given tensors in place of its own. With `strict`, they must be exactly its own names."""
+    given = _merged(parameter_and_buffer_dicts)
+    own = dict([*module.named_parameters(remove_duplicate=False), *module.named_buffers(remove_duplicate=False)])
+    if tie_weights:
+        replacements: dict[Tensor, Tensor] = {}
+        for name in given.keys() & own.keys():
+            if replacements.setdefault(own[name], given[name]) is not given[name]:
+                raise ValueError(f"functional_call: '{name}' is tied to another name that is given another tensor")
+        given |= {name: replacements[tensor] for name, tensor in own.items() if tensor in replacements}
+    if strict and given.keys() != own.keys():
+        missing, unexpected = sorted(own.keys() - given.keys()), sorted(given.keys() - own.keys())
+        raise RuntimeError(f"functional_call: Missing key(s): {missing}. Unexpected key(s): {unexpected}.")
+
+    slots = {name: slot for name in given if (slot := _slot(module, name)) is not None}
+    originals = [(table, key, table[key]) for table, key in slots.values()]
+    try:
+        for name, (table, key) in slots.items():
+            table[key] = given[name]
+        return module(*(args if isinstance(args, tuple) else () if args is None else (args,)), **(kwargs or {}))
+    finally:
+        if isinstance(parameter_and_buffer_dicts, dict):  # The module may have assigned a new buffer.
+            kept = slots.keys() & parameter_and_buffer_dicts.keys()
+            parameter_and_buffer_dicts.update({name: slots[name][0][slots[name][1]] for name in kept})
+        for table, key, original in originals:
+            table[key] = original
+
+
+def stack_module_state(models: Sequence[Module]) -> tuple[dict[str, Tensor], dict[str, Tensor]]:
+    """The parameters and the buffers of like modules, each stacked along a new first dimension for `vmap`."""
+    if len({(type(model), model.training) for model in models}) != 1:
+        raise RuntimeError("stack_module_state needs at least one module, all of one class and in one training mode")
+
+    def stacked(tables: list[dict[str, Any]]) -> dict[str, Tensor]:
+        columns = {name: [table[name] for table in tables] for name in tables[0]}
+        return {name: stack(column).detach().requires_grad_(column[0].requires_grad) for name, column in columns.items()}
+
+    return stacked([dict(m.named_parameters()) for m in models]), stacked([dict(m.named_buffers()) for m in models])

@@ -1,0 +1,141 @@
+"""Recording that never runs. A trace's inputs are placeholders, and parts of it are cut out as pure functions."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from typing import Any, NamedTuple
+
+from jax import Array
+
+from facade.runtime import checks
+from facade.runtime.calls import Call
+from facade.runtime.pending import Recorder, current
+from facade.runtime.sites import user_site
+from facade.runtime.values import Spec, Value, next_serial
+
+
+class TraceError(RuntimeError):
+    """A function did something that cannot be traced."""
+
+
+class Piece(NamedTuple):
+    """A pure function made of calls. Its arrays are numbered: first the inputs, then each step's results."""
+
+    inputs: tuple[Spec, ...]
+    steps: tuple[tuple[Call, tuple[int, ...]], ...]
+    outputs: tuple[int, ...]
+
+    def number_types(self) -> list[Any]:
+        return [dtype for call, _ in self.steps for dtype in call.numbers]
+
+    def __call__(self, *arguments: Array) -> list[Array]:
+        """Evaluate it in JAX, on its inputs and then the numbers of all its steps."""
+        arrays, numbers = list(arguments[: len(self.inputs)]), iter(arguments[len(self.inputs) :])
+        for call, operands in self.steps:
+            results = call.replay(*(arrays[i] for i in operands), *(next(numbers) for _ in call.numbers))
+            flags = iter(results[len(call.results) :])
+            arrays += results[: len(call.results)]
+            for check, holds, detail in zip(call.checks, flags, flags, strict=True):
+                checks.require(holds, check.error, f"{call.name}: {check.message}", detail)
+        return [arrays[i] for i in self.outputs]
+
+    def __str__(self) -> str:
+        lines = [f"inputs {', '.join(f'%{i}: {spec}' for i, spec in enumerate(self.inputs))}"]
+        made = len(self.inputs)
+        for call, operands in self.steps:
+            results = ", ".join(f"%{i}: {spec}" for i, spec in enumerate(call.results, made))
+            lines.append(f"{results} = {call.name}({', '.join(f'%{i}' for i in operands)})")
+            made += len(call.results)
+        return "\n".join([*lines, f"return {', '.join(f'%{i}' for i in self.outputs)}"])
+
+
+class Trace(Recorder):
+    """A recorder whose inputs hold values instead of buffers: its own placeholders, or values from outside.
+
+    `name` is the transform that made it. If it is `replayed`, the function will not be called again,
+    so the function must not read anything that could change.
+    """
+
+    symbolic = True
+
+    def __init__(self, name: str, replayed: bool) -> None:
+        super().__init__(eager=False)
+        outer = current.recorder
+        self.name = name
+        self.replayed: bool = replayed or (isinstance(outer, Trace) and outer.replayed)
+        self.draws: dict[tuple[int, int], Any] = {}
+        """The stream behind each random key, in the order that they were taken."""
+        self.outer: Recorder | None = None
+        """While this trace is active, the recorder that it interrupted."""
+        self._serial = next_serial()
+
+    @contextmanager
+    def active(self) -> Iterator[None]:
+        self.outer, current.recorder = current.recorder, self
+        try:
+            yield
+        finally:
+            current.recorder, self.outer = self.outer, None
+
+    def placeholder(self, spec: Spec) -> Value:
+        value = Value()
+        value.spec, value.recorder, value.slot = spec, self, len(self.entries)
+        self.entries.append((spec, value, type(None)))
+        return value
+
+    def made(self, value: Value) -> bool:
+        """Whether the traced function made this value, or was given it."""
+        return value.recorder is self or getattr(value, "serial", -1) > self._serial
+
+    def note_draw(self, key: tuple[int, int], stream: Any) -> None:
+        self.draws.setdefault(key, stream)
+        if isinstance(self.outer, Trace):
+            self.outer.note_draw(key, stream)
+
+    def refuse_read(self) -> Exception:
+        if self.outer is None:
+            return TraceError(f"a tensor made inside {self.name} is used outside it, at {user_site()}; return it instead")
+        return TraceError(
+            f"a tensor's value is read at {user_site()}, inside {self.name}, where it is not known. Return the tensor "
+            "and read it outside, and use operators such as where() in place of `if` or of indexing with a mask."
+        )
+
+    def check_read(self, value: Value) -> None:
+        if self.replayed and not self.made(value):
+            raise self.refuse_read()
+
+    def check_write(self, old: Value) -> None:
+        if not self.made(old):
+            raise TraceError(f"{self.name} cannot write to a tensor that it was not given, as at {user_site()}")
+
+    def extract(self, outputs: Sequence[Value], checks_from: int = 0) -> tuple[Piece, list[Value], tuple[Any, ...]]:
+        """The piece that computes `outputs` and makes the checks recorded since slot `checks_from`.
+
+        Also gives the values that its inputs stand for, and its numbers.
+        """
+        entries = self.entries
+        wanted = [value.slot if value.recorder is self else self._slot_of_outsider(value) for value in outputs]
+        needed = set(wanted)
+        calls = []
+        for slot in reversed(range(len(entries))):
+            if type(instruction := entries[slot][0]) is tuple:
+                call = instruction[0]
+                if (call.checks and slot >= checks_from) or not needed.isdisjoint(range(slot, slot + len(call.results))):
+                    calls.append(slot)
+                    needed.update(instruction[1:])
+        inputs = sorted(slot for slot in needed if type(entries[slot][0]) is Spec)
+
+        numbering = {slot: number for number, slot in enumerate(inputs)}
+        steps, numbers = [], []
+        for slot in reversed(calls):
+            call, *operands = entries[slot][0]
+            steps.append((call, tuple(numbering[operand] for operand in operands)))
+            numbers += entries[slot][1]
+            numbering.update({slot + offset: len(numbering) + offset for offset in range(len(call.results))})
+        piece = Piece(tuple(entries[slot][0] for slot in inputs), tuple(steps), tuple(numbering[slot] for slot in wanted))
+        return piece, [entries[slot][1] for slot in inputs], tuple(numbers)
+
+    def _slot_of_outsider(self, value: Value) -> int:
+        self.entries.append((value.spec, value, type(None)))
+        return len(self.entries) - 1

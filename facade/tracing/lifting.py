@@ -1,0 +1,238 @@
+"""Lifts part of a trace out as one differentiable operator.
+
+Its backward step is found by running the tape's own backward pass inside the trace, and lifting that in turn.
+So `detach`, `no_grad`, hooks and custom Functions mean in a trace just what they mean outside, to any order.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, field, replace
+from functools import lru_cache
+from typing import Any
+
+import jax
+import jax.numpy as jnp
+from jax import Array
+
+from facade.core.dispatch import SECOND_BACKWARD, on_tape
+from facade.core.engine import run_backward
+from facade.core.leaves import AccumulateGrad, edge_of
+from facade.core.modes import mode
+from facade.core.nodes import Edge, Node, next_sequence
+from facade.core.tensor import Tensor
+from facade.runtime import checks
+from facade.runtime.calls import Call
+from facade.runtime.recording import cut, record
+from facade.runtime.tiers import Cause
+from facade.runtime.traces import Piece, Trace, TraceError
+from facade.runtime.values import Spec, Value, spec_of
+
+Key = tuple[int, int]
+
+
+class Entrance(Node):
+    """The node of a placeholder that stands for a tensor on the tape."""
+
+    def __init__(self) -> None:
+        self._link((), 1)
+
+    def _backward(self, grads: list[Any]) -> Sequence[Any]:
+        raise TraceError("backward() inside a trace cannot go on past the function's arguments; detach() them first")
+
+
+class TapedTrace(Trace):
+    """A trace that knows which nodes of the tape were made inside it."""
+
+    def __init__(self, name: str, replayed: bool) -> None:
+        super().__init__(name, replayed)
+        self.first_sequence = next_sequence()
+
+    def stand_in(self, spec: Spec, requires_grad: bool) -> Tensor:
+        return on_tape(self.placeholder(spec), (Entrance(), 0) if requires_grad else None)
+
+
+def exits(edges: Iterable[Edge | None], first_sequence: int) -> list[Edge]:
+    """The edges by which the tape behind `edges` reaches a leaf, or a node older than `first_sequence`."""
+    found: dict[Edge, None] = {}
+    seen = set()
+    stack = list(edges)
+    while stack:
+        if (edge := stack.pop()) is None:
+            continue
+        node = edge[0]
+        if node._sequence < first_sequence or not node._edges:
+            found[edge] = None
+        elif node not in seen:
+            seen.add(node)
+            stack += node._edges
+    return list(found)
+
+
+@dataclass(frozen=True)
+class Binding:
+    """What a trace's placeholders, entrances and random keys stand for in one call."""
+
+    values: dict[Value, Value]
+    edges: dict[Edge, Edge | None]
+    keys: dict[Key, Key] = field(default_factory=dict)
+    batch: int | None = None
+    """With a batch size, each value in `values` has one more leading dimension, and so has each result."""
+    own_draws: bool = False
+    """Whether each element of the batch gets random numbers of its own."""
+    fused: bool = True
+
+
+class Lift:
+    """The part of a trace that computes some tensors."""
+
+    def __init__(self, trace: TapedTrace, outputs: Sequence[Tensor], given: Iterable[Edge], first_slot: int = 0) -> None:
+        """Call this while the trace is active. `given` has the edges of the placeholders that are leaves."""
+        self.trace = trace
+        self.given = set(given)
+        values = [output._value() for output in outputs]
+        self.specs = [value.spec for value in values]
+        self.output_edges = [edge_of(output) for output in outputs]
+        distinct = {value: number for number, value in enumerate(dict.fromkeys(values))}
+        self.positions = [distinct[value] for value in values]
+        self.piece, self.sources, self.numbers = trace.extract(list(distinct), first_slot)
+        pairs = enumerate(zip(self.numbers, self.numbers[1:], strict=False))
+        self.key_positions = [position for position, pair in pairs if pair in trace.draws] if trace.draws else []
+        self.exits = [edge for edge in exits(self.output_edges, trace.first_sequence) if not self._is_inner_leaf(edge)]
+        self._calls: dict[tuple[Any, ...], Call] = {}
+        self._derivatives: dict[tuple[Any, ...], tuple[Lift, list[Tensor], list[int]]] = {}
+
+    def _is_inner_leaf(self, edge: Edge) -> bool:
+        node = edge[0]
+        return isinstance(node, AccumulateGrad) and edge not in self.given and self.trace.made(node.variable._cell.value)
+
+    def numbers_with(self, keys: dict[Key, Any]) -> list[Any]:
+        numbers = list(self.numbers)
+        for position in self.key_positions if keys else ():
+            numbers[position : position + 2] = keys[self.numbers[position], self.numbers[position + 1]]
+        return numbers
+
+    def call_for(self, binding: Binding) -> Call:
+        key = (binding.batch, binding.own_draws)
+        if key not in self._calls:
+            mapped = tuple(binding.batch is not None and source in binding.values for source in self.sources)
+            varied_keys = tuple(self.key_positions) if binding.own_draws else ()
+            self._calls[key] = _call(self.trace.name, self.piece, binding.batch, mapped, varied_keys)
+        return self._calls[key]
+
+    def values(self, binding: Binding, numbers: Sequence[Any] | None = None) -> list[Value]:
+        """Record the computation, and give the value of each output."""
+        operands = [*map(binding.values.get, self.sources, self.sources)]
+        numbers = tuple(self.numbers_with(binding.keys) if numbers is None else numbers)
+        if not binding.fused:
+            results = _run_unfused(self.piece, operands, numbers)
+        elif self.piece.outputs or self.piece.steps:
+            results = record(self.call_for(binding), operands, numbers)
+            results = results if type(results) is list else [results]
+        else:
+            results = []
+        return [*map(results.__getitem__, self.positions)]
+
+    def edges(self, binding: Binding) -> list[Edge | None]:
+        """Put the computation on the tape, and give the edge of each output."""
+        if not self.exits:
+            return [None] * len(self.output_edges)
+        node = TracedBackward(self, binding)
+        return [edge and (node, number) for number, edge in enumerate(self.output_edges)]
+
+    def __call__(self, binding: Binding) -> list[Tensor]:
+        return [*map(on_tape, self.values(binding), self.edges(binding))]
+
+    def derivative(self, seeds: tuple[bool | None, ...], create_graph: bool) -> tuple[Lift, list[Tensor], list[int]]:
+        """The lifted backward pass, its stand-ins for the gradients, and the exits that it gives gradients for.
+
+        `seeds` says for each output whether its gradient is on the tape, or None if it has no gradient.
+        """
+        if (seeds, create_graph) not in self._derivatives:
+            trace, first_slot = self.trace, len(self.trace.entries)
+            with trace.active():
+                roots = [
+                    (edge, trace.stand_in(spec, taped))
+                    for edge, spec, taped in zip(self.output_edges, self.specs, seeds, strict=True)
+                    if edge is not None and taped is not None
+                ]
+                found = run_backward(roots, True, create_graph, targets=self.exits, stop_at_targets=True)
+                reached = [number for number, edge in enumerate(self.exits) if edge in found]
+                lift = Lift(trace, [found[self.exits[number]] for number in reached], self.given, first_slot)
+            self._derivatives[seeds, create_graph] = lift, [stand_in for _, stand_in in roots], reached
+        return self._derivatives[seeds, create_graph]
+
+
+class TracedBackward(Node):
+    """The node of a lifted trace. It keeps the inputs, and its backward step repeats what it needs of the forward."""
+
+    def __init__(self, lift: Lift, binding: Binding) -> None:
+        self._link([binding.edges.get(edge, edge) for edge in lift.exits], len(lift.output_edges))
+        self._lift = lift
+        self._binding: Binding | None = binding
+
+    def _release(self) -> None:
+        self._binding = None
+
+    def _backward(self, grads: list[Any]) -> Sequence[Any]:
+        if (binding := self._binding) is None:
+            raise RuntimeError(SECOND_BACKWARD)
+        seeds = tuple(None if grad is None else mode.taping and grad.requires_grad for grad in grads)
+        lift, stand_ins, reached = self._lift.derivative(seeds, mode.taping)
+        values, edges = dict(binding.values), dict(binding.edges)
+        for stand_in, grad in zip(stand_ins, (grad for grad in grads if grad is not None), strict=True):
+            values[stand_in._cell.value] = grad._value()
+            if stand_in._edge is not None:
+                edges[stand_in._edge] = edge_of(grad)
+
+        results: list[Tensor | None] = [None] * len(self._edges)
+        for number, grad in zip(reached, lift(replace(binding, values=values, edges=edges)), strict=True):
+            shared_by_batch = binding.batch is not None and self._lift.exits[number] not in binding.edges
+            results[number] = grad.sum(0) if shared_by_batch else grad
+        return results
+
+
+def _run_unfused(piece: Piece, operands: list[Value], numbers: tuple[Any, ...]) -> list[Value]:
+    cut(Cause.SYNC)
+    values, remaining = list(operands), iter(numbers)
+    for call, positions in piece.steps:
+        results = record(call, [values[i] for i in positions], tuple(next(remaining) for _ in call.numbers))
+        values += results if type(results) is list else [results]
+    outputs = [values[i] for i in piece.outputs]
+    del values
+    cut(Cause.EAGER)
+    return outputs
+
+
+@lru_cache(maxsize=256)
+def _call(name: str, piece: Piece, batch: int | None, mapped: tuple[bool, ...], varied_keys: tuple[int, ...]) -> Call:
+    """Equal pieces share one call, so tracing a function again compiles nothing."""
+    device = next((call.device for call, _ in piece.steps if call.device), None)
+    if batch is None:
+        return Call(name, piece, piece.inputs, piece.number_types(), device)
+    inputs = zip(piece.inputs, mapped, strict=True)
+    specs = [spec_of((batch, *spec.shape), spec.dtype, spec.device) if batched else spec for spec, batched in inputs]
+    return Call(name, vectorized(piece, batch, mapped, varied_keys), specs, piece.number_types(), device)
+
+
+def vectorized(piece: Piece, batch: Any, mapped: Sequence[bool], varied_keys: Sequence[int] = ()) -> Any:
+    """`jax.vmap` of a piece, over the first dimension of the inputs that are `mapped`."""
+    stated: list[checks.Check] = []
+
+    def one_element(index: Array, arrays: Sequence[Array], numbers: list[Array]) -> Any:
+        for position in varied_keys:
+            numbers[position + 1] = (numbers[position + 1] * 0x3779B1 + index) & 0xFFFFFFFF
+        with checks.collecting() as found:
+            results = piece(*arrays, *numbers)
+        stated[:] = [check for check, _, _ in found]
+        return results, [(holds, detail) for _, holds, detail in found]
+
+    def function(*arguments: Array) -> list[Array]:
+        arrays, numbers = list(arguments[: len(mapped)]), list(arguments[len(mapped) :])
+        axes = (0, [0 if batched else None for batched in mapped], None)
+        results, flags = jax.vmap(one_element, axes)(jnp.arange(batch), arrays, numbers)
+        for check, (holds, detail) in zip(stated, flags if batch != 0 else (), strict=False):
+            checks.require(holds, *check, detail[jnp.argmin(holds)])
+        return list(results)
+
+    return function

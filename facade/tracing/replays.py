@@ -1,0 +1,254 @@
+"""One traced call of a function with side effects on tensors, and how to repeat it.
+
+The function runs on placeholders: its arguments are replaced, and so, for the time being, is the value of every
+tensor in its surroundings. What it did to those tensors is then noted and undone. A replay records the whole
+computation as one operator, and does the same to the real tensors.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Sequence
+from typing import Any, NamedTuple
+
+from facade.core.dispatch import on_tape
+from facade.core.leaves import edge_of
+from facade.core.nodes import Edge
+from facade.core.tensor import Cell, Tensor, wrap
+from facade.core.views import point_at
+from facade.core.writes import store, write
+from facade.modules.module import Module
+from facade.runtime.traces import TraceError
+from facade.runtime.values import Value
+from facade.tracing import trees
+from facade.tracing.lifting import Binding, Lift, TapedTrace
+from facade.tracing.optimizers import OptimizerWatch
+from facade.tracing.surroundings import Surroundings
+
+
+class _Before(NamedTuple):
+    """A tensor's state before the function ran."""
+
+    cell: Cell
+    view: Any
+    edge: Edge | None
+    requires_grad: bool
+    grad: Tensor | None
+    placeholder: Value
+
+
+def _stand_in(trace: TapedTrace, argument: Tensor) -> Tensor:
+    if argument.grad_fn is not None:
+        return trace.stand_in(argument._spec, requires_grad=True)
+    leaf = wrap(trace.placeholder(argument._spec))
+    leaf._requires_grad = argument._requires_grad
+    leaf._grad = None if argument._grad is None else wrap(trace.placeholder(argument._spec))
+    return leaf
+
+
+def _mark_stale(tensor: Tensor) -> None:
+    if tensor._view is not None:
+        tensor._view.version = -1
+
+
+def _form(tensor: Tensor) -> tuple[Any, ...]:
+    """What must stay the same about a tensor in the surroundings."""
+    return tensor._cell.value.spec, tensor._view, tensor._requires_grad
+
+
+class Replay:
+    """Traces `function(*args, **kwargs)`. The tensors among `leaves` are its inputs, and the rest are fixed."""
+
+    def __init__(self, function: Callable[..., Any], leaves: list[Any], structure: trees.Structure, named: Any) -> None:
+        self._roots = [function, named, *(leaf for leaf in leaves if not isinstance(leaf, Tensor))]
+        around = Surroundings(self._roots)
+        trace = self._trace = TapedTrace("a traced function", replayed=True)
+        arguments = list(dict.fromkeys(leaf for leaf in leaves if isinstance(leaf, Tensor)))
+        # A parameter that is passed in may also be known to an optimizer, which must see its gradient.
+        self._pinned = {n: t for n, t in enumerate(arguments) if t.is_leaf and t.requires_grad and id(t) in around.objects}
+        stand_ins = [self._pinned[n] if n in self._pinned else _stand_in(trace, t) for n, t in enumerate(arguments)]
+        self._argument_count = len(arguments)
+        tensors = list(dict.fromkeys([*stand_ins, *around.of_type(Tensor)]))
+        grads = [tensor._grad for tensor in tensors]
+
+        cells = {t._cell: (t._cell.value, t._cell.version) for t in (*tensors, *grads) if t is not None}
+        placeholders = {value: value if value.recorder is trace else trace.placeholder(value.spec) for value, _ in cells.values()}
+        before = {}
+        for tensor in (*tensors, *(grad for grad in grads if grad is not None)):
+            requires_grad = tensor.requires_grad  # This also brings a view's node up to date.
+            before[tensor] = _Before(
+                tensor._cell, tensor._view, tensor._edge, requires_grad, tensor._grad, placeholders[tensor._cell.value]
+            )
+        edges = [edge_of(tensor) for tensor in tensors]
+        self._watch = OptimizerWatch(around)
+        try:
+            for cell in cells:
+                cell.value = placeholders[cell.value]
+            for tensor in before:
+                _mark_stale(tensor)
+            with trace.active(), self._watch.marking_rates():
+                given = dict(zip(arguments, stand_ins, strict=True))
+                args, kwargs = trees.unflatten(structure, (given[x] if isinstance(x, Tensor) else x for x in leaves))
+                outputs = self._note_effects(function(*args, **kwargs), tensors, before)
+                self._lift = Lift(trace, outputs, filter(None, edges))
+        finally:
+            for cell, (value, version) in cells.items():
+                cell.value, cell.version = value, version
+            for tensor, state in before.items():
+                tensor._cell, tensor._view, tensor._edge, tensor._requires_grad, tensor._grad, _ = state
+                _mark_stale(tensor)
+            self.give_back_draws()
+        self._note_inputs(around, tensors, before, edges)
+
+    def _note_effects(self, result: Any, tensors: list[Tensor], before: dict[Tensor, _Before]) -> list[Tensor]:
+        """Work out what the function did. Gives every tensor that a replay must compute."""
+        leaves, self._structure = trees.flatten(result)
+        outputs = [leaf for leaf in leaves if isinstance(leaf, Tensor)]
+        self._leaves = [Tensor if isinstance(leaf, Tensor) else leaf for leaf in leaves]
+        self.result_count = len(outputs)
+        hidden = Surroundings(leaf for leaf in self._leaves if leaf is not Tensor).of_type(Tensor)
+        if any(tensor not in before for tensor in hidden):
+            raise TraceError("a traced function must return its tensors in tuples, lists, dicts or dataclasses")
+
+        # Each effect is (action, the tensor's number). All but "clear grad" take the next output.
+        self._effects: list[tuple[str, int]] = []
+
+        def note(action: str, number: int, output: Tensor | None) -> None:
+            self._effects.append((action, number))
+            outputs.extend([] if output is None else [output])
+
+        for number, tensor in enumerate(tensors):
+            state = before[tensor]
+            if state.cell.value is not state.placeholder:
+                if tensor._view is None and tensor._edge is not state.edge:
+                    note("write", number, tensor)
+                else:
+                    note("store", number, wrap(state.cell.value))
+            if tensor._cell is not state.cell or tensor._view is not state.view:
+                note("point", number, wrap(tensor._value()))
+            if state.grad is not None and before[state.grad].cell.value is not before[state.grad].placeholder:
+                note("store grad", number, wrap(before[state.grad].cell.value))
+            if tensor._grad is not state.grad:
+                note("clear grad" if tensor._grad is None else "set grad", number, tensor._grad)
+
+        # Tensors that the function made and left in its surroundings get their values at the first replay.
+        found = Surroundings(self._roots).of_type(Tensor)
+        self.left_behind = [t for t in found if t not in before and t._cell.value.recorder is self._trace]
+        self._lasting = len(outputs)
+        return outputs + self.left_behind
+
+    def _note_inputs(
+        self, around: Surroundings, tensors: list[Tensor], before: dict[Tensor, _Before], edges: list[Edge | None]
+    ) -> None:
+        """Keep the tensors that matter, and work out what must hold for a replay to be right."""
+        trace, lift = self._trace, self._lift
+        # A backward pass may use more of the trace than the outputs do.
+        operands = {slot for instruction, _, _ in trace.entries if type(instruction) is tuple for slot in instruction[1:]}
+        used = {*lift.sources, *(trace.entries[slot][1] for slot in operands if trace.entries[slot][2] is type(None))}
+        for value in used:
+            if not trace.made(value):
+                raise TraceError(
+                    f"the traced function uses a tensor of {value.spec} that cannot be found from its arguments, "
+                    "closure or globals; pass it as an argument, or name it in traced(..., parameters=[...])"
+                )
+
+        def grad_placeholder(tensor: Tensor) -> Value | None:
+            return None if tensor._grad is None else before[tensor._grad].placeholder
+
+        affected = {number for _, number in self._effects}
+        kept = [
+            number
+            for number, tensor in enumerate(tensors)
+            if number < self._argument_count or number in affected or {before[tensor].placeholder, grad_placeholder(tensor)} & used
+        ]
+        renumbered = {old: new for new, old in enumerate(kept)}
+        self._effects = [(action, renumbered[number]) for action, number in self._effects]
+        tensors = [tensors[number] for number in kept]
+        self._around = tensors[self._argument_count :]
+        self._forms = [*map(_form, self._around)]
+        self._placeholders = [before[tensor].placeholder for tensor in tensors]
+        self._grad_placeholders = [(n, p) for n, tensor in enumerate(tensors) if (p := grad_placeholder(tensor)) in used]
+        self._edges = [(n, edge) for n, old in enumerate(kept) if (edge := edges[old])] if lift.exits else []
+        touches_grads = self._grad_placeholders or self._watch.optimizers or any("grad" in a for a, _ in self._effects)
+        self._had_grads = [tensor._grad is not None for tensor in tensors] if touches_grads else None
+        # Tensors that held one value share a placeholder, so they must still hold one value.
+        first: dict[Value, int] = {}
+        self._twins = [(n, first[p]) for n, p in enumerate(self._placeholders) if first.setdefault(p, n) != n]
+
+        modules = around.of_type(Module)
+        self._guard = around.guard([*self._around, *self._pinned.values(), *modules, *self._watch.optimizers])
+        for module in modules:
+            self._guard.expect_module(module)
+        self._rates = self._watch.positions_of_rates(lift.numbers)
+        if not lift.exits:
+            trace.clear()
+
+    def fits(self, arguments: Sequence[Tensor]) -> bool:
+        """Whether calling the function now, with arguments of the same signature, would do the same."""
+        tensors = [*arguments, *self._around]
+        return (
+            self._guard.holds()
+            and [*map(_form, self._around)] == self._forms
+            and (self._had_grads is None or [tensor._grad is not None for tensor in tensors] == self._had_grads)
+            and all(tensors[one]._cell.value is tensors[other]._cell.value for one, other in self._twins)
+            and all(arguments[number] is tensor for number, tensor in self._pinned.items())
+            and self._watch.holds()
+        )
+
+    def compute(self, arguments: Sequence[Tensor], fused: bool) -> tuple[list[Value], list[Edge | None]]:
+        """Record the computation, without its effects. Gives the value and the edge of each output."""
+        tensors, lift = [*arguments, *self._around], self._lift
+        values = [*map(Tensor._value, arguments), *[tensor._cell.value for tensor in self._around]]
+        bound = dict(zip(self._placeholders, values, strict=True))
+        for number, placeholder in self._grad_placeholders:
+            bound[placeholder] = tensors[number]._grad._value()  # type: ignore[union-attr]
+        keys = {key: stream.take() for key, stream in self._trace.draws.items()}
+        binding = Binding(bound, {edge: edge_of(tensors[number]) for number, edge in self._edges}, keys, fused=fused)
+        numbers = lift.numbers_with(keys)
+        for position, group in self._rates:
+            numbers[position] = group["lr"]
+        return lift.values(binding, numbers), lift.edges(binding)
+
+    def give_back_draws(self) -> None:
+        """Undo what the trace, or `compute`, did to the random number generators."""
+        for stream in self._trace.draws.values():
+            stream.draws -= 1
+
+    def finish(self, arguments: Sequence[Tensor], values: list[Value], edges: list[Edge | None]) -> Any:
+        """Apply the effects of a computation, and give the function's result."""
+        tensors, outputs = [*arguments, *self._around], zip(values, edges, strict=True)
+        leaves = [on_tape(*next(outputs)) if leaf is Tensor else leaf for leaf in self._leaves]
+        for action, number in self._effects:
+            tensor = tensors[number]
+            if action == "clear grad":
+                tensor._grad = None
+                continue
+            value, edge = next(outputs)
+            if action == "store" and (number >= self._argument_count or tensor._view is None):
+                store(tensor._cell, value)
+            elif action == "set grad":
+                tensor._grad = on_tape(value, edge)
+            elif action == "point":
+                point_at(tensor, wrap(value))
+            elif action == "write":
+                write(tensor, on_tape(value, edge))
+            else:
+                target: Any = tensor._grad if action == "store grad" else tensor
+                write(target.detach(), wrap(value))
+        if self.left_behind:
+            self.settle(values, edges)
+        return trees.unflatten(self._structure, leaves)
+
+    def settle(self, values: list[Value], edges: list[Edge | None]) -> tuple[list[Value], list[Edge | None]]:
+        """Give their values to the tensors that the trace left behind. Returns the other outputs."""
+        for number, tensor in enumerate(self.left_behind, self._lasting):
+            tensor._become(on_tape(values[number], edges[number]))
+        self.left_behind = []
+        return values[: self._lasting], edges[: self._lasting]
+
+    @property
+    def lift(self) -> Lift:
+        return self._lift
+
+    @property
+    def steps_an_optimizer(self) -> bool:
+        return bool(self._watch.optimizers and self._effects)
