@@ -42,6 +42,7 @@ from facade.runtime.dtypes import (
     uint32,
     uint64,
 )
+from facade.runtime.explanations import explain
 from facade.runtime.formats import (
     channels_last,
     channels_last_3d,
@@ -63,13 +64,22 @@ cfloat, cdouble = complex64, complex128
 newaxis = None
 
 # These load at first use, which keeps `import facade` quick.
-_SUBMODULES = """accelerator amp backends cpu cuda distributions func jit masked multiprocessing nn optim
+_SUBMODULES = """accelerator amp backends cpu cuda distributions export func jit masked multiprocessing nn optim
     profiler random serialization signal testing utils version""".split()
 _DEFERRED = {
     "GradScaler": "amp",
     "autocast": "amp",
-    "get_autocast_dtype": "amp",
-    "is_autocast_enabled": "amp",
+    "get_autocast_dtype": "amp.autocast_mode",
+    "is_autocast_enabled": "amp.autocast_mode",
+    "set_autocast_dtype": "amp.autocast_mode",
+    "set_autocast_enabled": "amp.autocast_mode",
+    "are_deterministic_algorithms_enabled": "backends._execution",
+    "get_num_threads": "backends._execution",
+    "set_num_threads": "backends._execution",
+    "use_deterministic_algorithms": "backends._execution",
+    "as_jax": "interop.purifying",
+    "wrap_jax": "interop.wrapping",
+    "vmap": "func",
     "compile": "_compile",
     "eval": "modules.evaluation",
     "load": "serialization",
@@ -93,4 +103,4 @@ else:
 
     _PUBLIC = {name for name in globals() if name[0] != "_"} - {"core", "functions", "runtime"}
     # A star import leaves Python's own `eval`, `compile`, `bool`, `int` and `float` as they are.
-    __all__ = sorted({*_PUBLIC, *_DEFERRED, "nn", "optim"} - {"eval", "compile", "bool", "int", "float"})
+    __all__ = sorted({*_PUBLIC, *_DEFERRED, "nn", "optim"} - {"eval", "compile", "bool", "int", "float", "range", "slice"})

@@ -20,7 +20,7 @@ from facade.core.nodes import Edge
 from facade.core.tensor import Tensor
 from facade.functions.factories import zeros_like
 from facade.functions.joining import stack
-from facade.runtime.recording import current
+from facade.runtime.pending import current
 
 Tensors = Tensor | Iterable[Tensor]
 OptionalTensors = Tensor | Sequence[Tensor | None] | None

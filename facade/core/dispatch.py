@@ -21,7 +21,8 @@ from facade.core.operators import Kind, Operator
 from facade.core.plans import OperatorPlan, Plan, make_plan, wrong_operand
 from facade.core.tensor import Tensor, wrap
 from facade.runtime import dtypes
-from facade.runtime.recording import current, cut, record
+from facade.runtime.pending import current
+from facade.runtime.recording import cut, record
 from facade.runtime.tiers import Cause
 from facade.runtime.values import Spec, Value, from_host
 

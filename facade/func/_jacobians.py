@@ -9,7 +9,7 @@ from typing import Any
 from facade.core.tensor import Tensor
 from facade.func._derivatives import Argnums, Function, Linearization, linearize_in
 from facade.func._vmap import vmap
-from facade.functions.creation import eye
+from facade.functions.factories import eye
 from facade.tracing import trees
 
 Blocks = list[list[Tensor]]

@@ -21,7 +21,7 @@ from facade.runtime.cuts import buffer_of
 from facade.runtime.devices import DeviceLike
 from facade.runtime.dtypes import dtype
 from facade.runtime.formats import check_memory_format, memory_format
-from facade.runtime.recording import current
+from facade.runtime.pending import current
 from facade.runtime.tiers import Cause
 from facade.runtime.values import concrete, spec_of
 

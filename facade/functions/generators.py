@@ -10,6 +10,8 @@ from facade.core.declare import TOP, composite
 from facade.core.tensor import Tensor, wrap
 from facade.runtime import devices, dtypes
 from facade.runtime.devices import DeviceLike
+from facade.runtime.pending import current
+from facade.runtime.traces import TraceError
 from facade.runtime.random import Stream
 from facade.runtime.recording import read
 from facade.runtime.values import from_host
@@ -28,6 +30,8 @@ class Generator:
         self._stream = Stream(_UNSEEDED)
 
     def manual_seed(self, seed: int) -> Generator:
+        if current.recorder.symbolic and current.recorder.replayed:
+            raise TraceError("a replay cannot seed a generator; call manual_seed outside the traced function")
         self._stream.reset(int(seed))
         return self
 

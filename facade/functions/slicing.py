@@ -62,7 +62,7 @@ def select(input: Tensor, dim: int, index: int | Tensor) -> Tensor:
         raise IndexError("a 0-dim tensor cannot be indexed; use item() to get its number")
     dim = wrap_dim(dim, len(shape))
     if isinstance(index, Tensor) and shape[dim] and index.ndim == 0 and not index._spec.differentiable:
-        if index._value().recorder is not None:  # Reading the index now would split the step.
+        if index._value().recorder is not None or current.recorder.symbolic:  # A read would split the step.
             return _select_by(input, dim, wrap(index._value()))
     return select_along(input, dim, operator.index(index), shape[dim])
 

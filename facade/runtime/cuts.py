@@ -10,7 +10,7 @@ from weakref import WeakValueDictionary, ref
 import jax
 import numpy as np
 
-from facade.runtime import devices, recompiles, stepwise, tiers
+from facade.runtime import devices, explanations, recompiles, stepwise, tiers
 from facade.runtime.calls import HOST_ELEMENTS
 from facade.runtime.checks import Failure
 from facade.runtime.counters import totals
@@ -92,6 +92,8 @@ def _run(recorder: Recorder, cause: Cause) -> None:
     else:
         launch()
 
+    if explanations.active:
+        explanations.note_cut(graph, cause, program is not None, totals.compiles - compiles)
     recorder.watching = max(recorder.watching - 1, 0)
     missed = totals.compiles > compiles or (program is None and cause is Cause.STEP)
     if (

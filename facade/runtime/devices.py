@@ -74,9 +74,15 @@ def has_one_device() -> bool:
     return best_device().type == "cpu" and len(jax_devices("cpu")) == 1
 
 
-@cache
 def present(name: DeviceLike) -> device:
-    """The one spelling of a device that exists here: `cpu`, `cpu:1`, `cuda:0`."""
+    """The one spelling of a device that exists here: `cpu`, `cpu:1`, `cuda:0`. A bare `cuda` is the default one."""
+    if _default is not None and _default.type != "cpu" and str(name) == _default.type:
+        return _default
+    return _present(name)
+
+
+@cache
+def _present(name: DeviceLike) -> device:
     wanted = device(name)
     found, index = jax_devices(wanted.type), wanted.index or 0
     if not found:
@@ -93,6 +99,11 @@ def present(name: DeviceLike) -> device:
 def to_jax(place: device | None) -> Any:
     place = place or best_device()
     return jax_devices(place.type)[place.index or 0]
+
+
+def from_jax(found: Any) -> device:
+    type = {"gpu": "cuda"}.get(found.platform, found.platform)
+    return present(device(type, jax_devices(type).index(found)))
 
 
 _default: device | None = None

@@ -37,7 +37,7 @@ def note_miss(graph: Graph, sites: Mapping[int, Site], watched: bool) -> bool:
         _warned.add(here)
         message = (
             f"the work run at {here} has changed {count} times, and each new form is slow until it is compiled. "
-            f"{_first_difference(previous, graph, sites)} Keep shapes and control flow the same from step to step."
+            f"{first_difference(previous, graph, sites)} Keep shapes and control flow the same from step to step."
         )
         warnings.warn_explicit(message, RecompileWarning, here.filename, here.line)
         return False
@@ -48,7 +48,7 @@ def _calls(graph: Graph) -> list[tuple[int, Call]]:
     return [(slot, entry[0]) for slot, entry in enumerate(graph.instructions) if type(entry) is tuple]
 
 
-def _first_difference(before: Graph, after: Graph, sites: Mapping[int, Site]) -> str:
+def first_difference(before: Graph, after: Graph, sites: Mapping[int, Site]) -> str:
     for (old_slot, old), (slot, new) in zip_longest(_calls(before), _calls(after), fillvalue=(-1, None)):
         if new is None:
             return f"It now ends where it went on with {old}."

@@ -1,0 +1,81 @@
+"""Handing arrays to and from JAX and other libraries. Only JAX's arrays are immutable, so only they are not copied."""
+
+from __future__ import annotations
+
+from typing import Any
+
+import jax as _jax
+import jax.numpy as jnp
+import numpy as np
+
+from facade.core.declare import METHOD, TOP, composite
+from facade.core.tensor import Tensor, wrap
+from facade.runtime import cuts, devices, dtypes
+from facade.runtime.pending import current
+from facade.runtime.tiers import Cause
+from facade.runtime.values import Value, concrete, spec_of
+
+
+def shared_array(value: Value) -> _jax.Array:
+    """The value's own buffer as a JAX array, which is from now on never donated."""
+    buffer = cuts.buffer_of(value, current.recorder, Cause.READ)
+    if isinstance(buffer, np.ndarray):
+        with _jax.enable_x64(True), _jax.ensure_compile_time_eval():
+            buffer = value.buffer = _jax.device_put(buffer, devices.to_jax(value.spec.device))
+    cuts.share(buffer)
+    return buffer
+
+
+@composite(at=METHOD)
+def jax(self: Tensor) -> Any:
+    """The contents as a JAX array, without a copy. Later writes to this tensor do not change it."""
+    return shared_array(self._value())
+
+
+@composite(at=TOP)
+def from_jax(array: Any) -> Tensor:
+    """A tensor with the contents of a JAX array, without a copy. Writes to the tensor do not change the array."""
+    if isinstance(array, _jax.core.Tracer):
+        raise TypeError("from_jax got a tracer; to use facade under jax.jit, grad or vmap, wrap the function in as_jax")
+    if not isinstance(array, _jax.Array):
+        raise TypeError(f"from_jax takes a jax.Array, not {type(array).__name__}")
+    if len(array.devices()) > 1:
+        raise ValueError("from_jax takes an array that is on one device; move it there with jax.device_put")
+    if array.weak_type:
+        with _jax.enable_x64(True):
+            array = _jax.lax.convert_element_type(array, array.dtype)
+    place = devices.from_jax(array.device) if array.committed and not devices.has_one_device() else None
+    cuts.share(array)
+    return wrap(concrete(array, spec_of(array.shape, dtypes.from_numpy(array.dtype), place)))
+
+
+@composite(at=METHOD)
+def __dlpack__(self: Tensor, *, stream: Any = None, max_version: Any = None, dl_device: Any = None, copy: Any = None) -> Any:
+    if self.requires_grad:
+        raise BufferError("a tensor that requires gradients cannot be exported; use tensor.detach()")
+    if copy is False:
+        raise BufferError("a tensor is exported as a copy, because the receiver could write to it")
+    with _jax.enable_x64(True):
+        duplicate = jnp.array(shared_array(self._value()), copy=True)
+        return duplicate.__dlpack__(stream=stream, max_version=max_version, dl_device=dl_device)
+
+
+@composite(at=METHOD)
+def __dlpack_device__(self: Tensor) -> Any:
+    return shared_array(self._value()).__dlpack_device__()
+
+
+@composite(at=TOP)
+def from_dlpack(ext_tensor: Any) -> Tensor:
+    """A tensor from any library's array. It is a copy, unless the array is JAX's."""
+    if isinstance(ext_tensor, Tensor):
+        return ext_tensor.detach()
+    if not hasattr(ext_tensor, "__dlpack__"):
+        raise TypeError(f"from_dlpack takes an array that has __dlpack__, not {type(ext_tensor).__name__}")
+    if not isinstance(ext_tensor, _jax.Array):
+        with _jax.enable_x64(True):
+            try:  # NumPy takes any strides, but only the CPU and not bfloat16.
+                ext_tensor = _jax.device_put(np.array(np.from_dlpack(ext_tensor)))
+            except (BufferError, RuntimeError):
+                ext_tensor = jnp.array(jnp.from_dlpack(ext_tensor), copy=True).block_until_ready()
+    return from_jax(ext_tensor)

@@ -1,0 +1,1 @@
+"""JAX in both directions. `facade` exports these functions."""

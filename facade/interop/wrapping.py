@@ -1,0 +1,98 @@
+"""A JAX function as an operator."""
+
+from __future__ import annotations
+
+import functools
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+from jax.extend.core import jaxpr_as_fun
+
+from facade.core.dispatch import apply
+from facade.core.kernels import Array, Raw, Scalar, require
+from facade.core.operators import Operator, parameters_of
+from facade.core.tensor import Tensor
+from facade.functions.factories import tensor
+from facade.functions.sharing import from_jax
+from facade.runtime.values import Spec
+
+
+class _Operand:
+    """Marks the place of an operand among the leaves of the arguments."""
+
+
+@dataclass(frozen=True)
+class _Signature:
+    tree: Any
+    fixed: tuple[tuple[type, Any], ...]
+    """Each leaf's type, and its value if it is compiled in."""
+    x64: bool
+    specs: tuple[Spec, ...]
+
+
+def _narrowed(array: Array) -> Array:
+    """JAX code that was written without 64-bit types expects int32."""
+    if array.dtype != jnp.int64:
+        return array
+    narrow = array.astype(jnp.int32)
+    require(narrow == array, OverflowError, "an integer does not fit in 32 bits; enable jax_enable_x64")
+    return narrow
+
+
+def _as_operand(leaf: Any) -> Tensor | None:
+    if isinstance(leaf, (np.ndarray, np.generic)):
+        return tensor(leaf)
+    return from_jax(leaf) if isinstance(leaf, jax.Array) else leaf if isinstance(leaf, Tensor) else None
+
+
+def wrap_jax(fn: Callable[..., Any]) -> Callable[..., Any]:
+    """Make a pure JAX function over pytrees a differentiable operator that fuses into the step.
+
+    Tensors, arrays and Python floats are its inputs. Other arguments are compiled in, and must be hashable.
+    """
+    output_trees: dict[Any, Any] = {}
+
+    def kernel(arrays: Sequence[Raw], floats: Sequence[Scalar], signature: _Signature) -> list[Array]:
+        wide = signature.x64 or any(array.dtype in (jnp.float64, jnp.complex128) for array in arrays)
+        operands = list(arrays) if wide else [_narrowed(array) for array in arrays]
+        real = jnp.float64 if wide else jnp.float32
+        operands += [number.astype(real) for number in floats]
+
+        def flat(*given: Array) -> Any:
+            sources = {_Operand: iter(given[: len(arrays)]), float: iter(given[len(arrays) :])}
+            leaves = [next(sources[kind]) if kind in sources else leaf for kind, leaf in signature.fixed]
+            args, kwargs = jax.tree.unflatten(signature.tree, leaves)
+            return fn(*args, **kwargs)
+
+        # Floats are weakly typed, as they are in plain JAX, so they do not widen half-precision arrays.
+        specs = [jax.ShapeDtypeStruct(x.shape, x.dtype, weak_type=n >= len(arrays)) for n, x in enumerate(operands)]
+        with jax.enable_x64(wide):
+            jaxpr, shapes = jax.make_jaxpr(flat, return_shape=True)(*specs)
+        output_trees[signature] = jax.tree.structure(shapes)
+        return list(jaxpr_as_fun(jaxpr)(*operands))
+
+    operator = Operator(getattr(fn, "__name__", "jax_function").strip("<>"), kernel, parameters_of(kernel))
+
+    @functools.wraps(fn, updated=())
+    def wrapped(*args: Any, **kwargs: Any) -> Any:
+        leaves, tree = jax.tree.flatten((args, kwargs))
+        tensors, floats = [], []
+        fixed: list[tuple[type, Any]] = []
+        for leaf in leaves:
+            if type(leaf) is float:
+                floats.append(leaf)
+                fixed.append((float, None))
+            elif (operand := _as_operand(leaf)) is not None:
+                tensors.append(operand)
+                fixed.append((_Operand, None))
+            else:
+                fixed.append((type(leaf), leaf))
+        signature = _Signature(tree, tuple(fixed), jax.enable_x64.value, tuple(t._spec for t in tensors))
+        results = apply(operator, (*tensors, *floats), (len(tensors), len(floats), signature))
+        return jax.tree.unflatten(output_trees[signature], results)
+
+    return wrapped

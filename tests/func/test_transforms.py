@@ -1,0 +1,113 @@
+import pytest
+
+import facade
+from tests.oracle import agree, both_raise, sample
+
+TOLERANCES = {"rtol": 1e-4, "atol": 1e-5}
+
+
+def loss(params, x):
+    return (x @ params["w"] + params["b"]).tanh().square().sum()
+
+
+def params_of(lib, requires_grad=False):
+    return {"w": sample(lib, 3, 2, seed=1, requires_grad=requires_grad), "b": sample(lib, 2, seed=2)}
+
+
+def pair(x, y):
+    return (x * y.sum()).sin(), {"cube": y**3}
+
+
+PROGRAMS = {
+    "grad": lambda lib, f: f.grad(loss, argnums=(0, 1))(params_of(lib), sample(lib, 3)),
+    "grad_and_value": lambda lib, f: f.grad_and_value(lambda x: (x.exp().sum(), x * 2), has_aux=True)(sample(lib, 3)),
+    "grad of grad": lambda lib, f: f.grad(f.grad(lambda x: x.sin() * x))(sample(lib)),
+    "perturbations stay apart": lambda lib, f: f.grad(lambda x: x * f.grad(lambda y: x * y)(x))(sample(lib)),
+    "vjp": lambda lib, f: f.vjp(pair, sample(lib, 3), sample(lib, 2))[1]((lib.ones(3), {"cube": lib.ones(2)})),
+    "jvp": lambda lib, f: f.jvp(pair, (sample(lib, 3), sample(lib, 2)), (sample(lib, 3, seed=5), lib.ones(2))),
+    "jacrev": lambda lib, f: f.jacrev(pair, argnums=(0, 1), chunk_size=3)(sample(lib, 2, 2), sample(lib, 3)),
+    "jacfwd": lambda lib, f: f.jacfwd(pair, argnums=(0, 1))(sample(lib, 2, 2), sample(lib, 3)),
+    "hessian": lambda lib, f: f.hessian(loss)(params_of(lib), sample(lib, 3)),
+    "jacfwd of jacrev": lambda lib, f: f.jacfwd(f.jacrev(lambda x: x.sin() * x.sum()))(sample(lib, 2)),
+    "vmap dims": lambda lib, f: f.vmap(lambda a, b: (a @ b, b), (1, None), (-1, None))(sample(lib, 3, 4), sample(lib, 3, 2)),
+    "nested vmap": lambda lib, f: f.vmap(lambda a: f.vmap(lambda b: a * b[0])(sample(lib, 2, 1)))(sample(lib, 3)),
+    "vmap index": lambda lib, f: f.vmap(lambda row, i: row[i[None]])(sample(lib, 2, 3), lib.tensor([2, 0])),
+    "per-sample gradients": lambda lib, f: f.vmap(f.grad(loss), (None, 0))(params_of(lib), sample(lib, 4, 3)),
+    "grad of vmap": lambda lib, f: f.grad(lambda p, x: f.vmap(loss, (None, 0))(p, x).prod(), (0, 1))(
+        params_of(lib), sample(lib, 4, 3)
+    ),
+    "vmap of hessian": lambda lib, f: f.vmap(f.hessian(lambda x: x.prod().exp()))(sample(lib, 2, 2)),
+}
+
+
+@pytest.mark.parametrize("name", PROGRAMS)
+def test_transforms_are_pytorchs(name):
+    agree(lambda lib: PROGRAMS[name](lib, lib.func), **TOLERANCES)
+
+
+def test_transforms_compose_with_backward():
+    def program(lib):
+        params, x = params_of(lib, requires_grad=True), sample(lib, 4, 3, requires_grad=True)
+        doubled = params["w"] * 2
+        grads = lib.func.vmap(lib.func.grad(lambda row: loss(params, row) + (row @ doubled).sum()))(x)
+        grads.square().sum().backward()
+        plain = lib.func.grad(loss)(params_of(lib), x.detach())
+        with lib.no_grad():
+            quiet = lib.func.grad(loss)(params, x)
+        return params["w"].grad, x.grad, plain["w"].requires_grad, quiet, quiet["w"].requires_grad
+
+    agree(program, **TOLERANCES)
+
+
+def test_a_custom_backward_is_respected():
+    class Clipped(facade.autograd.Function):
+        forward = staticmethod(lambda ctx, x: x.round())
+        backward = staticmethod(lambda ctx, grad: grad * 5)
+
+    x, func = facade.ones(2, requires_grad=True), facade.func
+    func.vmap(Clipped.apply)(x).sum().backward()
+    assert x.grad.tolist() == func.vmap(func.grad(Clipped.apply))(x).tolist() == [5, 5]
+    assert func.jacfwd(Clipped.apply)(x).tolist() == func.jacrev(Clipped.apply)(x).tolist() == [[5, 0], [0, 5]]
+
+
+def test_an_ensemble_runs_through_functional_call():
+    def program(lib):
+        models = [lib.nn.Sequential(lib.nn.Linear(3, 2), lib.nn.BatchNorm1d(2)) for _ in range(2)]
+        for seed, model in enumerate(models):
+            model[0].weight.data, model[0].bias.data = sample(lib, 2, 3, seed=seed), lib.ones(2)
+        state, weight = lib.func.stack_module_state(models), models[0][0].weight
+        outputs = lib.func.vmap(lambda *state: lib.func.functional_call(models[0], state, sample(lib, 4, 3)))(*state)
+        (outputs * sample(lib, 2, 4, 2)).sum().backward()
+        return outputs, state[1], state[0]["0.weight"].grad, models[0][0].weight is weight
+
+    agree(program, rtol=1e-3, atol=1e-4)
+
+
+def test_randomness_is_refused_shared_or_separate():
+    def noise(randomness):
+        return facade.vmap(lambda x: x + facade.rand(()), randomness=randomness)(facade.zeros(8)).tolist()
+
+    assert (len(set(noise("same"))), len(set(noise("different")))) == (1, 8)
+    with pytest.raises(RuntimeError, match="randomness"):
+        noise("error")
+
+
+@pytest.mark.parametrize(
+    "program",
+    [
+        lambda lib: lib.vmap(lib.add)(lib.ones(2), lib.ones(3)),
+        lambda lib: lib.vmap(lambda x: x.item())(lib.ones(2)),
+        lambda lib: lib.vmap(lambda x: 1)(lib.ones(2)),
+        lambda lib: lib.vmap(lib.sin, out_dims=None)(lib.ones(2)),
+        lambda lib: lib.vmap(lambda x, total=lib.zeros(()): total.add_(x))(lib.ones(2)),
+        lambda lib: lib.func.grad(lib.sin)(lib.ones(2)),
+        lambda lib: lib.func.grad(lib.sum)(lib.arange(2)),
+    ],
+)
+def test_misuse_raises_as_in_pytorch(program):
+    both_raise(program)
+
+
+def test_an_index_out_of_range_in_one_example_raises():
+    with pytest.raises(IndexError, match="index 7"):
+        facade.vmap(lambda row, i: row[i])(facade.ones(2, 3), facade.tensor([0, 7])).tolist()

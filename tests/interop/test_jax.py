@@ -1,0 +1,96 @@
+import chex
+import jax
+import jax.numpy as jnp
+import numpy as np
+import pytest
+import torch
+
+import facade
+from facade import nn
+from facade.runtime import tiers
+from tests.oracle import sample
+
+X = jnp.linspace(-1, 1, 6).reshape(2, 3)
+
+
+def test_arrays_cross_without_a_copy_and_are_never_donated():
+    array = jnp.ones(1000)
+    x = facade.from_jax(array)
+    assert x.jax() is array
+    with tiers.forced("fused"):
+        handed_out = x.add_(1).jax()
+        x.add_(1).sum().item()
+    assert (array[0], handed_out[0], x[0].item()) == (1, 2, 3)
+    assert facade.tensor([2**40]).jax().dtype == np.int64
+
+
+def test_dlpack_crosses_both_ways_and_shares_no_writes():
+    theirs = torch.arange(6).view(2, 3).t()[::2]
+    ours = facade.from_dlpack(theirs)
+    theirs.zero_()
+    back = torch.from_dlpack(ours)
+    assert back.tolist() == [[0, 3], [2, 5]] and back.dtype is torch.int64
+    back.zero_()
+    assert ours.tolist() == [[0, 3], [2, 5]]
+    assert facade.from_dlpack(torch.ones(2, dtype=torch.bfloat16)).dtype is facade.bfloat16
+
+
+def test_a_wrapped_function_is_differentiable_and_fuses():
+    def function(inputs, scale, *, axis):
+        total = jax.lax.scan(lambda carry, row: (carry + row, None), jnp.zeros(3), inputs["x"])[0]
+        return {"total": (total * scale).sum(axis), "picked": inputs["x"][0, inputs["index"]]}
+
+    wrapped, x = facade.wrap_jax(function), sample(facade, 2, 3, requires_grad=True)
+    with tiers.forced("fused"):
+        for scale in (2.0, 3.0):
+            x.grad, before = None, facade.stats()
+            result = wrapped({"x": x * 1, "index": facade.tensor(1)}, scale, axis=0)
+            (result["total"] + result["picked"]).backward()
+            assert x.grad.tolist() == [[scale, scale + 1, scale], [scale] * 3]
+    assert result["total"].dtype is facade.float32
+    assert (facade.stats().compiles, facade.stats().launches) == (before.compiles, before.launches + 1)
+
+
+class PureFunctionTest(chex.TestCase):
+    @chex.variants(with_jit=True, without_jit=True, with_device=True)
+    def test_values_and_gradients_match_jax(self):
+        def ours(x, labels):
+            y = x.clone()
+            y[0] *= x[1].detach()
+            return nn.functional.cross_entropy(y.tanh(), labels)
+
+        def theirs(x, labels):
+            logits = jnp.tanh(x.at[0].multiply(jax.lax.stop_gradient(x[1])))
+            return -jax.nn.log_softmax(logits)[jnp.arange(2), labels].mean()
+
+        labels = jnp.array([2, 0])
+        found = self.variant(jax.value_and_grad(facade.as_jax(ours)))(X, labels)
+        chex.assert_trees_all_close(found, jax.value_and_grad(theirs)(X, labels), atol=1e-6)
+
+
+def test_a_pure_function_works_under_vmap_scan_and_second_derivatives():
+    chex.clear_trace_counter()
+    pure = facade.as_jax(lambda x: (x.sin() * 2).sum())
+    jitted = jax.jit(chex.assert_max_traces(lambda x: jax.vmap(pure)(x), n=1))
+    chex.assert_trees_all_close((jitted(X), jitted(-X)), (2 * jnp.sin(X).sum(1), -2 * jnp.sin(X).sum(1)), atol=1e-6)
+    scanned = jax.grad(lambda x: jax.lax.scan(lambda total, row: (total + pure(row), None), 0.0, x)[0])(X)
+    chex.assert_trees_all_close(scanned, 2 * jnp.cos(X), atol=1e-6)
+    assert jax.grad(jax.grad(pure))(1.0) == pytest.approx(-2 * np.sin(1))
+    assert jax.jit(facade.as_jax(facade.argmax))(X).dtype == jnp.int32
+
+
+def test_a_module_becomes_a_function_of_its_state():
+    model = nn.Sequential(nn.Linear(3, 4), nn.BatchNorm1d(4), nn.Dropout(0.5))
+    apply, state = facade.as_jax(model)
+    with pytest.raises(facade.jit.TraceError, match="rng="):
+        apply(state, X)
+    step = jax.jit(lambda state, rng: apply(state, X, rng=rng, return_state=True))
+    (first, new_state), (second, _) = step(state, jax.random.key(0)), step(state, jax.random.key(1))
+    assert not jnp.array_equal(first, second) and model[1].num_batches_tracked == 0
+    chex.assert_trees_all_equal_shapes_and_dtypes(state, new_state)
+
+    model(facade.from_jax(X))
+    chex.assert_trees_all_close(new_state["buffers"]["1.running_var"], model[1].running_var.jax(), atol=1e-6)
+    model.eval()(facade.from_jax(X)).square().sum().backward()
+    grads = jax.grad(lambda p: (apply({**new_state, "parameters": p}, X) ** 2).sum())(state["parameters"])
+    chex.assert_trees_all_close(grads, {name: p.grad.jax() for name, p in model.named_parameters()}, atol=1e-5)
