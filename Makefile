@@ -2,7 +2,7 @@ PYTHON ?= python3
 VENV ?= .venv
 BIN := $(VENV)/bin
 
-.PHONY: demo test test-slow lint bench parity generate
+.PHONY: demo test test-slow lint bench bench-memory bench-irregular parity generate
 
 demo: $(VENV)/installed-demo
 	$(BIN)/python examples/digits.py
@@ -20,6 +20,9 @@ lint: $(VENV)/installed-test
 
 bench: $(VENV)/installed-test
 	$(BIN)/python -m benchmarks.steps $(ARGS)
+
+bench-memory bench-irregular: bench-%: $(VENV)/installed-test
+	$(BIN)/python -m benchmarks.$*
 
 parity: $(VENV)/installed-test
 	$(BIN)/python -m tests.parity $(OPS) $(ARGS)

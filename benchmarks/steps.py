@@ -30,16 +30,13 @@ def seconds_per_step(step: Step, batches: list[Any], count: int) -> float:
     return (time.perf_counter() - start) / count
 
 
-def measure(workload: Workload, rounds: int, device: str) -> tuple[dict[str, list[float]], float]:
-    """Each contender's milliseconds per step in every round, and the seconds that facade's first step took."""
+def initial_weights(workload: Workload) -> dict[str, Any]:
     torch.manual_seed(0)
-    weights = {name: tensor.numpy() for name, tensor in workload.build(torch).state_dict().items()}
-    batches = workload.batches(WARM_UP_STEPS)
-    steps = {
-        "facade": trainer(facade, workload, weights, device),
-        "PyTorch": trainer(torch, workload, weights, device),
-        "jax.jit": handwritten.trainer(workload.forward, weights, LEARNING_RATE),
-    }
+    return {name: tensor.numpy() for name, tensor in workload.build(torch).state_dict().items()}
+
+
+def measure(steps: dict[str, Step], batches: list[Any], rounds: int) -> tuple[list[float], list[str], float]:
+    """Each contender's median milliseconds per step, the same as text with its spread, and facade's first step."""
     first = [seconds_per_step(step, batches, 1) for step in steps.values()][0]
     losses = {name: [step(*batch) for batch in batches] for name, step in steps.items()}
     for name, found in losses.items():
@@ -54,7 +51,30 @@ def measure(workload: Workload, rounds: int, device: str) -> tuple[dict[str, lis
         times[name].append(1e3 * seconds_per_step(step, batches, counts[name]))
     if facade.stats().compiles != compiles:
         raise AssertionError("facade compiled after its warm-up")
-    return times, first
+    cells = [f"{statistics.median(each):.3g} ± {(max(each) - min(each)) / 2:.2f}" for each in times.values()]
+    return [*map(statistics.median, times.values())], cells, first
+
+
+def training_row(name: str, rounds: int, device: str) -> str:
+    workload = WORKLOADS[name]
+    weights = initial_weights(workload)
+    steps = {
+        "facade": trainer(facade, workload, weights, device),
+        "PyTorch": trainer(torch, workload, weights, device),
+        "jax.jit": handwritten.trainer(workload.forward, weights, LEARNING_RATE),
+        "traced": trainer(facade, workload, weights, device, facade.jit.traced),
+    }
+    (ours, eager, jitted, traced), cells, first = measure(steps, workload.batches(WARM_UP_STEPS), rounds)
+    ratios = f"{eager / ours:.2f}× | {ours / jitted:.2f} | {traced / jitted:.2f}"
+    return f"| `{name}` | {' | '.join(cells)} | {ratios} | {first:.1f} s |"
+
+
+def per_sample_line(rounds: int, device: str) -> str:
+    workload = WORKLOADS["mlp_small"]
+    weights = initial_weights(workload)
+    steps = {name: per_sample_gradients(lib, weights, device) for name, lib in (("facade", facade), ("PyTorch", torch))}
+    (ours, theirs), cells, _ = measure(steps, workload.batches(WARM_UP_STEPS), rounds)
+    return f"Per-sample gradients of `mlp_small`: {cells[0]}, against `torch.func`'s {cells[1]}: {theirs / ours:.2f}×."
 
 
 def main() -> None:

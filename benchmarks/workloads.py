@@ -44,20 +44,35 @@ WORKLOADS = {
 
 
 def trainer(
-    torch: Any, workload: Workload, weights: dict[str, Any], device: str = "cpu"
+    torch: Any, workload: Workload, weights: dict[str, Any], device: str = "cpu", wrap: Any = lambda update: update
 ) -> Callable[[Any, Any], float]:
-    """An ordinary training step on a NumPy batch, in either library."""
+    """An ordinary training step on a NumPy batch, in either library. `wrap` may trace it."""
     model = workload.build(torch)
     model.load_state_dict({name: torch.tensor(array) for name, array in weights.items()})
     model.to(device)
     optimizer = torch.optim.Adam(model.parameters(), lr=LEARNING_RATE)
 
-    def step(x: Any, y: Any) -> float:
+    @wrap
+    def update(x: Any, y: Any) -> Any:
         optimizer.zero_grad()
-        logits = model(torch.from_numpy(x).to(device))
-        loss = torch.nn.functional.cross_entropy(logits, torch.from_numpy(y).to(device))
+        loss = torch.nn.functional.cross_entropy(model(x), y)
         loss.backward()
         optimizer.step()
-        return loss.item()
+        return loss
+
+    return lambda x, y: update(torch.from_numpy(x).to(device), torch.from_numpy(y).to(device)).item()
+
+
+def per_sample_gradients(torch: Any, weights: dict[str, Any], device: str = "cpu") -> Callable[[Any, Any], float]:
+    """A function that gives the mean squared norm of `mlp_small`'s gradients for each example of a NumPy batch."""
+    model, func = WORKLOADS["mlp_small"].build(torch), torch.func
+    params = {name: torch.tensor(array, device=device) for name, array in weights.items()}
+
+    def loss(params: Any, x: Any, y: Any) -> Any:
+        return torch.nn.functional.cross_entropy(func.functional_call(model, params, x[None]), y[None])
+
+    def step(x: Any, y: Any) -> float:
+        grads = func.vmap(func.grad(loss), (None, 0, 0))(params, *(torch.from_numpy(a).to(device) for a in (x, y)))
+        return sum(grad.square().sum() for grad in grads.values()).item() / len(x)
 
     return step

@@ -14,7 +14,8 @@ The file is a checkpoint, as `facade.save` writes, of a dict with these keys:
 from __future__ import annotations
 
 import builtins
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
 from typing import Any
 
 import jax
@@ -99,6 +100,18 @@ def _trace(mod: Callable[..., Any], args: Sequence[Tensor], single: bool) -> tup
     return lift, placeholders, nesting
 
 
+@contextmanager
+def _without_source_paths() -> Iterator[None]:
+    """JAX would write the paths of the author's files into the program, and has no context manager to stop it."""
+    setting = "jax_traceback_in_locations_limit"
+    previous = jax.config.values[setting]
+    jax.config.update(setting, 0)
+    try:
+        yield
+    finally:
+        jax.config.update(setting, previous)
+
+
 def export(mod: Callable[..., Any], args: Sequence[Tensor], *, dynamic_batch: bool = True) -> ExportedProgram:
     """Trace `mod(*args)`, for tensors of those dtypes and sizes.
 
@@ -131,8 +144,10 @@ def export(mod: Callable[..., Any], args: Sequence[Tensor], *, dynamic_batch: bo
         jax.ShapeDtypeStruct([batch if size is None else size for size in shape], x.dtype._numpy)
         for x, shape in zip(args, shapes, strict=True)
     ]
-    with xla.tracing():
-        exported = jax.export.export(jax.jit(program), platforms=_PLATFORMS)(*(w.spec.abstract() for w in weights), *inputs)
+    with xla.tracing(), _without_source_paths():
+        exported = jax.export.export(jax.jit(program), platforms=_PLATFORMS)(
+            *(w.spec.abstract() for w in weights), *inputs
+        )
     result = ExportedProgram(
         {
             "format": _FORMAT,
@@ -154,7 +169,9 @@ def _require_separate_examples(mod: Callable[..., Any], program: ExportedProgram
     for ours, theirs in zip(trees.flatten(program(*args))[0], trees.flatten(mod(*args))[0], strict=True):
         tolerance = 5e-2 if ours.dtype.itemsize == 2 else 1e-3
         if ours.shape != theirs.shape or not ours.allclose(theirs, tolerance, tolerance, equal_nan=True):
-            raise ValueError("export: the module mixes the examples of a batch; call eval(), or pass dynamic_batch=False")
+            raise ValueError(
+                "export: the module mixes the examples of a batch; call eval(), or pass dynamic_batch=False"
+            )
 
 
 def save(ep: ExportedProgram, f: Any) -> None:

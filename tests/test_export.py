@@ -25,9 +25,13 @@ def test_a_saved_module_runs_at_any_batch_size_in_a_process_without_its_source(t
     model, tokens = Tagger().eval(), [[0, 1, 2], [3, 4, 5], [6, 6, 0]]
     program = export.export(model, (facade.tensor(tokens[:2]),))
     export.save(program, tmp_path / "tagger.pt2")
-    code = f"import facade, sys; print(*facade.export.load(sys.argv[1])(facade.tensor({tokens}))['logits'][:, 0].tolist())"
+    code = (
+        f"import facade, sys; print(*facade.export.load(sys.argv[1])(facade.tensor({tokens}))['logits'][:, 0].tolist())"
+    )
     printed = subprocess.check_output([sys.executable, "-c", code, tmp_path / "tagger.pt2"], cwd=TESTS.parent)
-    assert [*map(float, printed.split())] == pytest.approx(model(facade.tensor(tokens))["logits"][:, 0].tolist(), abs=1e-5)
+    assert [*map(float, printed.split())] == pytest.approx(
+        model(facade.tensor(tokens))["logits"][:, 0].tolist(), abs=1e-5
+    )
 
     with pytest.raises(IndexError, match="index 9"):
         program(facade.tensor([[0, 0, 9]]))["best"].item()
@@ -43,7 +47,10 @@ def test_a_module_that_mixes_examples_needs_a_fixed_batch():
 
 
 def test_other_files_and_newer_versions_are_named(tmp_path):
-    for contents, cause in [({"a": 1}, "not an exported program"), ({"format": "facade.export", "version": 99}, "newer")]:
+    for contents, cause in [
+        ({"a": 1}, "not an exported program"),
+        ({"format": "facade.export", "version": 99}, "newer"),
+    ]:
         facade.save(contents, tmp_path / "file")
         with pytest.raises(ValueError, match=cause):
             export.load(tmp_path / "file")

@@ -1,6 +1,6 @@
 """Automatic differentiation: backward passes, custom Functions and gradient checks."""
 
-from facade.autograd import function, functional, graph
+from facade.autograd import function, functional, graph, profiler
 from facade.autograd.anomaly import detect_anomaly, set_detect_anomaly
 from facade.autograd.function import Function
 from facade.autograd.numerical import GradcheckError, gradcheck, gradgradcheck
@@ -23,6 +23,7 @@ __all__ = [
     "graph",
     "inference_mode",
     "no_grad",
+    "profiler",
     "set_detect_anomaly",
     "set_grad_enabled",
 ]

@@ -11,9 +11,9 @@ from typing import Any
 import jax.numpy as jnp
 
 from facade.core.declare import METHOD, composite, op
-from facade.core.kernels import Array
 from facade.core.engine import run_backward
 from facade.core.hooks import Hook, RemovableHandle, add_hook
+from facade.core.kernels import Array
 from facade.core.leaves import accumulate, edge_of
 from facade.core.modes import set_grad_enabled
 from facade.core.nodes import Edge

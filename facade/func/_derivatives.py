@@ -62,7 +62,9 @@ class Linearization:
         return mode.taping and not self._own_leaves.issuperset(exits(map(edge_of, tensors), self._start))
 
     def settled(self, tree: Any) -> Any:
-        return trees.map_leaves(lambda x: x.detach() if isinstance(x, Tensor) and not self._reaches_outside([x]) else x, tree)
+        return trees.map_leaves(
+            lambda x: x.detach() if isinstance(x, Tensor) and not self._reaches_outside([x]) else x, tree
+        )
 
     @staticmethod
     def _backward(outputs: Sequence[Tensor], seeds: Sequence[Tensor], edges: list[Edge], taped: bool) -> list[Any]:
@@ -106,7 +108,9 @@ def _matching(tree: Any, structure: trees.Structure, what: str) -> list[Tensor]:
     return leaves
 
 
-def linearize_in(func: Function, args: Sequence[Any], kwargs: dict[str, Any], argnums: Argnums, has_aux: bool) -> Linearization:
+def linearize_in(
+    func: Function, args: Sequence[Any], kwargs: dict[str, Any], argnums: Argnums, has_aux: bool
+) -> Linearization:
     """Linearize `func` in the arguments at `argnums`, which become its one primal."""
     numbers = (argnums,) if isinstance(argnums, int) else argnums
     if not numbers or not all(isinstance(n, int) and -len(args) <= n < len(args) for n in numbers):
@@ -134,7 +138,9 @@ def vjp(func: Function, *primals: Any, has_aux: bool = False) -> tuple[Any, ...]
     return (linear.result, pull_back, linear.aux) if has_aux else (linear.result, pull_back)
 
 
-def jvp(func: Function, primals: tuple[Any, ...], tangents: tuple[Any, ...], *, has_aux: bool = False) -> tuple[Any, ...]:
+def jvp(
+    func: Function, primals: tuple[Any, ...], tangents: tuple[Any, ...], *, has_aux: bool = False
+) -> tuple[Any, ...]:
     """`func(*primals)`, and its derivative in the direction of `tangents`."""
     if not isinstance(primals, tuple):
         raise RuntimeError(f"jvp: primals must be a tuple, not {type(primals).__name__}")

@@ -26,7 +26,9 @@ def _over_basis(derivative: Function, tensors: list[Tensor], chunk_size: int | N
     ]
 
 
-def _jacobian(func: Function, argnums: Argnums, has_aux: bool, blocks_of: Callable[[Linearization], Blocks]) -> Function:
+def _jacobian(
+    func: Function, argnums: Argnums, has_aux: bool, blocks_of: Callable[[Linearization], Blocks]
+) -> Function:
     """`blocks_of` gives the Jacobian by output and then by input."""
 
     @functools.wraps(func, updated=())
@@ -61,7 +63,10 @@ def jacfwd(func: Function, argnums: Argnums = 0, has_aux: bool = False, *, rando
     def blocks_of(linear: Linearization) -> Blocks:
         linear.prepare_push_forward()
         return [
-            [block.permute([*range(x.ndim, block.ndim), *range(x.ndim)]) for block, x in zip(row, linear.inputs, strict=True)]
+            [
+                block.permute([*range(x.ndim, block.ndim), *range(x.ndim)])
+                for block, x in zip(row, linear.inputs, strict=True)
+            ]
             for row in _over_basis(linear.push_forward, linear.inputs, None)
         ]
 

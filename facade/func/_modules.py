@@ -69,6 +69,8 @@ def stack_module_state(models: Sequence[Module]) -> tuple[dict[str, Tensor], dic
 
     def stacked(tables: list[dict[str, Any]]) -> dict[str, Tensor]:
         columns = {name: [table[name] for table in tables] for name in tables[0]}
-        return {name: stack(column).detach().requires_grad_(column[0].requires_grad) for name, column in columns.items()}
+        return {
+            name: stack(column).detach().requires_grad_(column[0].requires_grad) for name, column in columns.items()
+        }
 
     return stacked([dict(m.named_parameters()) for m in models]), stacked([dict(m.named_buffers()) for m in models])

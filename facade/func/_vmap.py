@@ -96,7 +96,9 @@ def vmap(
         if len(parts) > 1:
             results = [cat(column) for column in zip(*(part[0] for part in parts), strict=True)]
         single = result_structure is None and isinstance(out_dims, tuple) and len(out_dims) == 1
-        dims = trees.spread(out_dims[0] if single else out_dims, trees.unflatten(result_structure, results), "vmap: out_dims")
+        dims = trees.spread(
+            out_dims[0] if single else out_dims, trees.unflatten(result_structure, results), "vmap: out_dims"
+        )
         for number, dim in enumerate(dims):
             if dim is None and is_batched(number):
                 raise ValueError("vmap: an output that depends on a mapped input cannot have out_dim=None")

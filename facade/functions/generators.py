@@ -11,9 +11,9 @@ from facade.core.tensor import Tensor, wrap
 from facade.runtime import devices, dtypes
 from facade.runtime.devices import DeviceLike
 from facade.runtime.pending import current
-from facade.runtime.traces import TraceError
 from facade.runtime.random import Stream
 from facade.runtime.recording import read
+from facade.runtime.traces import TraceError
 from facade.runtime.values import from_host
 
 _UNSEEDED = 0x5EED

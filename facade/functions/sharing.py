@@ -50,7 +50,9 @@ def from_jax(array: Any) -> Tensor:
 
 
 @composite(at=METHOD)
-def __dlpack__(self: Tensor, *, stream: Any = None, max_version: Any = None, dl_device: Any = None, copy: Any = None) -> Any:
+def __dlpack__(
+    self: Tensor, *, stream: Any = None, max_version: Any = None, dl_device: Any = None, copy: Any = None
+) -> Any:
     if self.requires_grad:
         raise BufferError("a tensor that requires gradients cannot be exported; use tensor.detach()")
     if copy is False:

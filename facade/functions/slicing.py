@@ -16,6 +16,7 @@ from facade.core.layouts import Layout
 from facade.core.tensor import Tensor, wrap
 from facade.core.views import ViewOperator, apply_view, as_view
 from facade.runtime import dtypes
+from facade.runtime.pending import current
 
 
 def _take(input: Array, start: Array, length: int, dim: int) -> Array:

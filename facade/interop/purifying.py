@@ -16,6 +16,7 @@ from facade.core.nodes import Edge
 from facade.core.tensor import Tensor
 from facade.func._modules import functional_call
 from facade.functions.sharing import shared_array
+from facade.interop.narrowing import evaluate_with_narrow_indices
 from facade.modules.module import Module
 from facade.runtime import checks, dtypes, xla
 from facade.runtime.traces import Piece, TraceError
@@ -36,7 +37,10 @@ def _jitted(piece: Piece, x64: bool) -> Callable[..., list[Array]]:
             results = [jnp.where(holds, r, jnp.nan) if jnp.issubdtype(r.dtype, jnp.inexact) else r for r in results]
         return [r.astype(jnp.int32) if r.dtype == jnp.int64 and not x64 else r for r in results]
 
-    return jax.jit(function)
+    def narrowed(arrays: Sequence[Array], numbers: Sequence[Array]) -> list[Array]:
+        return evaluate_with_narrow_indices(jax.make_jaxpr(function)(arrays, numbers), [*arrays, *numbers])
+
+    return jax.jit(function if x64 else narrowed)
 
 
 def _evaluate(lift: Lift, arrays: dict[Value, Array], entrances: dict[Edge, Value], keys: Keys) -> list[Array]:
@@ -96,7 +100,9 @@ def _call_purely(fn: Callable[..., Any], args: Any, kwargs: Any, rng: Array | No
     keys: Keys = {}
     if trace.draws:
         if rng is None:
-            raise TraceError("the function draws random numbers, so its pure form needs a key: pass rng=jax.random.key(0)")
+            raise TraceError(
+                "the function draws random numbers, so its pure form needs a key: pass rng=jax.random.key(0)"
+            )
         keys = dict(zip(trace.draws, jax.random.bits(rng, (len(trace.draws), 2), jnp.uint32), strict=True))
     results = iter(_evaluate(lift, arrays, entrances, keys))
     return jax.tree.unflatten(output_tree, [next(results) if isinstance(x, Tensor) else x for x in outputs])

@@ -72,7 +72,10 @@ class Traced:
         if (totals.compiles, stats.traces) == before:
             stats.runs, stats.run_seconds = stats.runs + 1, stats.run_seconds + clock.perf_counter() - start
         else:
-            stats.compiles, stats.compile_seconds = stats.compiles + 1, stats.compile_seconds + clock.perf_counter() - start
+            stats.compiles, stats.compile_seconds = (
+                stats.compiles + 1,
+                stats.compile_seconds + clock.perf_counter() - start,
+            )
         return result
 
     def _call(self, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
@@ -108,7 +111,9 @@ class Traced:
         try:
             known = self._replays.setdefault(signature, [])
         except TypeError as error:
-            raise TypeError(f"a traced function takes tensors and hashable constants ({error}); pass a Tensor") from None
+            raise TypeError(
+                f"a traced function takes tensors and hashable constants ({error}); pass a Tensor"
+            ) from None
         for replay in known:
             if replay.fits(arguments):
                 self._traces_in_a_row = 0
@@ -182,7 +187,9 @@ def traced(
     optimize: False replays one operator at a time.
     enabled: False calls the original.
     """
-    options = functools.partial(Traced, parameters=parameters, time=time, verify=verify, optimize=optimize, enabled=enabled)
+    options = functools.partial(
+        Traced, parameters=parameters, time=time, verify=verify, optimize=optimize, enabled=enabled
+    )
     return options if fn_or_module is None else options(fn_or_module)
 
 

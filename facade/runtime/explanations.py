@@ -26,7 +26,9 @@ class Cut:
     def __str__(self) -> str:
         how = "as one program" if self.fused else "one at a time"
         compiled = f", after {self.compiles} compilation{'s' * (self.compiles > 1)}" if self.compiles else ""
-        return f"{self.site}: {self.cause}, so {self.operations} operations ran {how}{compiled}. {self.difference}".strip()
+        return (
+            f"{self.site}: {self.cause}, so {self.operations} operations ran {how}{compiled}. {self.difference}".strip()
+        )
 
 
 @dataclass

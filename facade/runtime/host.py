@@ -14,7 +14,9 @@ from jax.extend.core import Literal
 from facade.runtime.host_rules import RULES, Unsupported
 from facade.runtime.values import HostArray
 
-_NESTED = {"jit": "jaxpr", "closed_call": "call_jaxpr", "custom_jvp_call": "call_jaxpr"}
+NESTED = {"jit": "jaxpr", "closed_call": "call_jaxpr", "custom_jvp_call": "call_jaxpr"}
+_ONLY_MOVE = """broadcast_in_dim concatenate copy dynamic_slice dynamic_update_slice gather reshape rev select_n slice
+    split squeeze stack transpose unstack""".split()
 
 
 def translate(jaxpr: Any) -> Callable[..., list[HostArray]] | None:
@@ -68,8 +70,8 @@ def _flatten(closed: Any, inputs: Sequence[int], registers: list[Any], equations
     for equation in jaxpr.eqns:
         sources = [locate(atom) for atom in equation.invars]
         name = equation.primitive.name
-        if name in _NESTED:
-            targets = _flatten(equation.params[_NESTED[name]], sources, registers, equations)
+        if name in NESTED:
+            targets = _flatten(equation.params[NESTED[name]], sources, registers, equations)
         else:
             equations.append((equation, sources, len(registers)))
             targets = [allocate() for _ in equation.outvars]
@@ -78,12 +80,17 @@ def _flatten(closed: Any, inputs: Sequence[int], registers: list[Any], equations
 
 
 def _rule_for(equation: Any) -> Callable[..., Any]:
-    for atom in (*equation.invars, *equation.outvars):
-        dtype = getattr(atom.aval, "dtype", None)
-        # NumPy's half-precision and complex arithmetic differ from XLA's at the edges.
-        if not isinstance(dtype, np.dtype) or not (dtype.kind in "biu" or dtype in (np.float32, np.float64)):
-            raise Unsupported
-    rule = RULES.get(equation.primitive.name)
+    dtypes: list[Any] = [getattr(atom.aval, "dtype", None) for atom in (*equation.invars, *equation.outvars)]
+    if not all(isinstance(dtype, np.dtype) for dtype in dtypes):
+        raise Unsupported
+    # NumPy's half-precision and complex arithmetic differ from XLA's at the edges. Moving and widening are exact.
+    name = equation.primitive.name
+    exact = name in _ONLY_MOVE or (
+        name == "convert_element_type" and dtypes[0].itemsize == 2 and dtypes[1] == np.float32
+    )
+    if not exact and not all(dtype.kind in "biu" or dtype in (np.float32, np.float64) for dtype in dtypes):
+        raise Unsupported
+    rule = RULES.get(name)
     if rule is None:
         raise Unsupported
     return rule(equation)

@@ -95,7 +95,9 @@ class Trace(Recorder):
 
     def refuse_read(self) -> Exception:
         if self.outer is None:
-            return TraceError(f"a tensor made inside {self.name} is used outside it, at {user_site()}; return it instead")
+            return TraceError(
+                f"a tensor made inside {self.name} is used outside it, at {user_site()}; return it instead"
+            )
         return TraceError(
             f"a tensor's value is read at {user_site()}, inside {self.name}, where it is not known. Return the tensor "
             "and read it outside, and use operators such as where() in place of `if` or of indexing with a mask."
@@ -121,7 +123,9 @@ class Trace(Recorder):
         for slot in reversed(range(len(entries))):
             if type(instruction := entries[slot][0]) is tuple:
                 call = instruction[0]
-                if (call.checks and slot >= checks_from) or not needed.isdisjoint(range(slot, slot + len(call.results))):
+                if (call.checks and slot >= checks_from) or not needed.isdisjoint(
+                    range(slot, slot + len(call.results))
+                ):
                     calls.append(slot)
                     needed.update(instruction[1:])
         inputs = sorted(slot for slot in needed if type(entries[slot][0]) is Spec)
@@ -133,7 +137,9 @@ class Trace(Recorder):
             steps.append((call, tuple(numbering[operand] for operand in operands)))
             numbers += entries[slot][1]
             numbering.update({slot + offset: len(numbering) + offset for offset in range(len(call.results))})
-        piece = Piece(tuple(entries[slot][0] for slot in inputs), tuple(steps), tuple(numbering[slot] for slot in wanted))
+        piece = Piece(
+            tuple(entries[slot][0] for slot in inputs), tuple(steps), tuple(numbering[slot] for slot in wanted)
+        )
         return piece, [entries[slot][1] for slot in inputs], tuple(numbers)
 
     def _slot_of_outsider(self, value: Value) -> int:

@@ -6,7 +6,7 @@ So `detach`, `no_grad`, hooks and custom Functions mean in a trace just what the
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, field, replace
 from functools import lru_cache
 from typing import Any
@@ -52,21 +52,28 @@ class TapedTrace(Trace):
         return on_tape(self.placeholder(spec), (Entrance(), 0) if requires_grad else None)
 
 
-def exits(edges: Iterable[Edge | None], first_sequence: int) -> list[Edge]:
-    """The edges by which the tape behind `edges` reaches a leaf, or a node older than `first_sequence`."""
-    found: dict[Edge, None] = {}
+def _behind(edges: Iterable[Edge | None], first_sequence: int) -> Iterator[tuple[Edge, bool]]:
+    """The edges behind `edges`, and whether each ends the walk at a leaf or a node older than `first_sequence`."""
     seen = set()
     stack = list(edges)
     while stack:
-        if (edge := stack.pop()) is None:
-            continue
-        node = edge[0]
-        if node._sequence < first_sequence or not node._edges:
-            found[edge] = None
-        elif node not in seen:
-            seen.add(node)
-            stack += node._edges
-    return list(found)
+        if (edge := stack.pop()) is not None and edge not in seen:
+            seen.add(edge)
+            node = edge[0]
+            leaves = node._sequence < first_sequence or not node._edges
+            yield edge, leaves
+            stack += () if leaves else node._edges
+
+
+def exits(edges: Iterable[Edge | None], first_sequence: int) -> list[Edge]:
+    """The edges by which the tape behind `edges` leaves what was made since `first_sequence`."""
+    return [edge for edge, leaves in _behind(edges, first_sequence) if leaves]
+
+
+def _unless_spent(edge: Edge | None, first_sequence: int) -> Edge | None:
+    """A loss whose backward pass ran inside the trace has no tape left to differentiate."""
+    inner = (node for (node, _), leaves in _behind([edge], first_sequence) if not leaves)
+    return None if any(getattr(node, "_saved", ()) is None for node in inner) else edge
 
 
 @dataclass(frozen=True)
@@ -86,13 +93,15 @@ class Binding:
 class Lift:
     """The part of a trace that computes some tensors."""
 
-    def __init__(self, trace: TapedTrace, outputs: Sequence[Tensor], given: Iterable[Edge], first_slot: int = 0) -> None:
+    def __init__(
+        self, trace: TapedTrace, outputs: Sequence[Tensor], given: Iterable[Edge], first_slot: int = 0
+    ) -> None:
         """Call this while the trace is active. `given` has the edges of the placeholders that are leaves."""
         self.trace = trace
         self.given = set(given)
         values = [output._value() for output in outputs]
         self.specs = [value.spec for value in values]
-        self.output_edges = [edge_of(output) for output in outputs]
+        self.output_edges = [_unless_spent(edge_of(output), trace.first_sequence) for output in outputs]
         distinct = {value: number for number, value in enumerate(dict.fromkeys(values))}
         self.positions = [distinct[value] for value in values]
         self.piece, self.sources, self.numbers = trace.extract(list(distinct), first_slot)
@@ -104,7 +113,9 @@ class Lift:
 
     def _is_inner_leaf(self, edge: Edge) -> bool:
         node = edge[0]
-        return isinstance(node, AccumulateGrad) and edge not in self.given and self.trace.made(node.variable._cell.value)
+        return (
+            isinstance(node, AccumulateGrad) and edge not in self.given and self.trace.made(node.variable._cell.value)
+        )
 
     def numbers_with(self, keys: dict[Key, Any]) -> list[Any]:
         numbers = list(self.numbers)

@@ -15,7 +15,11 @@ from facade.tracing.surroundings import Surroundings
 
 def _plain(table: dict[Any, Any], without: str = "") -> dict[Any, Any]:
     """A table's entries, with each tensor as its identity."""
-    return {key: id(item) if isinstance(item, Tensor) else item for key, item in table.items() if key not in (without, "params")}
+    return {
+        key: id(item) if isinstance(item, Tensor) else item
+        for key, item in table.items()
+        if key not in (without, "params")
+    }
 
 
 class OptimizerWatch:
@@ -59,6 +63,8 @@ class OptimizerWatch:
                     self._repeatable = False
 
     def positions_of_rates(self, numbers: Sequence[Any]) -> list[tuple[int, Group]]:
+        if not self._repeatable:  # Its only replay must use the rates that it was traced with.
+            return []
         groups = {id(mark): group for mark, group in zip(self._marks, self._fed, strict=True)}
         return [(position, groups[id(number)]) for position, number in enumerate(numbers) if id(number) in groups]
 

@@ -64,14 +64,18 @@ class Replay:
         trace = self._trace = TapedTrace("a traced function", replayed=True)
         arguments = list(dict.fromkeys(leaf for leaf in leaves if isinstance(leaf, Tensor)))
         # A parameter that is passed in may also be known to an optimizer, which must see its gradient.
-        self._pinned = {n: t for n, t in enumerate(arguments) if t.is_leaf and t.requires_grad and id(t) in around.objects}
+        self._pinned = {
+            n: t for n, t in enumerate(arguments) if t.is_leaf and t.requires_grad and id(t) in around.objects
+        }
         stand_ins = [self._pinned[n] if n in self._pinned else _stand_in(trace, t) for n, t in enumerate(arguments)]
         self._argument_count = len(arguments)
         tensors = list(dict.fromkeys([*stand_ins, *around.of_type(Tensor)]))
         grads = [tensor._grad for tensor in tensors]
 
         cells = {t._cell: (t._cell.value, t._cell.version) for t in (*tensors, *grads) if t is not None}
-        placeholders = {value: value if value.recorder is trace else trace.placeholder(value.spec) for value, _ in cells.values()}
+        placeholders = {
+            value: value if value.recorder is trace else trace.placeholder(value.spec) for value, _ in cells.values()
+        }
         before = {}
         for tensor in (*tensors, *(grad for grad in grads if grad is not None)):
             requires_grad = tensor.requires_grad  # This also brings a view's node up to date.
@@ -142,7 +146,9 @@ class Replay:
         """Keep the tensors that matter, and work out what must hold for a replay to be right."""
         trace, lift = self._trace, self._lift
         # A backward pass may use more of the trace than the outputs do.
-        operands = {slot for instruction, _, _ in trace.entries if type(instruction) is tuple for slot in instruction[1:]}
+        operands = {
+            slot for instruction, _, _ in trace.entries if type(instruction) is tuple for slot in instruction[1:]
+        }
         used = {*lift.sources, *(trace.entries[slot][1] for slot in operands if trace.entries[slot][2] is type(None))}
         for value in used:
             if not trace.made(value):
@@ -158,7 +164,9 @@ class Replay:
         kept = [
             number
             for number, tensor in enumerate(tensors)
-            if number < self._argument_count or number in affected or {before[tensor].placeholder, grad_placeholder(tensor)} & used
+            if number < self._argument_count
+            or number in affected
+            or {before[tensor].placeholder, grad_placeholder(tensor)} & used
         ]
         renumbered = {old: new for new, old in enumerate(kept)}
         self._effects = [(action, renumbered[number]) for action, number in self._effects]
@@ -166,7 +174,9 @@ class Replay:
         self._around = tensors[self._argument_count :]
         self._forms = [*map(_form, self._around)]
         self._placeholders = [before[tensor].placeholder for tensor in tensors]
-        self._grad_placeholders = [(n, p) for n, tensor in enumerate(tensors) if (p := grad_placeholder(tensor)) in used]
+        self._grad_placeholders = [
+            (n, p) for n, tensor in enumerate(tensors) if (p := grad_placeholder(tensor)) in used
+        ]
         self._edges = [(n, edge) for n, old in enumerate(kept) if (edge := edges[old])] if lift.exits else []
         touches_grads = self._grad_placeholders or self._watch.optimizers or any("grad" in a for a, _ in self._effects)
         self._had_grads = [tensor._grad is not None for tensor in tensors] if touches_grads else None

@@ -19,7 +19,9 @@ _ATOMS = (type(None), bool, int, float, complex, str, bytes, ModuleType)
 
 def _is_users(module_name: str | None) -> bool:
     package = (module_name or "").partition(".")[0]
-    return package not in ("facade", "jax", "numpy") and (package == "__main__" or package not in sys.stdlib_module_names)
+    return package not in ("facade", "jax", "numpy") and (
+        package == "__main__" or package not in sys.stdlib_module_names
+    )
 
 
 def _global_names(code: CodeType) -> Iterator[str]:
@@ -44,7 +46,9 @@ def _links(item: Any) -> Iterator[tuple[Any, Any, Any]]:
         yield from ((None, None, part) for part in (item.__closure__, item.__defaults__, item.__kwdefaults__))
         if _is_users(item.__globals__.get("__name__")):
             scope = item.__globals__
-            yield from ((scope, name, scope[name]) for name in dict.fromkeys(_global_names(item.__code__)) if name in scope)
+            yield from (
+                (scope, name, scope[name]) for name in dict.fromkeys(_global_names(item.__code__)) if name in scope
+            )
     elif isinstance(item, MethodType):
         yield from ((None, None, part) for part in (item.__self__, item.__func__))
     elif isinstance(item, functools.partial):

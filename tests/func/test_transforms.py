@@ -29,7 +29,9 @@ PROGRAMS = {
     "jacfwd": lambda lib, f: f.jacfwd(pair, argnums=(0, 1))(sample(lib, 2, 2), sample(lib, 3)),
     "hessian": lambda lib, f: f.hessian(loss)(params_of(lib), sample(lib, 3)),
     "jacfwd of jacrev": lambda lib, f: f.jacfwd(f.jacrev(lambda x: x.sin() * x.sum()))(sample(lib, 2)),
-    "vmap dims": lambda lib, f: f.vmap(lambda a, b: (a @ b, b), (1, None), (-1, None))(sample(lib, 3, 4), sample(lib, 3, 2)),
+    "vmap dims": lambda lib, f: f.vmap(lambda a, b: (a @ b, b), (1, None), (-1, None))(
+        sample(lib, 3, 4), sample(lib, 3, 2)
+    ),
     "nested vmap": lambda lib, f: f.vmap(lambda a: f.vmap(lambda b: a * b[0])(sample(lib, 2, 1)))(sample(lib, 3)),
     "vmap index": lambda lib, f: f.vmap(lambda row, i: row[i[None]])(sample(lib, 2, 3), lib.tensor([2, 0])),
     "per-sample gradients": lambda lib, f: f.vmap(f.grad(loss), (None, 0))(params_of(lib), sample(lib, 4, 3)),

@@ -76,7 +76,8 @@ def test_a_pure_function_works_under_vmap_scan_and_second_derivatives():
     scanned = jax.grad(lambda x: jax.lax.scan(lambda total, row: (total + pure(row), None), 0.0, x)[0])(X)
     chex.assert_trees_all_close(scanned, 2 * jnp.cos(X), atol=1e-6)
     assert jax.grad(jax.grad(pure))(1.0) == pytest.approx(-2 * np.sin(1))
-    assert jax.jit(facade.as_jax(facade.argmax))(X).dtype == jnp.int32
+    looked_up = jax.jit(jax.vmap(facade.as_jax(lambda x: nn.functional.embedding(x.argmax(), x[:, None])[0])))(X)
+    chex.assert_trees_all_close(looked_up, X.max(1))
 
 
 def test_a_module_becomes_a_function_of_its_state():

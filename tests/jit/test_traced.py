@@ -106,7 +106,11 @@ def test_a_whole_step_follows_a_changing_rate(optimizer_class, verify):
             before = facade.stats()
             losses.append(step(*batch(number)).item())
         after = facade.stats()
-        return (losses, model.state_dict()), len(calls), (after.compiles - before.compiles, after.launches - before.launches)
+        return (
+            (losses, model.state_dict()),
+            len(calls),
+            (after.compiles - before.compiles, after.launches - before.launches),
+        )
 
     model = network()
     twin = copy.deepcopy(model)

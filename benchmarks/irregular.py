@@ -1,0 +1,93 @@
+"""Times work whose shapes or structure keep changing, from a cold cache, as a multiple of PyTorch's time."""
+
+from __future__ import annotations
+
+import random
+import time
+import warnings
+from collections.abc import Callable, Iterator
+from typing import Any
+
+import numpy as np
+import torch
+
+import facade
+from benchmarks import models
+
+Timings = Iterator[tuple[str, float]]
+
+
+def timed(action: Callable[[], Any]) -> float:
+    start = time.perf_counter()
+    action()
+    return time.perf_counter() - start
+
+
+def generation(lib: Any) -> Timings:
+    model = models.gpt(lib, layers=3, width=64, heads=4, context=128, vocabulary=65)
+
+    @lib.no_grad()
+    def generate() -> None:
+        tokens = [0]
+        for _ in range(90):
+            tokens.append(model(lib.tensor([tokens]))[-1].argmax().item())
+
+    yield "greedy generation of 90 tokens, at first", timed(generate)
+    yield "the same, repeated", timed(generate)
+
+
+def counting(lib: Any) -> Timings:
+    pairs = np.random.default_rng(0).integers(27, size=(40_000, 2)).tolist()
+
+    def count() -> None:
+        counts = lib.zeros(27, 27, dtype=lib.int32)
+        for i, j in pairs:
+            counts[i, j] += 1
+        counts.sum().item()
+
+    yield "`counts[i, j] += 1` for 40,000 pairs", timed(count)
+
+
+def preprocessing(lib: Any) -> Timings:
+    data = lib.tensor(np.random.default_rng(0).standard_normal((12_800, 64), np.float32))
+    mean, std = data[0].clone(), data[1].abs() + 1
+
+    def normalize() -> None:
+        for start in range(0, len(data), 64):
+            lib.stack([(data[i] - mean) / std for i in range(start, start + 64)]).sum().item()
+
+    yield "`(data[i] - mean) / std` for each sample", timed(normalize)
+
+
+def trees(lib: Any) -> Timings:
+    words, join, chance = lib.nn.Embedding(50, 32), lib.nn.Linear(64, 32), random.Random(0)
+    optimizer = lib.optim.SGD([*words.parameters(), *join.parameters()], lr=0.01)
+
+    def encode(leaves: int) -> Any:
+        if leaves == 1:
+            return words(lib.tensor([chance.randrange(50)]))
+        left = chance.randrange(1, leaves)
+        return join(lib.cat([encode(left), encode(leaves - left)], 1)).tanh()
+
+    def train() -> None:
+        for _ in range(50):
+            optimizer.zero_grad()
+            loss = encode(chance.randrange(10, 30)).square().mean()
+            loss.backward()
+            optimizer.step()
+            loss.item()
+
+    train()
+    yield "a tree RNN with a new tree at each step, after 50 steps", timed(train)
+
+
+def main() -> None:
+    warnings.simplefilter("ignore", facade.RecompileWarning)
+    print("| workload | facade (s) | PyTorch (s) | ratio |\n|---|---|---|---|")
+    for workload in (generation, counting, preprocessing, trees):
+        for (name, ours), (_, theirs) in zip(workload(facade), workload(torch), strict=True):
+            print(f"| {name} | {ours:.2f} | {theirs:.2f} | {ours / theirs:.1f}× |", flush=True)
+
+
+if __name__ == "__main__":
+    main()
