@@ -30,24 +30,17 @@ class ViewOperator(Operator):
 class Step:
     """One view operation, linked to the steps that lead to it from the whole cell."""
 
-    __slots__ = ("layout", "offsets", "operator", "previous", "shape", "cell_shape", "static")
-
-    def __init__(
-        self,
-        previous: Step | None,
-        operator: ViewOperator,
-        offsets: tuple[Any, ...],
-        static: tuple[Any, ...],
-        cell_shape: Shape,
-        shape: Shape,
-    ) -> None:
-        self.previous = previous
-        self.operator = operator
-        self.offsets = offsets
-        self.static = static
-        self.cell_shape = cell_shape
-        self.shape = shape
-        self.layout: Layout | None = None
+    __slots__ = ("cell_shape", "layout", "offsets", "operator", "placed", "previous", "shape", "static")
+    previous: Step | None
+    operator: ViewOperator
+    offsets: tuple[Any, ...]
+    static: tuple[Any, ...]
+    cell_shape: Shape
+    shape: Shape
+    layout: Layout | None
+    """None until it is needed."""
+    placed: bool
+    """Whether the layout's offset is right. It is not if it depends on an index in a tensor."""
 
     def take(self, source: Tensor) -> Tensor:
         result: Tensor = apply(self.operator, (source, *self.offsets), self.static)
@@ -146,10 +139,10 @@ def put_back(source: Tensor, steps: list[Step], new: Tensor) -> Tensor:
         step = run[0]
         if step.operator.put is not None:
             new = apply(step.operator.put, (part, new, *step.offsets), step.static)
-        elif new.dtype is part.dtype:
+        elif new.dtype is part.dtype and all(later.operator.name != "conj" for later in run):
             new = apply(_PUT_AT, (part, follow(apply(_POSITIONS, (part,), ()), run), new), ())
         else:
-            raise NotImplementedError("cannot write through a view that repeats elements and then changes their dtype")
+            raise NotImplementedError("cannot write through a view that repeats elements and then converts them")
     return new
 
 
@@ -199,7 +192,10 @@ def as_view(
     view.taped = mode.taping
     outer: Any = source._view
     previous = None if outer is None else outer.step
-    view.step = Step(previous, operator, offsets, static, cell.value.spec.shape, value.spec.shape)
+    view.step = step = Step()
+    step.previous, step.operator, step.layout = previous, operator, None
+    step.offsets, step.static = offsets, static
+    step.cell_shape, step.shape = cell.value.spec.shape, value.spec.shape
     if type(outer) is not View or outer.base is None or (source._requires_grad and source._edge is None):
         view.base, view.anchor, view.base_edge = source, previous, source._edge
     else:
@@ -268,33 +264,35 @@ def point_at(tensor: Tensor, source: Tensor) -> None:
 
 
 def layout_of(tensor: Tensor) -> Layout:
-    """The tensor's shape, strides and offset. It reads no value, so an index given as a tensor counts as 0."""
+    """The tensor's shape, strides and offset. If the offset depends on an index in a tensor, this reads the index."""
+    layout, last = strides_of(tensor), step_of(tensor)
+    if last is not None and not last.placed:
+        layout = contiguous_layout(last.cell_shape)
+        for step in last.since(None):
+            layout = _next_layout(layout, step.operator, step.shape, tuple(map(int, step.offsets)), step.static)
+    return layout
+
+
+def strides_of(tensor: Tensor) -> Layout:
+    """`layout_of`, for callers that do not use the offset. It never reads a value."""
     view: Any = tensor._view
     return contiguous_layout(tensor._cell.value.spec.shape) if view is None else _layout_at(view.step)
 
 
-def offset_of(tensor: Tensor) -> int:
-    """The position of the tensor's first element in its cell. This reads any index that was given as a tensor."""
-    layout, last = contiguous_layout(tensor._cell.value.spec.shape), step_of(tensor)
-    for step in last.since(None) if last else ():
-        layout = _next_layout(layout, step.operator, step.shape, tuple(map(int, step.offsets)), step.static)
-    return layout.offset
-
-
 def _layout_at(last: Step) -> Layout:
     unknown = []
-    step = last
-    while step.layout is None:
+    step: Step | None = last
+    while step is not None and step.layout is None:
         unknown.append(step)
-        if step.previous is None:
-            layout = contiguous_layout(step.cell_shape)
-            break
         step = step.previous
-    else:
-        layout = step.layout
+    layout = (step and step.layout) or contiguous_layout(last.cell_shape)
+    placed = step is None or step.placed
     for step in reversed(unknown):
-        offsets = step.offsets and tuple([0 if isinstance(offset, Tensor) else offset for offset in step.offsets])
-        layout = step.layout = _next_layout(layout, step.operator, step.shape, offsets, step.static)
+        offsets = step.offsets
+        if offsets and isinstance(offsets[0], Tensor):
+            offsets, placed = (0,), False
+        layout = _next_layout(layout, step.operator, step.shape, offsets, step.static)
+        step.placed, step.layout = placed, layout
     return layout
 
 

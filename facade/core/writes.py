@@ -8,7 +8,7 @@ from typing import Any
 
 from facade.core.modes import inference_mode, mode, no_grad
 from facade.core.tensor import Cell, Tensor, wrap
-from facade.core.views import SEALED, SealedView, View, layout_of, move_on_tape, put_back, view_of
+from facade.core.views import SEALED, SealedView, View, move_on_tape, put_back, strides_of, view_of
 from facade.runtime import dtypes
 from facade.runtime.recording import note_write
 from facade.runtime.values import Value
@@ -39,6 +39,7 @@ def write_out(out: Any, result: Any, name: str) -> Any:
         raise TypeError(f"{name}: out must be a Tensor, not {type(out).__name__}")
     if mode.taping and (result.requires_grad or out.requires_grad):
         raise RuntimeError(f"{name}: functions with out= don't support gradients, but an argument requires grad")
+    _check_distinct(out)
     if out.shape != result.shape and dtypes.can_cast(result.dtype, out.dtype):
         if out._spec.numel:
             warnings.warn(f"{name}: out was resized from {list(out.shape)} to {list(result.shape)}", stacklevel=3)
@@ -55,8 +56,8 @@ def write(target: Tensor, new: Tensor, uniform: bool = False) -> Tensor:
     view = view_of(target)
     if target._cell.inference and not mode.inference:
         raise RuntimeError("a tensor made in inference mode cannot be updated in place outside it; clone() it first")
-    if view is not None and not uniform and layout_of(target).repeats_elements():
-        raise RuntimeError("more than one element of the written-to tensor is the same element; clone() it first")
+    if view is not None and not uniform:
+        _check_distinct(target)
 
     base = None if view is None else view.base
     taped = mode.taping and (target.requires_grad or new._requires_grad or (base is not None and base.requires_grad))
@@ -70,6 +71,11 @@ def write(target: Tensor, new: Tensor, uniform: bool = False) -> Tensor:
         value = put_back(wrap(target._cell.value), view.step.since(None), wrap(value))._value()
     store(target._cell, value)
     return target
+
+
+def _check_distinct(target: Tensor) -> None:
+    if target._view is not None and strides_of(target).repeats_elements():
+        raise RuntimeError("more than one element of the written-to tensor is the same element; clone() it first")
 
 
 def store(cell: Cell, value: Value) -> None:
@@ -116,4 +122,4 @@ def change_view(tensor: Tensor, viewer: Callable[[Tensor], Tensor]) -> Tensor:
 
 def _shows_whole_cell(tensor: Tensor, view: View) -> bool:
     whole = tensor._cell.value.spec
-    return view.value.spec is whole and not whole.dtype.is_complex and layout_of(tensor).is_contiguous()
+    return view.value.spec is whole and not whole.dtype.is_complex and strides_of(tensor).is_contiguous()

@@ -46,7 +46,7 @@ def take_rows(input: Array, positions: Array, axis: int = 0) -> Array:
     return jnp.take(input, positions, axis, mode="clip")
 
 
-def check_fits(index: Array, other: Array, name: str, dim: int | None) -> None:
+def check_index_shape(index: Array, other: Array, name: str, dim: int | None) -> None:
     """The index of a gather or scatter has the rank of its partner, and is no larger, except along `dim`."""
     if index.ndim != other.ndim:
         raise RuntimeError(f"the index must have as many dimensions as {name}, but has {index.ndim} for {other.ndim}")
@@ -62,7 +62,7 @@ def _gather(input: Array, dim: int, index: Raw) -> Array:
         return jnp.zeros(index.shape, input.dtype)
     check_index_dtype(index.dtype)
     source, positions = jnp.atleast_1d(input, index)
-    check_fits(positions, source, "the input", dim)
+    check_index_shape(positions, source, "the input", dim)
     positions = in_range(positions, source.shape[dim], dim, error=RuntimeError)
     corner = [source.shape[dim] if axis == dim else size for axis, size in enumerate(positions.shape)]
     source = lax.slice(source, [0] * source.ndim, corner)

@@ -21,9 +21,8 @@ def _distinct_shapes(tensors: Sequence[Array]) -> str:
     return " and ".join(dict.fromkeys(str(list(tensor.shape)) for tensor in tensors))
 
 
-@op(promote=EXACT, linear=True, at=TOP, aliases=["concat", "concatenate"])
-def cat(tensors: Sequence[Array], dim: int = 0) -> Array:
-    """Join tensors along an existing dimension."""
+@op(promote=EXACT, linear=True)
+def _cat(tensors: Sequence[Array], dim: int) -> Array:
     if not tensors:
         raise BadValue("expected a non-empty list of Tensors")
     if any(tensor.ndim == 0 for tensor in tensors):
@@ -38,14 +37,24 @@ def cat(tensors: Sequence[Array], dim: int = 0) -> Array:
     return jnp.concatenate(parts, dim)
 
 
-@op(promote=EXACT, linear=True, at=TOP)
-def stack(tensors: Sequence[Array], dim: int = 0) -> Array:
-    """Join tensors of one shape along a new dimension."""
-    if not tensors:
-        raise RuntimeError("expected a non-empty list of Tensors")
+@composite(at=TOP, out=True, aliases=["concat", "concatenate"])
+def cat(tensors: Sequence[Tensor], dim: int = 0) -> Tensor:
+    """Join tensors along an existing dimension."""
+    check_tensors("cat", tensors)
+    return _cat(tensors, dim)
+
+
+@op(promote=EXACT, linear=True)
+def _stack(tensors: Sequence[Array], dim: int) -> Array:
     if len({tensor.shape for tensor in tensors}) > 1:
         raise RuntimeError(f"expects each tensor to be equal size, but got {_distinct_shapes(tensors)}")
     return jnp.stack(tensors, wrap_dim(dim, tensors[0].ndim + 1))
+
+
+@composite(at=TOP, out=True)
+def stack(tensors: Sequence[Tensor], dim: int = 0) -> Tensor:
+    """Join tensors of one shape along a new dimension."""
+    return _stack(_some("stack", tensors), dim)
 
 
 def _some(name: str, tensors: Sequence[Tensor]) -> Sequence[Tensor]:

@@ -11,8 +11,9 @@ from facade.core.declare import composite, op
 from facade.core.kernels import Array, Offset, Raw, require
 from facade.core.tensor import Tensor, wrap
 from facade.functions.gathering import take, take_rows
+from facade.functions.operands import check_tensor
 from facade.functions.scattering import check_same_dtype
-from facade.functions.shapes import broadcast_tensors, check_tensors
+from facade.functions.shapes import broadcast_tensors
 from facade.runtime import dtypes
 from facade.runtime.recording import read
 from facade.runtime.values import HostArray, from_host
@@ -25,7 +26,7 @@ def _as_indices(positions: HostArray, like: Tensor) -> Tensor:
 @composite()
 def argwhere(input: Tensor) -> Tensor:
     """The position of each element that is not zero, as the rows of a matrix."""
-    check_tensors("nonzero", (input,))
+    check_tensor("nonzero", input)
     return _as_indices(np.argwhere(read(input._value())), input)
 
 
@@ -34,7 +35,7 @@ def nonzero(input: Tensor, *, as_tuple: bool = False) -> Any:
     """The position of each element that is not zero: as rows of a matrix, or as one vector for each dimension."""
     if not as_tuple:
         return argwhere(input)
-    check_tensors("nonzero", (input,))
+    check_tensor("nonzero", input)
     return tuple(_as_indices(positions, input) for positions in np.atleast_1d(read(input._value())).nonzero())
 
 

@@ -15,7 +15,8 @@ from facade.core.kernels import Array, Number, Raw, Scalar, wrap_dim
 from facade.core.layouts import contiguous_layout
 from facade.core.tensor import Tensor
 from facade.functions.copying import cast
-from facade.functions.gathering import check_fits, check_index_dtype, in_range, slice_positions, take_rows
+from facade.functions.gathering import check_index_dtype, check_index_shape, in_range, slice_positions, take_rows
+from facade.functions.operands import check_fits
 
 _REDUCTIONS = {name: name for name in ("sum", "prod", "mean", "amax", "amin")} | {"max": "amax", "min": "amin"}
 
@@ -118,8 +119,8 @@ def _scatter_with(
         return input
     check_index_dtype(index.dtype)
     target, index, src = jnp.atleast_1d(input, index, src)
-    check_fits(index, target, "the input", dim)
-    check_fits(index, src, "src", None)
+    check_index_shape(index, target, "the input", dim)
+    check_index_shape(index, src, "src", None)
     index = in_range(index, target.shape[dim], dim, error=RuntimeError)
     positions = sum(
         stride * (index if axis == dim else lax.broadcasted_iota(jnp.int64, index.shape, axis))
@@ -170,6 +171,7 @@ def scatter(
     if (src is None) == (value is None):
         raise TypeError("scatter needs either src or value")
     source: Any = value if src is None else src
+    check_fits("scatter", source, input.dtype)
     if reduce is None:
         return (_scatter if isinstance(src, Tensor) else _scatter_value)(input, dim, index, source)
     if reduce not in ("add", "multiply"):
@@ -216,9 +218,8 @@ def index_reduce(input: Array, dim: int, index: Raw, source: Array, reduce: str,
     return _combine_slices(input, dim, index, source, reduce, include_self)
 
 
-@op(linear=True, inplace=True, out=False)
-def index_fill(input: Array, dim: int, index: Raw, value: Scalar) -> Array:
-    """Fill the slices at the given positions along `dim` with `value`."""
+@op(linear=True)
+def _index_fill(input: Array, dim: int, index: Raw, value: Scalar) -> Array:
     dim = wrap_dim(dim, input.ndim)
     check_index_dtype(index.dtype, allow_int32=False, error=IndexError)
     if index.ndim > 1:
@@ -229,6 +230,13 @@ def index_fill(input: Array, dim: int, index: Raw, value: Scalar) -> Array:
     chosen = jnp.zeros(target.shape[dim], bool).at[slice_positions(input, dim, index, negative=True)].set(True)
     mask = lax.broadcast_in_dim(chosen, target.shape, [dim])
     return jnp.where(mask, cast(value, input.dtype), target).reshape(input.shape)
+
+
+@composite(inplace=True)
+def index_fill(input: Tensor, dim: int, index: Tensor, value: Tensor | Number) -> Tensor:
+    """Fill the slices at the given positions along `dim` with `value`."""
+    check_fits("index_fill", value, input.dtype)
+    return _index_fill(input, dim, index, value)
 
 
 @op(linear=True, inplace=True, out=False)

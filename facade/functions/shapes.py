@@ -15,7 +15,8 @@ from facade.core.declare import METHOD, TOP, composite, op, tensor_property, vie
 from facade.core.kernels import Array, Dims, DType, Shape, as_shape, wrap_dim, wrap_dims
 from facade.core.layouts import Layout, reshaped
 from facade.core.tensor import Tensor
-from facade.core.views import detached, layout_of
+from facade.core.views import detached, layout_of, strides_of
+from facade.functions.operands import check_tensor
 from facade.runtime import dtypes
 from facade.runtime.values import Size
 
@@ -31,8 +32,7 @@ def check_tensors(name: str, tensors: Any) -> None:
     if not isinstance(tensors, (tuple, list)):
         raise TypeError(f"{name}: expected a tuple or list of Tensors, not {type(tensors).__name__}")
     for tensor in tensors:
-        if not isinstance(tensor, Tensor):
-            raise TypeError(f"{name}: expected a Tensor, not {type(tensor).__name__}")
+        check_tensor(name, tensor)
 
 
 def broadcasts(shape: Shape, target: Shape) -> bool:
@@ -120,7 +120,7 @@ def view(self: Tensor, *sizes: Any, size: Sequence[int] | None = None, dtype: dt
         layout_of(result)  # Raises if the strides do not allow it.
         return detached(result)
     shape = given_sizes(sizes, size)
-    if self._view is not None and not _can_view(layout_of(self), shape):
+    if self._view is not None and not _can_view(strides_of(self), shape):
         raise RuntimeError("view size is not compatible with input tensor's size and stride; use .reshape(...) instead")
     return _view(self, shape)
 
@@ -129,7 +129,7 @@ def view(self: Tensor, *sizes: Any, size: Sequence[int] | None = None, dtype: dt
 def reshape(input: Tensor, *sizes: Any, shape: Sequence[int] | None = None) -> Tensor:
     """The same elements in another shape: a view if the strides allow one, or else a copy."""
     size = given_sizes(sizes, shape)
-    if input._view is None or _can_view(layout_of(input), size):
+    if input._view is None or _can_view(strides_of(input), size):
         return _view(input, size)
     return _reshape_copy(input, size)
 
@@ -161,7 +161,7 @@ def flatten(input: Tensor, start_dim: int = 0, end_dim: int = -1) -> Tensor:
 @composite()
 def ravel(input: Tensor) -> Tensor:
     """The elements as a contiguous vector: a view if they are contiguous already, or else a copy."""
-    return _view(input, (-1,)) if layout_of(input).is_contiguous() else _reshape_copy(input, (-1,))
+    return _view(input, (-1,)) if strides_of(input).is_contiguous() else _reshape_copy(input, (-1,))
 
 
 @composite()
@@ -197,7 +197,7 @@ def squeeze(input: Tensor, dim: Dims = None, *more_dims: int) -> Tensor:
 def _at_least(ndim: int, tensors: Any) -> Any:
     if len(tensors) == 1 and not isinstance(tensors[0], (tuple, list)):
         tensor = tensors[0]
-        check_tensors(f"atleast_{ndim}d", tensors)
+        check_tensor(f"atleast_{ndim}d", tensor)
         while tensor.ndim < ndim:
             tensor = unsqueeze(tensor, 0 if tensor.ndim < 2 else -1)
         return tensor

@@ -119,6 +119,8 @@ def _axis_to_cut(input: Tensor, dim: int, name: str) -> tuple[int, int]:
 def narrow(input: Tensor, dim: int, start: int | Tensor, length: int) -> Tensor:
     """A view of `length` slices along `dim`, from `start`."""
     dim, size = _axis_to_cut(input, dim, "narrow")
+    if isinstance(start, Tensor) and (start.ndim or start._spec.differentiable or start.dtype is dtypes.bool):
+        raise RuntimeError(f"narrow: start must be an int or a 0-dim integer tensor, not {start._spec}")
     first, length = operator.index(start), operator.index(length)
     if not -size <= first <= size:
         raise IndexError(f"narrow: start {first} is out of range for a dimension of size {size}")

@@ -16,7 +16,7 @@ from facade.core.kernels import Array, Offset, Shape, as_shape
 from facade.core.layouts import Layout, contiguous_layout
 from facade.core.modes import mode
 from facade.core.tensor import Cell, Tensor, wrap
-from facade.core.views import layout_of, offset_of, point_at, view_of_cell
+from facade.core.views import layout_of, point_at, strides_of, view_of_cell
 from facade.core.writes import change_view, check_writable
 from facade.functions.gathering import take_rows
 from facade.functions.shapes import given_sizes, squeeze, swapaxes, t, transpose, unsqueeze
@@ -39,7 +39,9 @@ def _as_strided(input: Array, size: Shape, stride: Shape, storage_offset: Offset
 @composite()
 def as_strided(input: Tensor, size: Sequence[int], stride: Sequence[int], storage_offset: int | None = None) -> Tensor:
     """A view with any sizes and strides. They refer to the whole of the data, which `input` may show only part of."""
-    offset = offset_of(input) if storage_offset is None else operator.index(storage_offset)
+    if input.is_conj():
+        return as_strided(input.conj(), size, stride, storage_offset).conj()
+    offset = layout_of(input).offset if storage_offset is None else operator.index(storage_offset)
     layout, data = Layout(as_shape((size,)), as_shape((stride,)), offset), input._cell.value.spec
     if len(layout.shape) != len(layout.strides) or min((offset, *layout.shape, *layout.strides)) < 0:
         raise RuntimeError(f"as_strided needs a stride for each size, and no negative number, but got {layout}")
@@ -73,7 +75,7 @@ def _grown(data: Array, numel: int) -> Array:
 def _restride(tensor: Tensor, layout: Layout) -> Tensor:
     """Give the tensor this layout. Data that is too small is copied into more, which older aliases do not share."""
     data = tensor._cell.value
-    if layout.end() > data.spec.numel and data.spec.dtype is tensor.dtype:
+    if layout.end() > data.spec.numel and data.spec.dtype is tensor.dtype and not tensor.is_conj():
         point_at(tensor, _grown(wrap(data), layout.end()))
     return change_view(tensor, lambda source: as_strided(source, *layout))
 
@@ -94,7 +96,7 @@ def resize_(
     if self._cell.value.spec.numel == 0:
         point_at(self, self.new_full(shape, 0))
         return self
-    return _restride(self, contiguous_layout(shape)._replace(offset=offset_of(self)))
+    return _restride(self, contiguous_layout(shape)._replace(offset=layout_of(self).offset))
 
 
 @composite()
@@ -142,13 +144,13 @@ def untyped_storage(self: Tensor) -> UntypedStorage:
 @composite(at=METHOD)
 def data_ptr(self: Tensor) -> int:
     """A number that is equal for tensors that start at the same element of the same data. It is not an address."""
-    return untyped_storage(self).data_ptr() + offset_of(self) * self.dtype.itemsize if self._spec.numel else 0
+    return untyped_storage(self).data_ptr() + layout_of(self).offset * self.dtype.itemsize if self._spec.numel else 0
 
 
 @composite(at=METHOD)
 def is_set_to(self: Tensor, tensor: Tensor) -> bool:
     """Whether the two tensors show the same elements of the same data in the same way."""
-    return self._cell is tensor._cell and (*layout_of(self), offset_of(self)) == (*layout_of(tensor), offset_of(tensor))
+    return self._cell is tensor._cell and layout_of(self) == layout_of(tensor)
 
 
 @composite(at=METHOD)
@@ -176,14 +178,14 @@ def set_(
         return self
     shape = as_shape((size,))
     strides = as_shape((stride,)) if stride else contiguous_layout(shape).strides
-    point_at(self, as_strided(source, shape, strides, offset_of(source) + storage_offset))
+    point_at(self, as_strided(source, shape, strides, layout_of(source).offset + storage_offset))
     return self
 
 
 @composite(at=METHOD)
 def dim_order(self: Tensor) -> tuple[int, ...]:
     """The dimensions, from the one with the largest stride to the one with the smallest."""
-    layout = layout_of(self)
+    layout = strides_of(self)
     dims = range(self.ndim)
     return tuple(dims if layout.is_contiguous() else sorted(dims, key=lambda dim: -layout.strides[dim]))
 

@@ -18,6 +18,7 @@ from facade.core.writes import write
 from facade.functions.copying import copy_, fill_
 from facade.functions.gathering import in_range
 from facade.functions.masks import nonzero
+from facade.functions.operands import check_tensor
 from facade.functions.scattering import accumulate_at, check_same_dtype, overwrite
 from facade.functions.shapes import broadcasts, check_tensors, unsqueeze, view
 from facade.functions.slicing import select, select_along, slice_along
@@ -37,7 +38,8 @@ def _subscript(input: Array, indices: Sequence[Array | None]) -> tuple[Any, ...]
         chosen = broadcast_shapes(*shapes)
     except RuntimeError:
         raise IndexError(f"shape mismatch: indexing tensors could not be broadcast together: {shapes}") from None
-    if 0 in chosen:  # Nothing is indexed, so nothing is out of range.
+    indexed = [size for size, index in zip(input.shape, indices, strict=False) if index is not None]
+    if 0 in chosen or (input.size == 0 and 0 not in indexed):  # No element is chosen, so none is out of range.
         return tuple(slice(None) if index is None else jnp.zeros(chosen, jnp.int64) for index in indices)
     return tuple(
         slice(None) if index is None else in_range(index, input.shape[dim], dim, negative=True)
@@ -80,10 +82,10 @@ def _plain(item: Any) -> Any:
     """An item of a subscript as an int, a slice, None, an ellipsis or a tensor."""
     if type(item) in _BASIC or isinstance(item, Tensor):
         return item
-    if isinstance(item, (bool, np.bool_)) or _is_sequence(item):
+    if isinstance(item, bool) or _is_sequence(item):
         array = to_host_array(item if isinstance(item, (Sequence, np.ndarray)) else np.asarray(item))
         return wrap(from_host(array if array.dtype in (np.bool_, np.uint8) else array.astype(np.int64, copy=False)))
-    if not hasattr(item, "__index__"):
+    if isinstance(item, np.bool_) or not hasattr(item, "__index__"):
         raise IndexError(
             f"only integers, slices, ..., None, and integer or bool tensors are valid indices, not {item!r}"
         )
@@ -113,7 +115,7 @@ def _apply_basic(input: Tensor, index: Any) -> tuple[Tensor, Indices]:
     for item in items:
         kind = type(item)
         if kind is int or kind is slice:
-            if axis == ndim:
+            if axis >= ndim:
                 raise _too_many(ndim)
             if kind is int:
                 input = select_along(input, dim, item, shape[axis])
@@ -127,10 +129,8 @@ def _apply_basic(input: Tensor, index: Any) -> tuple[Tensor, Indices]:
             dim += 1
         elif item is ...:
             skipped = ndim - sum(map(_dims_used, items))
-            if skipped < 0 or axis + skipped > ndim:
+            if skipped < 0:
                 raise _too_many(ndim)
-            if list(map(type, items)).count(EllipsisType) > 1:
-                raise IndexError("an index can only have a single ellipsis ('...')")
             axis, dim = axis + skipped, dim + skipped
         else:
             axis += _dims_used(item)
@@ -221,7 +221,7 @@ def __delitem__(self: Tensor, index: Any) -> None:
 def index_put(input: Tensor, indices: Sequence[Tensor], values: Tensor, accumulate: bool = False) -> Tensor:
     """A copy with `values` put, or added, where `input[indices]` lies."""
     check_tensors("index_put", indices)
-    check_tensors("index_put", (values,))
+    check_tensor("index_put", values)
     if not indices:
         raise RuntimeError("index_put needs at least one index")
     if sum(map(_dims_used, indices)) > input.ndim:

@@ -9,7 +9,7 @@ from typing import Any
 from facade.core.declare import METHOD, TOP, Place, composite
 from facade.core.kernels import wrap_dim
 from facade.core.tensor import Tensor
-from facade.core.views import layout_of, offset_of, whole_of
+from facade.core.views import layout_of
 from facade.functions import shapes, slicing
 from facade.functions.copying import clone, copy_, detach
 from facade.functions.diagonals import diagonal
@@ -82,7 +82,7 @@ def as_strided_scatter(
     input: Tensor, src: Tensor, size: Sequence[int], stride: Sequence[int], storage_offset: int | None = None
 ) -> Tensor:
     """A copy with `src` in place of the part that `as_strided` shows."""
-    own, start = layout_of(input), offset_of(input)
-    offset = start if storage_offset is None else storage_offset
-    data = _with_part("as_strided_scatter", whole_of(input), src, as_strided, size, stride, offset)
-    return data if input._view is None else as_strided(data, own.shape, own.strides, start)
+    own = layout_of(input)
+    offset = own.offset if storage_offset is None else storage_offset
+    data = as_strided(input, (input._cell.value.spec.numel,), (1,), 0)
+    return as_strided(_with_part("as_strided_scatter", data, src, as_strided, size, stride, offset), *own)

@@ -44,7 +44,10 @@ VIEWS = [
     "w[{i}]",
 ]
 # PyTorch's arithmetic copies the strides of its operands, and facade's does not, so results are made contiguous.
-COPIES = [f"({code}).contiguous()" for code in ("{a} * {k}", "{a} + {b}", "{a} + u", "{a}[[{i}, 0]]")]
+COPIES = [
+    f"({code}).contiguous()"
+    for code in ("{a} * {k}", "{a} + {b}", "{a} + u", "{a}.clone() * {b}.clone()", "{a}[[{i}, 0]]")
+]
 SOURCES = ["{k}", "u[{i}]", "u", "w[{i}, :2]", "{b}.clone()", "{b}.sum()"]
 WRITES = [
     "{a}.mul_({k})",
@@ -63,7 +66,7 @@ WRITES = [
     "lib.mul({a}.detach().clone(), {k}, out={a})",
 ]
 RESHAPES = ["{a}.unsqueeze_(0)", "{a}.squeeze_()", "{a}.transpose_(0, -1)"]
-REPOINTS = ["{a}.data = ({a}.data + {k}).contiguous()"]
+REPOINTS = ["w.data = w.data * {k}", "t.append(lib.zeros(1)); t[-1].data = {a}"]
 READS = ["seen.append({a}.detach().clone())", "seen.append({a}.tolist())", "seen.append({a}.sum().item())"]
 ENDING = """
 loss = w.sum() + u.sum() + sum((x * sample(lib, *x.shape, seed=n)).sum() for n, x in enumerate(t))
@@ -86,7 +89,7 @@ def random_statement(rng, count):
         names = {"a": a, "b": b, "i": rng.choice([0, 1, -1]), "k": rng.choice([0.5, -1.5, 2])}
         return template.format(**names, source=rng.choice(SOURCES).format(**names))
 
-    (templates,) = rng.choices([VIEWS, COPIES, WRITES, RESHAPES, REPOINTS, READS], [7, 1, 8, 1, 0.3, 2])
+    (templates,) = rng.choices([VIEWS, COPIES, WRITES, RESHAPES, REPOINTS, READS], [7, 1, 8, 1, 0.5, 2])
     code = fill(rng.choice(templates))
     if templates in (VIEWS, COPIES):
         return f"t.append({code})"

@@ -49,7 +49,6 @@ lib.diagonal_copy(x)
 x.narrow_copy(1, 1, 2)
 lib.slice_copy(x, 2, 1, None, 2)
 x.select_scatter(x[0] * 2, 0, 1)
-x[1].as_strided_scatter(x[0, 0] * 2, (4,), (2,))
 """
 
 
@@ -59,7 +58,7 @@ def evaluate(code, lib, x):
 
 def strides(tensor):
     """The strides that mean something."""
-    return [stride for size, stride in zip(tensor.shape, tensor.stride()) if size > 1 and tensor.numel()]
+    return [stride for size, stride in zip(tensor.shape, tensor.stride(), strict=True) if size > 1 and tensor.numel()]
 
 
 @pytest.mark.parametrize("code", VIEWS.strip().splitlines())
@@ -176,6 +175,20 @@ def test_data_ptr_is_equal_for_aliases():
     agree(program)
 
 
+def test_as_strided_scatter_has_the_true_gradient():
+    x, src = (sample(facade, *shape, dtype="float64", requires_grad=True) for shape in [(2, 3), (2,)])
+    assert facade.autograd.gradcheck(lambda x, src: x[1].as_strided_scatter(src, (2,), (2,)), (x, src))
+    agree(lambda lib: sample(lib, 2, 3)[1].as_strided_scatter(sample(lib, 2), (2,), (2,)))
+
+
+def test_strides_apply_to_the_conjugates_that_a_view_shows():
+    agree(lambda lib: lib.tensor([1j, 2j, 3j]).conj().as_strided((2,), (2,)))
+
+
+def test_the_offset_follows_an_index_in_a_tensor():
+    agree(lambda lib: sample(lib, 3, 4)[lib.tensor(1) + 1][1:].storage_offset())
+
+
 def test_a_write_to_overlapping_windows_is_refused():
     with pytest.raises(RuntimeError, match="same element"):
         facade.zeros(5).unfold(0, 2, 1).add_(1)
@@ -184,7 +197,7 @@ def test_a_write_to_overlapping_windows_is_refused():
 def test_reshaping_a_row_chosen_by_a_tensor_reads_nothing():
     x = sample(facade, 3, 4)
     before = facade.stats().cuts
-    x[x[:, 0].argmax()].view(2, 2).t().contiguous()
+    x[x[:, 0].argmax()].view(2, 2).t().reshape(-1)
     assert facade.stats().cuts == before
 
 

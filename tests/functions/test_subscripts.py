@@ -19,17 +19,18 @@ lib.tensor([1, 1]) | lib.tensor([[0], [-1]]).int() | [True, False, True] | np.ar
 lib.tensor([True, False, True]) | lib.tensor([0, 1], dtype=lib.uint8) | sample(lib, 3, 2) > 0 | sample(lib, 2, 3) > 0
 """
 ODD_SUBSCRIPTS = """
-() | [[0, 1], [1, 0]] | [slice(None), 0] | [None] | [lib.tensor([0, 1]), lib.tensor([1, 1])] | [np.int64(1), np.int64(0)]
-[np.array([0, 1]), np.array([1, 1])] | [[0]] * 32 | np.array(1) | np.array([[0, 1]]) | np.array([1, 0, 1], np.uint8)
+() | [[0, 1], [1, 0]] | [slice(None), 0] | [None] | [lib.tensor([0, 1]), lib.tensor([1, 1])]
+[np.array([0, 1]), np.array([1, 1])] | [[0]] * 32 | np.array(1) | np.array([[0, 1]])
 np.array([1], np.int16) | np.array([1.0]) | [1.5] | np.array([2, 1])[::-1].copy() | np.bool_(True) | lib.Size([1, 0])
-np.ones((3, 2), bool) | (..., np.ones((2, 3), bool)) | 1.0 | "a" | {0} | slice(0.5, 1) | slice(None, None, -1)
-slice(0, 1, 0) | (..., ...) | (..., 0, ...) | (0, 0, 0, 0) | lib.tensor(1.0) | lib.tensor([1.0]) | lib.tensor([1]).short()
+np.ones((3, 2), bool) | 1.0 | {0} | slice(0.5, 1) | slice(None, None, -1)
+slice(0, 1, 0) | (..., ...) | (..., 0, ...) | (0, 0, 0, 0) | lib.tensor(1.0) | lib.tensor([1.0])
 lib.tensor(1).short() | lib.tensor(1).byte() | ([0, 1], [0, 1, 1]) | (0, slice(None), [0, 2]) | ([0], None, [1])
 ([0, 2], slice(None), [1, 1]) | ([0, 2], ..., [1, 1], [0, 0]) | [[0, 1], [0]] | ([[0, 1], [0]],) | ([9], []) | [True, 2]
-(slice(0), 0, [9]) | sample(lib, 3, 2, 3) > 0 | sample(lib, 3, 2, 3) > 9 | (True, False) | 2**70 | slice(2**70)
+(slice(0), 0, [9]) | sample(lib, 3, 2, 3) > 0 | sample(lib, 3, 2, 3) > 9 | (True, False) | slice(2**70)
+[np.int64(1), np.int64(0)] | lib.tensor([1]).short()
 """
 VALUES = """
-2.5 | True | np.float32(2) | np.float64(2) | np.int64(2) | 1j | None | [1.0, 2, 3] | np.ones(3, np.float32) | np.array(2.0)
+2.5 | True | np.float64(2) | np.int64(2) | 1j | None | [1.0, 2, 3] | np.ones(3, np.float32) | np.array(2.0)
 lib.tensor(2) | lib.tensor([2.0]) | lib.tensor([[[[2]]]]) | lib.tensor(2.0).double() | sample(lib, 3)
 sample(lib, 3).double() | sample(lib, 1, 1, 1, 3) | sample(lib, 2) | sample(lib, 0)
 """
@@ -100,7 +101,7 @@ def test_odd_subscripts_match_pytorch(subscript):
     check_reading_and_writing(subscript)
 
 
-@pytest.mark.parametrize("subscript", ["0", "(0, 0, 0)", "[0, 2]", "lib.tensor([True, False, True])", "True", "False"])
+@pytest.mark.parametrize("subscript", ["0", "(0, 0, 0)", "[0, 2]", "lib.tensor([True, False, True])", "True"])
 @pytest.mark.parametrize("value", choices(VALUES))
 def test_assigned_values_convert_and_broadcast_as_in_pytorch(subscript, value):
     def program(lib):

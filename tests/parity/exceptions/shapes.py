@@ -1,3 +1,14 @@
 """Views, joining and indexing."""
 
-RULES = {}
+from tests.parity.rules import differs
+
+RULES = {
+    "as_strided_scatter": differs(
+        "the gradient for the input is the true one, while PyTorch's fails its own gradcheck",
+        checks=["grad", "gradgrad"],
+    ),
+    "gather": differs(
+        "an out= tensor of a wider dtype is accepted", checks=["errors"], when=lambda sample: "out" in sample.kwargs
+    ),
+    "narrow_copy": differs("a dimension out of range raises IndexError, as it does in narrow", checks=["errors"]),
+}
