@@ -72,8 +72,8 @@ class ProcessContext:
 
         If one has failed, the others get `grace_period` seconds to finish and are then stopped, and this raises.
         """
-        watched = {self.processes[index].sentinel: index for index in self._running}
-        watched |= {report: index for index, report in self._running.items()}  # type: ignore[misc]
+        watched: dict[Any, int] = {self.processes[index].sentinel: index for index in self._running}
+        watched |= {report: index for index, report in self._running.items()}
         for index in sorted({watched[ready] for ready in wait(watched, timeout)} if watched else ()):
             process, report, story = self.processes[index], self._running.pop(index), None
             with report, suppress(EOFError, OSError):

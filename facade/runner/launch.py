@@ -47,10 +47,10 @@ def main(arguments: Sequence[str]) -> None:
         raise
 
 
-def _prepare_script(path: str, program: ModuleType) -> CodeType:
-    if not os.path.exists(path):
-        _fail(f"python -m facade: can't open file {path!r}: no such file or directory", 2)
-    path = os.path.abspath(path)
+def _prepare_script(name: str, program: ModuleType) -> CodeType:
+    if not os.path.exists(name):
+        _fail(f"python -m facade: can't open file {name!r}: no such file or directory", 2)
+    path = os.path.abspath(name)
     packaged = PathFinder.find_spec("__main__", [path])  # Python also runs a folder or a zip file.
     if not sys.flags.safe_path:
         sys.path[0] = path if packaged else os.path.dirname(os.path.realpath(path))

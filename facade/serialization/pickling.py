@@ -92,7 +92,7 @@ class CheckpointPickler(pickle._Pickler):
             return devices.device, (str(obj),)
         if obj is formats.strided:
             return _LAYOUT, (repr(obj),)
-        if result_types.get(type(obj).__name__) is type(obj):
+        if isinstance(obj, tuple) and result_types.get(type(obj).__name__) is type(obj):
             return Foreign("torch.return_types", type(obj).__name__), (tuple(obj), {})
         return NotImplemented
 
@@ -133,7 +133,7 @@ class CheckpointPickler(pickle._Pickler):
 
 def pickle_into(file: Any, obj: object, pickle_module: Any, protocol: int, legacy: bool) -> list[Stored]:
     """Write `obj` without its tensors' data, and return the storages that it refers to."""
-    kind = CheckpointPickler
+    kind: type[Any] = CheckpointPickler
     if pickle_module is not pickle:
         if not issubclass(pickle_module.Pickler, pickle._Pickler):
             raise ValueError(f"pickle_module must have a pure-Python Pickler, as dill does, but got {pickle_module}")

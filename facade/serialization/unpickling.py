@@ -110,7 +110,7 @@ class RestrictedUnpickler(pickle._Unpickler):
         kind = type(self.stack[-2])
         if kind not in (OrderedDict, Counter, *self.allowed.values()):
             raise _forbidden(f"the file sets the state of a {kind.__module__}.{kind.__qualname__}", kind.__name__)
-        pickle._Unpickler.dispatch[pickle.BUILD[0]](self)
+        self.load_build()  # type: ignore[attr-defined]
 
     def _load_bytearray(self) -> None:
         self.stack.append(bytearray(self.read(int.from_bytes(self.read(8), "little"))))
