@@ -8,7 +8,7 @@ import numpy as np
 
 from facade.core.layouts import Layout
 from facade.core.tensor import Tensor
-from facade.core.views import layout_of, offset_of, step_of
+from facade.core.views import layout_of, step_of
 from facade.runtime.recording import read
 from facade.runtime.values import HostArray
 
@@ -19,14 +19,9 @@ def layout_in_cell(tensor: Tensor) -> Layout | None:
     """Where the tensor's elements lie in its cell. None if it shows them changed, or as another dtype."""
     if tensor.dtype is not tensor._cell.value.spec.dtype:
         return None
-    step, indexed_by_tensor = step_of(tensor), False
-    while step is not None:
-        if step.operator.name in _CHANGE_ELEMENTS:
-            return None
-        indexed_by_tensor |= any(isinstance(offset, Tensor) for offset in step.offsets)
-        step = step.previous
-    layout = layout_of(tensor)
-    return layout._replace(offset=offset_of(tensor)) if indexed_by_tensor else layout
+    last = step_of(tensor)
+    changed = last is not None and any(step.operator.name in _CHANGE_ELEMENTS for step in last.since(None))
+    return None if changed else layout_of(tensor)
 
 
 def strided(data: HostArray, layout: Layout, dtype: np.dtype[Any]) -> HostArray:
