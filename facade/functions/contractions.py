@@ -13,7 +13,7 @@ import jax.numpy as jnp
 
 from facade.core.declare import TOP, composite, op
 from facade.core.kernels import Array, wrap_dim
-from facade.core.promotion import EXACT, MATCHING
+from facade.core.promotion import COMMON, MATCHING
 from facade.core.tensor import Tensor
 
 _LETTERS = string.ascii_uppercase + string.ascii_lowercase
@@ -89,7 +89,7 @@ def _einsum(equation: str, operands: Sequence[Array]) -> Array:
     return _evaluate(equation, operands)
 
 
-@op(promote=EXACT, node="MulBackward0")
+@op(promote=COMMON, node="MulBackward0")
 def _einsum_elementwise(equation: str, operands: Sequence[Array]) -> Array:
     """With no matrix product in it, an equation promotes its operands as `mul` does."""
     return _evaluate(equation, operands)

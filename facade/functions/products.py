@@ -5,12 +5,13 @@ from __future__ import annotations
 from collections.abc import Sequence
 from itertools import pairwise
 
+import jax
 import jax.numpy as jnp
 from jax import lax
 
 from facade.core.declare import FUNCTIONAL, LINALG, METHOD, TOP, composite, op
 from facade.core.kernels import Array, Scalar, broadcast_shapes, wrap_dim
-from facade.core.promotion import COMMON, EXACT, MATCHING
+from facade.core.promotion import COMMON, MATCHING
 from facade.core.tensor import Tensor
 
 
@@ -64,44 +65,44 @@ def bilinear(input1: Array, input2: Array, weight: Array, bias: Array | None = N
     return product if bias is None else product + bias
 
 
-def _product(left: Array, left_ndim: int, right: Array, right_ndim: int) -> Array:
-    """The matrix product of operands with fixed numbers of dimensions, and no broadcasting."""
+def _checked(left: Array, left_ndim: int, right: Array, right_ndim: int) -> tuple[Array, Array]:
+    """The operands of a product with fixed numbers of dimensions and no broadcasting."""
     if (left.ndim, right.ndim) != (left_ndim, right_ndim):
         raise RuntimeError(f"expected {left_ndim}D and {right_ndim}D tensors, but got {left.ndim}D and {right.ndim}D")
     if left.shape[:-2] != right.shape[:-2]:
         raise RuntimeError(f"the batches must be of one size, but got {left.shape[0]} and {right.shape[0]}")
     _require_inner_sizes(left, right.shape)
-    return jnp.matmul(left, right)
+    return left, right
 
 
 @op(promote=MATCHING, refuse="bool", autocast="lower")
 def mm(input: Array, mat2: Array) -> Array:
     """The product of two matrices."""
-    return _product(input, 2, mat2, 2)
+    return jnp.matmul(*_checked(input, 2, mat2, 2))
 
 
 @op(promote=MATCHING, refuse="bool", autocast="lower")
 def bmm(input: Array, mat2: Array) -> Array:
     """The products of two equally long batches of matrices."""
-    return _product(input, 3, mat2, 3)
+    return jnp.matmul(*_checked(input, 3, mat2, 3))
 
 
 @op(promote=MATCHING, refuse="bool", autocast="lower")
 def mv(input: Array, vec: Array) -> Array:
     """The product of a matrix and a vector."""
-    return _product(input, 2, vec, 1)
+    return jnp.matmul(*_checked(input, 2, vec, 1))
 
 
 @op(promote=MATCHING, refuse="bool")
 def dot(input: Array, tensor: Array) -> Array:
     """The dot product of two vectors."""
-    return _product(input, 1, tensor, 1)
+    return jnp.matmul(*_checked(input, 1, tensor, 1))
 
 
 @op(promote=MATCHING, refuse="bool")
 def vdot(input: Array, other: Array) -> Array:
     """The dot product of two vectors, the first of them conjugated."""
-    return _product(jnp.conj(input), 1, other, 1)
+    return jnp.matmul(*_checked(jnp.conj(input), 1, other, 1))
 
 
 @op(promote=MATCHING, refuse="bool integer", autocast="lower", at=LINALG, node="SumBackward1")
@@ -118,52 +119,69 @@ def _outer(left: Array, right: Array) -> Array:
     return left[:, None] * right
 
 
-@op(promote=EXACT, aliases=["ger"], node="MulBackward0")
+@op(promote=COMMON, aliases=["ger"], node="MulBackward0")
 def outer(input: Array, vec2: Array) -> Array:
     """The matrix of each element of one vector times each element of another."""
     return _outer(input, vec2)
 
 
-@op(promote=EXACT, node="UnsafeViewBackward0")
+@op(promote=COMMON, node="UnsafeViewBackward0")
 def kron(input: Array, other: Array) -> Array:
     """The Kronecker product: a copy of `other` for each element of `input`, scaled by it."""
-    return jnp.kron(input, other)
+    dtype = jnp.uint8 if input.dtype == bool else input.dtype
+    return jnp.kron(input.astype(dtype), other.astype(dtype)).astype(input.dtype)
 
 
-def _weighted_sum(input: Array, beta: Array, product: Array, alpha: Array) -> Array:
-    """`beta * input + alpha * product`. When `beta` is 0, not even a NaN in `input` counts."""
-    if not jnp.iscomplexobj(product) and (jnp.iscomplexobj(beta) or jnp.iscomplexobj(alpha)):
+def _weight(number: Array, like: Array) -> Array:
+    """`alpha` or `beta`, in the dtype that the sum is made in."""
+    if jnp.iscomplexobj(number) and not jnp.iscomplexobj(like):
         raise RuntimeError("alpha and beta can be complex only when the tensors are")
+    return number if jnp.issubdtype(like.dtype, jnp.inexact) else number.astype(like.dtype)
+
+
+@jax.custom_jvp
+def _scaled_product(left: Array, right: Array, alpha: Array) -> Array:
+    """`alpha * (left @ right)`. It is not rounded to half precision, but its gradients use half-precision products."""
+    return alpha * jnp.matmul(left, right, preferred_element_type=jnp.promote_types(left.dtype, alpha.dtype))
+
+
+_scaled_product.defjvps(
+    lambda change, result, left, right, alpha: ((alpha * change).astype(left.dtype) @ right).astype(result.dtype),
+    lambda change, result, left, right, alpha: (left @ (alpha * change).astype(left.dtype)).astype(result.dtype),
+    lambda change, result, left, right, alpha: change * (left @ right),
+)
+
+
+def _plus_input(input: Array, beta: Array, product: Array) -> Array:
+    """`beta * input + product`. When `beta` is 0, not even a NaN in `input` counts."""
     if input.ndim > product.ndim or broadcast_shapes(input.shape, product.shape) != product.shape:
         raise RuntimeError(f"the input {list(input.shape)} does not broadcast to the product {list(product.shape)}")
-    if not jnp.issubdtype(product.dtype, jnp.inexact):
-        beta, alpha = beta.astype(product.dtype), alpha.astype(product.dtype)
-    kept = jnp.where(beta == 0, jnp.zeros_like(input), input)
-    return (beta * kept + alpha * product).astype(product.dtype)
+    beta = _weight(beta, input)
+    return (beta * jnp.where(beta == 0, jnp.zeros_like(input), input) + product).astype(input.dtype)
 
 
 @op(promote=MATCHING, refuse="bool", autocast="lower", inplace=True)
 def addmm(input: Array, mat1: Array, mat2: Array, *, beta: Scalar = 1, alpha: Scalar = 1) -> Array:
     """`beta * input + alpha * mm(mat1, mat2)`."""
-    return _weighted_sum(input, beta, _product(mat1, 2, mat2, 2), alpha)
+    return _plus_input(input, beta, _scaled_product(*_checked(mat1, 2, mat2, 2), _weight(alpha, input)))
 
 
 @op(promote=MATCHING, refuse="bool", autocast="lower", inplace=True)
 def addmv(input: Array, mat: Array, vec: Array, *, beta: Scalar = 1, alpha: Scalar = 1) -> Array:
     """`beta * input + alpha * mv(mat, vec)`."""
-    return _weighted_sum(input, beta, _product(mat, 2, vec, 1), alpha)
+    return _plus_input(input, beta, _scaled_product(*_checked(mat, 2, vec, 1), _weight(alpha, input)))
 
 
 @op(promote=MATCHING, refuse="bool", autocast="lower", inplace=True)
 def baddbmm(input: Array, batch1: Array, batch2: Array, *, beta: Scalar = 1, alpha: Scalar = 1) -> Array:
     """`beta * input + alpha * bmm(batch1, batch2)`."""
-    return _weighted_sum(input, beta, _product(batch1, 3, batch2, 3), alpha)
+    return _plus_input(input, beta, _scaled_product(*_checked(batch1, 3, batch2, 3), _weight(alpha, input)))
 
 
 @op(promote=MATCHING, refuse="bool", autocast="lower", inplace=True)
 def addbmm(input: Array, batch1: Array, batch2: Array, *, beta: Scalar = 1, alpha: Scalar = 1) -> Array:
     """`beta * input + alpha * bmm(batch1, batch2).sum(0)`."""
-    return _weighted_sum(input, beta, _product(batch1, 3, batch2, 3).sum(0, input.dtype), alpha)
+    return _plus_input(input, beta, _scaled_product(*_checked(batch1, 3, batch2, 3), _weight(alpha, input)).sum(0))
 
 
 @op(promote=COMMON, inplace=True)
@@ -172,7 +190,7 @@ def addr(input: Array, vec1: Array, vec2: Array, *, beta: Scalar = 1, alpha: Sca
     for name, weight in (("beta", beta), ("alpha", alpha)):
         if jnp.issubdtype(weight.dtype, jnp.inexact) and not jnp.issubdtype(input.dtype, jnp.inexact):
             raise RuntimeError(f"{name} must be an integer when the tensors are")
-    return _weighted_sum(input, beta, _outer(vec1, vec2), alpha)
+    return _plus_input(input, beta, _weight(alpha, input) * _outer(vec1, vec2))
 
 
 @op(promote=MATCHING, refuse="bool", at=LINALG, name="cross", node="LinalgCrossBackward0")

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from typing import Any
 
+import jax
 import jax.numpy as jnp
 from jax import lax
 
@@ -15,7 +16,6 @@ from facade.functions.linear_algebra.matrices import (
     check_matrices,
     check_system,
     first_zero_on_diagonal,
-    hermitian_from_lower,
     identity_like,
     matrix_op,
     require_nonsingular,
@@ -31,8 +31,17 @@ def _flipped(A: Array, upper: bool) -> Array:
     return adjoint(A) if upper else A
 
 
+@jax.custom_jvp
 def _lower_factor(A: Array) -> Array:
-    return lax.linalg.cholesky(hermitian_from_lower(A), symmetrize_input=False)
+    return lax.linalg.cholesky(A, symmetrize_input=False)
+
+
+@_lower_factor.defjvp
+def _lower_factor_jvp(primals: tuple[Array], tangents: tuple[Array]) -> tuple[Array, Array]:
+    # Only the lower triangle is read, but the gradient is shared between both.
+    L = _lower_factor(*primals)
+    mirrored = substitute(L, adjoint(substitute(L, tangents[0], lower=True)), lower=True)
+    return L, L @ (jnp.tril(adjoint(mirrored)) + jnp.tril(mirrored, -1)) / 2
 
 
 def _failed(factor: Array) -> Array:
