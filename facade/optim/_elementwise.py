@@ -98,11 +98,23 @@ def _replacing(olds: Iterable[Array], news: Iterable[Array], skip: Array | None)
 
 @lru_cache(maxsize=MAX_PLANS_PER_OPERATOR)
 def _update_call(rule: Rule, names: Names, flags: Flags, *specs: Spec) -> Call:
-    """Recording this directly takes about half the time of applying the operator to tensors and writing its results."""
+    """Recording this directly saves wrapping each result in a tensor, and checking each write."""
     return make_plan(rule.update, (len(names), names, flags), specs).call
 
 
 _spec_of = attrgetter("spec")
+
+
+def _with_values(state: State, names: Names, param: Tensor) -> tuple[list[Tensor], list[Value]]:
+    """The named entries of the state and then the parameter, and their values. A plain loop is the quickest way."""
+    tensors, values = [], []
+    for name in names:
+        tensor = state[name]
+        tensors.append(tensor)
+        values.append(tensor._cell.value if tensor._view is None else tensor._value())
+    tensors.append(param)
+    values.append(param._value())
+    return tensors, values
 
 
 def average(mean: Array, sample: Array, rest: Array) -> Array:
@@ -170,7 +182,7 @@ class ElementwiseOptimizer(Optimizer):
     def _step_group(self, group: Group) -> None:
         """This runs for each parameter at each step, and is written for speed."""
         flags = bool(group["maximize"]), bool(group.get("decoupled_weight_decay")), self._skip is not None
-        count, taping = len(self._counters), mode.taping
+        rule, counter_names, count, taping = self._rule, self._counters, len(self._counters), mode.taping
         # Parameters whose counters hold the very same values share one schedule, and so their next values too.
         schedules: dict[tuple[Any, ...], tuple[Tensor, list[Value]]] = {}
         shared: dict[Any, Value] = {}
@@ -181,27 +193,27 @@ class ElementwiseOptimizer(Optimizer):
             state = self.state.get(param) or {}
             names, first = self._buffer_names(group, state), False
             try:
-                tensors = [*map(state.__getitem__, self._counters + names), param]
-                values = [*map(Tensor._value, tensors)]
+                tensors, values = _with_values(state, counter_names + names, param)
             except (KeyError, AttributeError):  # An entry is missing, or is not a tensor.
                 state, first = self._complete_state(group, param, names, shared), True
-                tensors = [*map(state.__getitem__, self._counters + names), param]
-                values = [*map(Tensor._value, tensors)]
+                tensors, values = _with_values(state, counter_names + names, param)
 
             spec = values[-1].spec
             key = (spec.dtype, spec.device, first, *values[:count])
-            if key not in schedules:
-                schedules[key] = self._record_schedule(group, grad, tensors[:count], first)
-            coefficients, advanced = schedules[key]
+            scheduled = schedules.get(key)
+            if scheduled is None:
+                scheduled = schedules[key] = self._record_schedule(group, grad, tensors[:count], first)
+            coefficients, advanced = scheduled
             if taping:
-                results = apply(self._rule.update, (*tensors[count:], grad, coefficients), (len(names), names, flags))
+                results = apply(rule.update, (*tensors[count:], grad, coefficients), (len(names), names, flags))
                 for target, result in zip(tensors[count:], results, strict=True):
                     write(target, result)
             else:
                 operands = [*values[count:], grad._value(), coefficients._cell.value]
-                results = record(_update_call(self._rule, names, flags, *map(_spec_of, operands)), operands)
+                results = record(_update_call(rule, names, flags, *map(_spec_of, operands)), operands)
                 advanced = advanced + results if names else [*advanced, results]
-            for target, value in zip(tensors, advanced, strict=False):
+            for position, value in enumerate(advanced):
+                target = tensors[position]
                 if target._view is None:
                     store(target._cell, value)
                 else:

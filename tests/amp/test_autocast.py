@@ -3,7 +3,7 @@ import threading
 import pytest
 
 import facade
-from facade.amp.autocast_mode import get_autocast_dtype, is_autocast_enabled
+from facade import get_autocast_dtype, is_autocast_enabled
 from tests.oracle import agree, both_raise, sample
 
 
