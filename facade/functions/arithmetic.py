@@ -138,9 +138,11 @@ def floor_divide(input: Operand, other: Operand) -> Array:
 @op(promote=COMMON, refuse="bool complex", node="DivBackward2")
 def _trunc_divide(input: Operand, other: Operand) -> Array:
     _require_divisor(other)
+    input, other = jnp.broadcast_arrays(input, other)
     if is_inexact(input):
-        return jnp.trunc(exact_divide(input, other))
-    return lax.div(*jnp.broadcast_arrays(input, other))
+        # A divisor of the full shape may be a broadcast in the fused program, and here the last digit matters.
+        return jnp.trunc(input / lax.optimization_barrier(other))
+    return lax.div(input, other)
 
 
 _DIVISIONS = {None: true_divide, "floor": floor_divide, "trunc": _trunc_divide}

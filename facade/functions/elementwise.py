@@ -201,7 +201,7 @@ def log1p(input: Array) -> Array:
 
 
 @with_tangents(lambda t, y, a, b: t * lax.logistic(a - b), lambda t, y, a, b: t * lax.logistic(b - a))
-def _logaddexp(a: Array, b: Array) -> Array:
+def log_add_exp(a: Array, b: Array) -> Array:
     if not jnp.iscomplexobj(a):
         return jnp.logaddexp(a, b)
     larger, smaller = jnp.where(a.real > b.real, a, b), jnp.where(a.real > b.real, b, a)
@@ -211,7 +211,7 @@ def _logaddexp(a: Array, b: Array) -> Array:
 @op(promote=FLOATING)
 def logaddexp(input: Array, other: Array) -> Array:
     """`log(exp(input) + exp(other))`, without overflow."""
-    return _logaddexp(input, other)
+    return log_add_exp(input, other)
 
 
 @op(promote=FLOATING, refuse="complex")

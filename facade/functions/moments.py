@@ -14,7 +14,7 @@ from facade.core.kernels import Array, Dims, Raw, Scalar, require, wrap_dims
 from facade.core.promotion import FLOATING, INT_TO_FLOAT
 from facade.core.tensor import Tensor
 from facade.functions.arithmetic import exact_divide
-from facade.functions.operands import checked, no_bools
+from facade.functions.operands import Operands, checked, dtype_of, no_bools
 from facade.functions.reductions import average, count_of, mean
 from facade.functions.tangents import only_where, with_tangents
 
@@ -81,23 +81,23 @@ var_mean = _spread("var_mean", _var, True, "`var` and `mean` together.")
 std_mean = _spread("std_mean", _std, True, "`std` and `mean` together.")
 
 
-def _checked_weights(name: str, weights: Array | None, rows: Array, integral: bool) -> Array:
+def _checked_weights(name: str, weights: Array | None, rows: Array) -> Array:
     if weights is None:
         return jnp.ones(rows.shape[1], rows.dtype)
     if weights.ndim > 1 or weights.size != rows.shape[1]:
         raise RuntimeError(f"{name} must be a vector of {rows.shape[1]} weights, not of shape {list(weights.shape)}")
-    if not jnp.issubdtype(weights.dtype, jnp.integer if integral else jnp.floating):
-        raise RuntimeError(f"{name} must be {'integers' if integral else 'floating point'}, not {weights.dtype}")
-    require(weights >= 0, RuntimeError, f"{name} cannot be negative")
+    require(weights.real >= 0, RuntimeError, f"{name} cannot be negative")
     return weights.ravel().astype(rows.dtype)
 
 
 def _covariance(input: Array, correction: Any, fweights: Array | None, aweights: Array | None) -> Array:
     if input.ndim > 2:
         raise RuntimeError(f"expected a tensor of at most 2 dimensions, but it has {input.ndim}")
+    if fweights is not None and not jnp.issubdtype(fweights.dtype, jnp.integer):
+        raise RuntimeError(f"fweights must be integers, not {fweights.dtype}")
     rows = jnp.atleast_2d(input)
-    importance = _checked_weights("aweights", aweights, rows, integral=False)
-    weights = _checked_weights("fweights", fweights, rows, integral=True) * importance
+    importance = _checked_weights("aweights", aweights, rows)
+    weights = _checked_weights("fweights", fweights, rows) * importance
     total = weights.sum().real
     if fweights is not None or aweights is not None:
         require(total != 0, RuntimeError, "the weights add up to zero")
@@ -107,8 +107,15 @@ def _covariance(input: Array, correction: Any, fweights: Array | None, aweights:
     return exact_divide(products, jnp.maximum(freedom, 0).astype(products.dtype)).squeeze()
 
 
-@op(promote=checked(INT_TO_FLOAT, no_bools), out=False)
-def cov(input: Array, *, correction: Scalar = 1, fweights: Raw | None = None, aweights: Raw | None = None) -> Array:
+def _numbers_and_float_weights(operands: Operands) -> None:
+    no_bools(operands)
+    for weights in map(dtype_of, operands[1:]):
+        if not weights.is_floating_point:
+            raise RuntimeError(f"aweights must be floating point, not {weights}")
+
+
+@op(promote=checked(INT_TO_FLOAT, _numbers_and_float_weights), out=False)
+def cov(input: Array, *, correction: Scalar = 1, fweights: Raw | None = None, aweights: Array | None = None) -> Array:
     """The covariance matrix of the rows. `fweights` count each column, and `aweights` weigh it."""
     return _covariance(input, correction, fweights, aweights)
 

@@ -19,13 +19,15 @@ from facade.runtime import dtypes
 
 
 def _integer_power(base: Array, exponent: Array) -> Array:
-    """By repeated squaring over every bit of the exponent, wrapping on overflow."""
-    base, exponent = jnp.broadcast_arrays(base, exponent)
-    squares = [base]
-    while len(squares) < jnp.iinfo(exponent.dtype).bits:
-        squares.append(lax.mul(squares[-1], squares[-1]))
-    bits = (exponent[..., None] >> jnp.arange(len(squares), dtype=exponent.dtype)) & 1
-    result = jnp.prod(jnp.where(bits, jnp.stack(squares, -1), 1), -1, dtype=base.dtype)
+    """By repeated squaring, wrapping on overflow."""
+
+    def take_bit(state: tuple[Array, Array, Array]) -> tuple[Array, Array, Array]:
+        result, square, bits = state
+        return jnp.where(bits & 1, result * square, result), square * square, bits >> 1
+
+    ones = jnp.ones(jnp.broadcast_shapes(base.shape, exponent.shape), base.dtype)
+    start = ones, base, jnp.where(exponent < 0, exponent & 1, exponent)
+    result, _, _ = lax.while_loop(lambda state: state[2].any(), take_bit, start)
     return jnp.where((exponent < 0) & (jnp.abs(base) != 1), 0, result)
 
 

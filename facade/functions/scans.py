@@ -13,6 +13,7 @@ from facade.core.kernels import Array, DType, wrap_dim
 from facade.core.promotion import FLOATING, INT_TO_LONG
 from facade.core.tensor import Tensor
 from facade.core.writes import update
+from facade.functions.elementwise import log_add_exp
 from facade.functions.sorting import elements_at
 from facade.runtime.dtypes import dtype
 
@@ -56,10 +57,19 @@ def cumprod_(self: Tensor, dim: int, *, dtype: dtype | None = None) -> Tensor:
     return _in_place(cumprod, self, dim, dtype)
 
 
+def _running_log_add_exp(input: Array, axis: int) -> Array:
+    if not jnp.iscomplexobj(input):
+        return lax.associative_scan(jnp.logaddexp, input, axis=axis)
+    # Which branch of the logarithm a complex sum lands on depends on the order, so this goes from left to right.
+    rows = jnp.moveaxis(input, axis, 0)
+    _, later = lax.scan(lambda total, row: (log_add_exp(total, row),) * 2, rows[0], rows[1:])
+    return jnp.moveaxis(jnp.concatenate([rows[:1], later]), 0, axis)
+
+
 @op(promote=FLOATING)
 def logcumsumexp(input: Array, dim: int) -> Array:
     """`log(cumsum(exp(input)))` along `dim`, without overflow."""
-    return _scan(lambda x, axis: lax.associative_scan(jnp.logaddexp, x, axis=axis), input, dim)
+    return _scan(_running_log_add_exp, input, dim)
 
 
 def _running_extreme(accumulate: Callable[[Array, int], Array], input: Array, dim: int) -> tuple[Array, Array]:

@@ -13,6 +13,10 @@ from facade.core.promotion import COMMON, EXACT
 from facade.core.tensor import Tensor
 from facade.functions.operands import check_tensor, is_inexact
 
+_INT32_MAX = 2**31 - 1
+# A short search is unrolled, so that it can run without compiling. A long one would be slow to compile.
+_MAX_UNROLLED_STEPS = 7
+
 _SORT = named_results("sort", "values indices")
 _TOPK = named_results("topk", "values indices")
 
@@ -22,8 +26,26 @@ def elements_at(input: Array, indices: Array, axis: int) -> Array:
     return jnp.take_along_axis(input, indices, axis, mode="promise_in_bounds")
 
 
+def _as_ordered_int32(input: Array) -> Array:
+    """Integers that compare as the elements do, with the two zeros equal and NaN highest."""
+    if not is_inexact(input):
+        return input.astype(jnp.int32)
+    bits = lax.bitcast_convert_type(input.astype(jnp.float32), jnp.int32)
+    size = bits & _INT32_MAX
+    return jnp.where(jnp.isnan(input), _INT32_MAX, jnp.where(bits < 0, -size, size))
+
+
 def sorting_order(input: Array, axis: int, descending: bool = False) -> Array:
-    return jnp.argsort(lax.stop_gradient(input), axis, stable=True, descending=descending).astype(jnp.int64)
+    """A stable `argsort`."""
+    input, axis = lax.stop_gradient(input), axis % input.ndim
+    if input.dtype.itemsize > 4 or input.dtype == jnp.uint32 or input.shape[axis] > _INT32_MAX:
+        return jnp.argsort(input, axis, stable=True, descending=descending).astype(jnp.int64)
+    # XLA sorts one array of integers several times faster than pairs, so each key carries its index in its low half.
+    keys = _as_ordered_int32(input)
+    packed = (~keys if descending else keys).astype(jnp.int64) * 2**32 + lax.broadcasted_iota(
+        jnp.int64, keys.shape, axis
+    )
+    return lax.sort(packed, axis, is_stable=False) & _INT32_MAX
 
 
 @op(refuse="complex")
@@ -72,13 +94,20 @@ def topk(input: Array, k: int, dim: int = -1, largest: bool = True, sorted: bool
 def insertion_points(rows: Array, values: Array, right: bool) -> Array:
     """A binary search of each sorted row for the same row of `values`. NaN goes past the end."""
     size = rows.shape[-1]
-    low, high = jnp.zeros(values.shape, jnp.int64), jnp.full(values.shape, size, jnp.int64)
-    for _ in range(size.bit_length()):
+
+    def halve(_: Any, bounds: tuple[Array, Array]) -> tuple[Array, Array]:
+        low, high = bounds
         middle = lax.div(low + high, jnp.int64(2))
         found = elements_at(rows, jnp.minimum(middle, size - 1), -1)
         earlier = (found > values if right else found >= values) | (low == high)
-        low, high = jnp.where(earlier, low, middle + 1), jnp.where(earlier, middle, high)
-    return low
+        return jnp.where(earlier, low, middle + 1), jnp.where(earlier, middle, high)
+
+    bounds = jnp.zeros(values.shape, jnp.int64), jnp.full(values.shape, size, jnp.int64)
+    if size.bit_length() > _MAX_UNROLLED_STEPS:
+        return lax.fori_loop(0, size.bit_length(), halve, bounds)[0]
+    for step in range(size.bit_length()):
+        bounds = halve(step, bounds)
+    return bounds[0]
 
 
 @op(promote=EXACT, refuse="bool complex", differentiable=False)

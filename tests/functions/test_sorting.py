@@ -22,9 +22,14 @@ def test_reversed_order_is_right_at_the_ends_of_an_integer_range():
 
 
 @pytest.mark.parametrize("descending", [True, False])
-def test_sort_keeps_the_order_of_equal_elements(descending):
-    values = [0.0, nan, -0.0, 1.0, -nan, 0.0, 1.0]
+@pytest.mark.parametrize("dtype", ["float32", "float64"])
+def test_sort_keeps_the_order_of_equal_elements(dtype, descending):
+    values = np.array([0.0, nan, -0.0, 1.0, -inf, -nan, 0.0, -2.0, inf, 1.0, -1.0], dtype)
     agree(lambda lib: lib.tensor(values).sort(descending=descending, stable=True))
+
+
+def test_searchsorted_in_a_long_sequence():
+    agree(lambda lib: lib.searchsorted(lib.arange(1000), lib.tensor([-1.0, 0.0, 499.5, 999.0, 2000.0])))
 
 
 def test_the_median_is_the_lower_middle_element():

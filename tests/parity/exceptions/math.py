@@ -1,6 +1,19 @@
 """Elementwise operators, reductions and sorting."""
 
-from tests.parity.rules import differs, undefined
+from tests.parity.rules import compared_by, differs, undefined
+
+
+def _has_ties(sample):
+    elements = sample.input.flatten().tolist()
+    return len(set(elements)) < len(elements)
+
+
+_TIES = "which of several equal elements is picked is unspecified"
+_ANY_OF_THE_TIES = [
+    compared_by(lambda lib, result, sample: result[0], _TIES, when=_has_ties, checks=["values", "method", "out"]),
+    undefined(_TIES, when=_has_ties, checks=["grad", "gradgrad"]),
+]
+_NUMBER_AS_SELF = undefined("the error samples call a method with a number as `self`", checks=["errors"])
 
 _CASTS_INTO_OUT = differs(
     "`out=` accepts any dtype that the result can be cast to, where PyTorch wants the same one",
@@ -9,8 +22,9 @@ _CASTS_INTO_OUT = differs(
 )
 
 RULES = {
-    "__r[!m]*__": undefined("the error samples call a method with a number as `self`", checks=["errors"]),
-    "__rm[ou]*__": undefined("the error samples call a method with a number as `self`", checks=["errors"]),
+    **{f"__r{symbol}__": _NUMBER_AS_SELF for symbol in "add and div mul or xor".split()},
+    **dict.fromkeys(["kthvalue", "mode", "topk"], _ANY_OF_THE_TIES),
+    "msort": undefined(_TIES, when=_has_ties, checks=["grad", "gradgrad"]),
     "aminmax": _CASTS_INTO_OUT,
     "complex": _CASTS_INTO_OUT,
 }
