@@ -2,8 +2,11 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
+from functools import partial
+from typing import Any
 
+import jax
 import jax.numpy as jnp
 from jax import lax
 
@@ -41,6 +44,18 @@ def _mirrored(weight: Array, groups: int) -> Array:
     inputs, outputs, *kernel = weight.shape
     swapped = weight.reshape(groups, inputs // groups, outputs, *kernel).swapaxes(1, 2)
     return lax.rev(swapped.reshape(groups * outputs, inputs // groups, *kernel), range(2, weight.ndim))
+
+
+@partial(jax.custom_jvp, nondiff_argnums=(0,))
+def _unrounded(convolve: Callable[..., Array], input: Array, weight: Array) -> Array:
+    """A half-precision convolution's float32 sums, so that the result is rounded once, after the bias."""
+    return convolve(input, weight, preferred_element_type=jnp.float32)
+
+
+@_unrounded.defjvp
+def _unrounded_jvp(convolve: Callable[..., Array], primals: Any, tangents: Any) -> tuple[Array, Array]:
+    """Keeps the gradient's convolutions in half precision."""
+    return _unrounded(convolve, *primals), jax.jvp(convolve, primals, tangents)[1].astype(jnp.float32)
 
 
 @op(promote=MATCHING, refuse="bool", autocast="lower")
@@ -84,9 +99,20 @@ def _convolution(
                 f"a kernel of size {list(weight.shape[2:])} with padding {padding}"
             )
 
-    result = lax.conv_general_dilated(batch, weight, strides, pads, spacing, dilations, feature_group_count=groups)
-    if bias is not None:
-        result += along(bias, -rank - 1)
+    convolve = partial(
+        lax.conv_general_dilated,
+        window_strides=strides,
+        padding=pads,
+        lhs_dilation=spacing,
+        rhs_dilation=dilations,
+        feature_group_count=groups,
+    )
+    if bias is None:
+        result = convolve(batch, weight)
+    elif input.dtype in (jnp.float16, jnp.bfloat16):
+        result = (_unrounded(convolve, batch, weight) + along(bias, -rank - 1)).astype(input.dtype)
+    else:
+        result = convolve(batch, weight) + along(bias, -rank - 1)
     return result if input.ndim == batch.ndim else result[0]
 
 

@@ -27,13 +27,20 @@ def _classes_last(input: Array, weight: Array | None) -> Array:
     return scores
 
 
+def _require_same_dtype(input: Tensor, weight: Tensor | None) -> None:
+    if isinstance(weight, Tensor) and weight.dtype is not input.dtype and not mode.autocast:
+        raise RuntimeError(
+            f"the class weights must have the input's dtype, {input.dtype}, but they have {weight.dtype}"
+        )
+
+
 def _label_loss(
     log_probs: Array, target: Array, weight: Array | None, ignore_index: int, reduction: str, smoothing: Array | None
 ) -> Array:
     classes = log_probs.shape[-1]
     if log_probs.ndim == 1 and target.shape == (1,):
         target = target[0]
-    if log_probs.ndim > 1 and target.shape[:1] != log_probs.shape[:1] and target.ndim <= log_probs.ndim - 1:
+    if log_probs.ndim > 1 and target.shape[:1] != log_probs.shape[:1]:
         raise BadValue(
             f"Expected input batch_size ({len(log_probs)}) to match target batch_size ({(*target.shape, 0)[0]})"
         )
@@ -72,6 +79,7 @@ def nll_loss(
     reduction: str = "mean",
 ) -> Tensor:
     """Minus the log-probability of each target class."""
+    _require_same_dtype(input, weight)
     return _nll_loss(input, target, weight, ignore_index, reduction_name(size_average, reduce, reduction))
 
 
@@ -110,6 +118,7 @@ def cross_entropy(
     reduction = reduction_name(size_average, reduce, reduction)
     smoothing = label_smoothing if label_smoothing > 0 else None
     if input._spec.shape != target._spec.shape:
+        _require_same_dtype(input, weight)
         return _cross_entropy(input, target, weight, ignore_index, reduction, smoothing)
     if not target.is_floating_point() or ignore_index >= 0:
         raise RuntimeError(

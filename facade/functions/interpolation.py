@@ -112,12 +112,15 @@ def _upsample(
         raise NotImplementedError(f"mode {mode!r} is not implemented for {input.dtype}")
     if 0 in input.shape[1:] or min(size) < 1:
         raise RuntimeError(f"cannot resize {list(input.shape)} to {list(size)}: only the batch may be empty")
-    real = np.float32 if input.dtype == jnp.float32 or nearest else np.float64
+    # PyTorch has a second "nearest" for small images: always in float32, and exact when it keeps or doubles a size.
+    small = nearest and rank == 2 and sum(size) <= 128
+    real = np.float32 if input.dtype == jnp.float32 or small or (nearest and input.dtype == jnp.uint8) else np.float64
     for axis in range(-1, -rank - 1, -1):
         old, outputs = input.shape[axis], np.arange(size[axis], dtype=real)
-        step = _step(old, size[axis], factors[axis], align_corners, real)
+        exact = small and mode == "nearest" and size[axis] in (old, 2 * old)
+        step = _step(old, size[axis], None if exact else factors[axis], align_corners, real)
         if nearest:
-            points = (outputs + 0.5 * (mode == "nearest-exact")) * step
+            points = ((outputs + 0.5 * (mode == "nearest-exact")) * step).astype(np.float32)
             input = _nearest(input, axis, np.minimum(points.astype(int), old - 1))
         elif old != size[axis] or (mode == "bicubic" and not antialias and step != 1):
             taps = (

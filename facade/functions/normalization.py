@@ -13,8 +13,9 @@ from facade.core.kernels import Array, BadType, BadValue, Raw, Scalar, Shape
 from facade.core.promotion import FLOATING, MATCHING_FLOAT
 from facade.core.tensor import Tensor
 from facade.core.writes import update
-from facade.functions.pooling import window_sums
-from facade.functions.windows import Sweep, along, split_axis
+from facade.functions.padding import constant_pad_nd
+from facade.functions.pooling import avg_pool
+from facade.functions.windows import along, split_axis
 
 
 def _moments(input: Array, axes: Shape) -> tuple[Array, Array]:
@@ -192,19 +193,16 @@ def instance_norm(
     return _channel_norm(input, running_mean, running_var, weight, bias, use_input_stats, momentum, eps, True)
 
 
-@op(promote=FLOATING, refuse="complex", at=FUNCTIONAL, out=False, node="DivBackward0")
-def local_response_norm(input: Array, size: int, alpha: Scalar = 1e-4, beta: Scalar = 0.75, k: Scalar = 1.0) -> Array:
+@composite(at=FUNCTIONAL)
+def local_response_norm(input: Tensor, size: int, alpha: float = 1e-4, beta: float = 0.75, k: float = 1.0) -> Tensor:
     """Divide by `(k + alpha * m) ** beta`, where m is the mean square over `size` neighbouring channels."""
     if input.ndim < 3:
-        raise BadValue(f"the input needs at least 3 dimensions, but has {input.ndim}")
-    if size < 1:
-        raise RuntimeError(f"size must be positive, but got {size}")
-    if input.size == 0:
+        raise ValueError(f"local_response_norm: the input needs at least 3 dimensions, but has {input.ndim}")
+    if input._spec.numel == 0:
         return input
-    channels = input.shape[1]
-    squares = jnp.pad(jnp.square(input), [(0, 0), (size // 2, (size - 1) // 2), *[(0, 0)] * (input.ndim - 2)])
-    sums = window_sums(squares, Sweep(channels + size - 1, size, 1, 0, 1, channels), 1 - input.ndim)
-    return input / (k + alpha * sums / size) ** beta
+    squares = constant_pad_nd((input * input).flatten(2), (0, 0, size // 2, (size - 1) // 2))
+    means = avg_pool(2, squares, (size, 1), stride=1).reshape(input.shape)
+    return input / (means * alpha + k) ** beta
 
 
 # The top-level spellings order their arguments differently. Their cuDNN flags are speed hints, with no effect.

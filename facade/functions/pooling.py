@@ -32,7 +32,7 @@ from facade.functions.windows import (
 _MAX_SLICES = 8
 
 
-def window_sums(x: Array, sweep: Sweep, axis: int) -> Array:
+def _window_sums(x: Array, sweep: Sweep, axis: int) -> Array:
     """The sum of each window along the negative `axis`, which is already padded."""
     if sweep.tiles:
         return split_axis(x, axis, sweep.steps, sweep.kernel).sum(axis)
@@ -68,7 +68,7 @@ def _avg_pool(
         raise RuntimeError(f"an input of size {list(input.shape)} is smaller than the kernel {kernel_size}")
     sums, counts = padded(input, windows, 0), np.ones((), int)
     for axis, sweep in enumerate(windows, -rank):
-        sums = window_sums(sums, sweep, axis)
+        sums = _window_sums(sums, sweep, axis)
         counts = np.multiply.outer(counts, _element_counts(sweep, count_include_pad))
     divisor = divisor_override or (counts.max() if counts.min() == counts.max() else counts)
     return lax.div(sums, jnp.broadcast_to(np.asarray(divisor, sums.dtype), sums.shape)).astype(input.dtype)
@@ -144,4 +144,4 @@ def lp_pool(
         sign = math.copysign(1, norm_type)
         return sign * max_pool(rank, sign * input.abs(), kernel_size, stride, ceil_mode=ceil_mode)
     means = avg_pool(rank, input**norm_type, kernel_size, stride, 0, ceil_mode)
-    return _window_root(means, math.prod(spread(kernel_size, rank)), norm_type)
+    return _window_root(means, int(np.broadcast_to(kernel_size, rank).prod()), norm_type)

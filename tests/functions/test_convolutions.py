@@ -23,6 +23,10 @@ def test_values_and_gradients(name, shapes, options):
     agree_with_gradients(lambda F, *tensors: getattr(F, name)(*tensors, **options), *shapes)
 
 
+def test_half_precision_is_rounded_once_after_the_bias():
+    agree_with_gradients(lambda F, *tensors: F.conv1d(*tensors), [[256, 1]], [[[1, 1]]], [-256], dtype="bfloat16")
+
+
 def test_the_node_shows_its_arguments_as_tuples():
     node = F.conv2d(facade.ones(1, 1, 4, 4, requires_grad=True), facade.ones(1, 1, 2, 2), stride=2, padding=1).grad_fn
     assert (node.name(), node.stride, node.padding, node.dilation) == ("ConvolutionBackward0", (2, 2), (1, 1), (1, 1))

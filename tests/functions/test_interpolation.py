@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 
 from tests.functions.functional_oracle import INF, agree_with_gradients, both_refuse
-from tests.oracle import agree
+from tests.oracle import agree, sample
 
 MODES = [
     {"mode": "nearest"},
@@ -27,6 +27,11 @@ def test_values_and_gradients(target, options):
 def test_bytes_are_resized_exactly(options):
     image = np.random.default_rng(0).integers(0, 256, (1, 3, 9, 7), np.uint8)
     agree(lambda lib: lib.nn.functional.interpolate(lib.tensor(image), (4, 11), **options))
+
+
+@pytest.mark.parametrize("shape, factor", [((5, 3), (1.1, 2.2)), ((70, 70), 1.01), ((5,), 1.1)])
+def test_nearest_with_a_factor_that_rounds_to_the_same_or_double_size(shape, factor):
+    agree(lambda lib: lib.nn.functional.interpolate(sample(lib, 1, 1, *shape), scale_factor=factor))
 
 
 def test_an_infinity_stays_local():

@@ -15,4 +15,7 @@ RULES = {
     "nn.functional.rrelu": form_only(RANDOM, when=lambda sample: sample.kwargs.get("training")),
     "nn.functional.fractional_max_pool*": form_only(RANDOM, when=lambda sample: "_random_samples" not in sample.kwargs),
     "nn.functional.scaled_dot_product_attention": form_only(RANDOM, when=lambda sample: sample.kwargs.get("dropout_p")),
+    "nn.functional.multi_head_attention_forward": form_only(
+        RANDOM, when=lambda sample: sample.args[9] and sample.kwargs.get("training", True)
+    ),
 }
