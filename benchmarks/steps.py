@@ -6,6 +6,7 @@ import argparse
 import itertools
 import statistics
 import time
+import warnings
 from collections.abc import Callable
 from typing import Any
 
@@ -14,7 +15,7 @@ import torch
 
 import facade
 from benchmarks import handwritten
-from benchmarks.workloads import LEARNING_RATE, WORKLOADS, Workload, trainer
+from benchmarks.workloads import LEARNING_RATE, WORKLOADS, Workload, per_sample_gradients, trainer
 
 Step = Callable[[Any, Any], float]
 WARM_UP_STEPS = 5
@@ -86,19 +87,13 @@ def main() -> None:
     if unknown := set(options.workloads) - set(WORKLOADS):
         parser.error(f"there is no workload named {', '.join(sorted(unknown))}")
 
+    warnings.simplefilter("ignore", facade.RecompileWarning)  # All the workloads step from one line.
     print(f"Milliseconds per step: the median of {options.rounds} rounds ± half their range.\n")
-    print(
-        "| workload | facade | PyTorch eager | `jax.jit` | speed-up over PyTorch | time over `jax.jit` | first step |"
-    )
-    print("|---|---|---|---|---|---|---|")
+    columns = "workload,facade,PyTorch eager,`jax.jit`,traced,speed-up,facade / jit,traced / jit,first step".split(",")
+    print(f"| {' | '.join(columns)} |\n{'|---' * len(columns)}|")
     for name in options.workloads or WORKLOADS:
-        times, first = measure(WORKLOADS[name], options.rounds, options.device)
-        ours, eager, jitted = map(statistics.median, times.values())
-        cells = [f"{statistics.median(t):.3g} ± {(max(t) - min(t)) / 2:.2f}" for t in times.values()]
-        print(
-            f"| `{name}` | {' | '.join(cells)} | {eager / ours:.2f}× | {ours / jitted:.2f}× | {first:.1f} s |",
-            flush=True,
-        )
+        print(training_row(name, options.rounds, options.device), flush=True)
+    print("\n" + per_sample_line(options.rounds, options.device))
 
 
 if __name__ == "__main__":

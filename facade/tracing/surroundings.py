@@ -15,6 +15,8 @@ from facade.modules.module import Module
 
 MAX_OBJECTS = 200_000
 _ATOMS = (type(None), bool, int, float, complex, str, bytes, ModuleType)
+# The tape and earlier traces hold tensors too, but no function finds its tensors through them.
+_OPAQUE = ("facade.core.", "facade.runtime.", "facade.tracing.")
 
 
 def _is_users(module_name: str | None) -> bool:
@@ -59,7 +61,7 @@ def _links(item: Any) -> Iterator[tuple[Any, Any, Any]]:
         for base in item.__mro__:
             if _is_users(base.__module__):
                 yield from ((vars(base), name, child) for name, child in vars(base).items() if name != "__dict__")
-    elif not isinstance(item, Tensor) and type(item).__dictoffset__:
+    elif type(item).__dictoffset__ and not isinstance(item, Tensor) and not type(item).__module__.startswith(_OPAQUE):
         yield from ((vars(item), name, child) for name, child in vars(item).items())
         yield None, None, type(item)
 

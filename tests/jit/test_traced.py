@@ -121,6 +121,23 @@ def test_a_whole_step_follows_a_changing_rate(optimizer_class, verify):
     assert verify or (calls, last_step) == (2, (0, 1))
 
 
+shared = nn.Linear(1, 1)
+shared_optimizer = facade.optim.SGD(shared.parameters(), lr=0.1)
+
+
+@traced
+def step():
+    shared_optimizer.zero_grad()
+    shared(facade.ones(1)).sum().backward()
+    shared_optimizer.step()
+
+
+def test_a_global_function_that_can_reach_itself_is_not_traced_again():
+    for _ in range(4):
+        step()
+    assert step.stats.traces == 2
+
+
 def test_python_state_in_a_step_is_never_skipped():
     weight = nn.Parameter(facade.zeros(1))
     optimizer = facade.optim.SGD([weight], lr=1.0)
