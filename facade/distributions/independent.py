@@ -29,7 +29,7 @@ class Independent(Distribution):
         super().__init__(shape[:split], shape[split:], validate_args)
 
     @constraints.dependent_property
-    def support(self) -> constraints.Constraint:  # type: ignore[override]
+    def support(self) -> constraints.Constraint:
         count = self.reinterpreted_batch_ndims
         return constraints.independent(self.base_dist.support, count) if count else self.base_dist.support
 

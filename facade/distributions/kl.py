@@ -69,7 +69,8 @@ def _rule_for(type_p: type, type_q: type) -> Rule:
 
 def kl_divergence(p: Distribution, q: Distribution) -> Tensor:
     """`KL(p || q)`: the mean of `p.log_prob(x) - q.log_prob(x)` when `x` is drawn from `p`."""
-    return _rule_for(type(p), type(q))(p, q)
+    classes: tuple[type, type] = (type(p), type(q))
+    return _rule_for(*classes)(p, q)
 
 
 def _weighted(p: Tensor, q: Tensor, log_ratio: Tensor) -> Tensor:

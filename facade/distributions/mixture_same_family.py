@@ -46,7 +46,7 @@ class MixtureSameFamily(Distribution):
         return new
 
     @constraints.dependent_property
-    def support(self) -> constraints.Constraint:  # type: ignore[override]
+    def support(self) -> constraints.Constraint:
         return _EveryComponent(self.component_distribution.support)
 
     def _average(self, per_component: Tensor) -> Tensor:

@@ -5,7 +5,7 @@ from __future__ import annotations
 import copy
 import math
 from collections.abc import Sequence
-from typing import Any, Self
+from typing import Any
 
 import facade
 from facade import Tensor
@@ -68,7 +68,7 @@ class Transform:
         """This transform with another size of cache."""
         if cache_size == self._cache_size:
             return self
-        twin: Self = copy.copy(self)
+        twin = copy.copy(self)
         twin._cache_size, twin._cached_x_y = cache_size, (None, None)
         return twin
 

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import numbers
+from collections.abc import Callable
 from functools import cached_property
 from typing import Any, TypeVar
 
@@ -17,7 +18,7 @@ T = TypeVar("T")
 class lazy_property(cached_property[T]):
     """An attribute that is computed at first use. It tracks gradients even if that use is under `no_grad`."""
 
-    def __init__(self, wrapped: Any) -> None:
+    def __init__(self, wrapped: Callable[[Any], T]) -> None:
         super().__init__(facade.enable_grad()(wrapped))
 
 

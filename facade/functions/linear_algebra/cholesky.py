@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from functools import partial
 from typing import Any
 
 import jax
@@ -31,15 +32,15 @@ def _flipped(A: Array, upper: bool) -> Array:
     return adjoint(A) if upper else A
 
 
-@jax.custom_jvp
-def _lower_factor(A: Array) -> Array:
-    return lax.linalg.cholesky(A, symmetrize_input=False)
+@partial(jax.custom_jvp, nondiff_argnums=(1,))
+def _lower_factor(A: Array, upper: bool) -> Array:
+    return lax.linalg.cholesky(_flipped(A, upper), symmetrize_input=False)
 
 
 @_lower_factor.defjvp
-def _lower_factor_jvp(primals: tuple[Array], tangents: tuple[Array]) -> tuple[Array, Array]:
-    # Only the lower triangle is read, but the gradient is shared between both.
-    L = _lower_factor(*primals)
+def _lower_factor_jvp(upper: bool, primals: tuple[Array], tangents: tuple[Array]) -> tuple[Array, Array]:
+    # Only one triangle is read, but the gradient is shared between both.
+    L = _lower_factor(primals[0], upper)
     mirrored = substitute(L, adjoint(substitute(L, tangents[0], lower=True)), lower=True)
     return L, L @ (jnp.tril(adjoint(mirrored)) + jnp.tril(mirrored, -1)) / 2
 
@@ -48,7 +49,7 @@ def _failed(factor: Array) -> Array:
     return jnp.isnan(factor).any((-2, -1))
 
 
-def _first_bad_minor(A: Array, failed: Array) -> Array:
+def _first_bad_minor(A: Array, upper: bool, failed: Array) -> Array:
     """The order of the first leading minor that is not positive-definite, or 0.
 
     JAX only says that a factorisation failed, so this bisects. When none has failed, it takes no steps.
@@ -60,7 +61,8 @@ def _first_bad_minor(A: Array, failed: Array) -> Array:
     def halve(bounds: tuple[Array, Array]) -> tuple[Array, Array]:
         good, bad = bounds
         middle = (good + bad) // 2
-        fails = _failed(_lower_factor(jnp.where(first_minor_with <= middle[..., None, None], A, identity_like(A))))
+        minor = jnp.where(first_minor_with <= middle[..., None, None], A, identity_like(A))
+        fails = _failed(_lower_factor(minor, upper))
         return jnp.where(fails, good, middle), jnp.where(fails, middle, bad)
 
     start = (jnp.zeros(failed.shape, jnp.int32), failed.astype(jnp.int32) * size)
@@ -71,7 +73,7 @@ def _first_bad_minor(A: Array, failed: Array) -> Array:
 def cholesky(input: Array, *, upper: bool = False) -> Array:
     """The lower-triangular `L` with `L @ L.mH == input`, or its adjoint. Only that triangle of `input` is read."""
     check_matrices(input, square=True)
-    factor = _lower_factor(_flipped(input, upper))
+    factor = _lower_factor(input, upper)
     require(~_failed(factor), LinAlgError, "the input is not positive-definite; cholesky_ex tells which minor is not")
     return _flipped(factor, upper)
 
@@ -80,9 +82,8 @@ def cholesky(input: Array, *, upper: bool = False) -> Array:
 def cholesky_ex(input: Array, *, upper: bool = False, check_errors: bool = False) -> Any:
     """`cholesky`, with the order of the first minor that is not positive-definite (or 0) in place of an error."""
     check_matrices(input, square=True)
-    A = _flipped(input, upper)
-    factor = _lower_factor(A)
-    info = _first_bad_minor(lax.stop_gradient(A), _failed(factor))
+    factor = _lower_factor(input, upper)
+    info = _first_bad_minor(lax.stop_gradient(input), upper, _failed(factor))
     if check_errors:
         require(info == 0, LinAlgError, "the leading minor of order {} is not positive-definite", info.max(initial=0))
     return _CHOLESKY_EX(_flipped(factor, upper), info)

@@ -70,7 +70,7 @@ def linalg_diagonal(A: Tensor, *, offset: int = 0, dim1: int = -2, dim2: int = -
 
 
 def identity_like(A: Array) -> Array:
-    return jnp.broadcast_to(jnp.eye(*A.shape[-2:], dtype=A.dtype), A.shape)
+    return jnp.broadcast_to(jnp.eye(A.shape[-2], A.shape[-1], dtype=A.dtype), A.shape)
 
 
 def substitute(A: Array, B: Array, *, lower: bool, unit: bool = False) -> Array:

@@ -1,6 +1,6 @@
 """Products, linalg and fft."""
 
-from tests.parity.rules import compared_by, form_only
+from tests.parity.rules import compared_by, differs, form_only
 
 
 def _from_svd(U, S, Vh):
@@ -36,6 +36,11 @@ def _eig(lib, result, sample):
 
 
 RULES = {
+    "addbmm": differs(
+        "`addbmm_` raises where PyTorch resizes its input",
+        checks=["inplace"],
+        when=lambda sample: sample.input.shape != (sample.args[0].shape[1], sample.args[1].shape[2]),
+    ),
     "linalg.svd": compared_by(_svd, "the phases of singular vectors are arbitrary"),
     "svd": compared_by(_older_svd, "the phases of singular vectors are arbitrary"),
     "linalg.eigh": compared_by(_eigh, "the phases of eigenvectors are arbitrary"),
