@@ -120,6 +120,19 @@ def equal(input: Tensor, other: Tensor) -> bool:
     return input.shape == other.shape and bool(eq(input, other).all())
 
 
+@composite()
+def is_nonzero(input: Tensor) -> bool:
+    """Whether the only element is not zero."""
+    check_tensor("is_nonzero", input)
+    return bool(input)
+
+
+@composite()
+def is_same_size(input: Tensor, other: Tensor) -> bool:
+    """Whether two tensors have the same shape."""
+    return input.shape == other.shape
+
+
 @op(promote=checked(EXACT, no_bools), refuse="complex", at=TOP)
 def isin(elements: Operand, test_elements: Operand, *, assume_unique: bool = False, invert: bool = False) -> Array:
     """Whether each of `elements` is among `test_elements`. `assume_unique` is only a hint."""

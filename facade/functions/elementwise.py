@@ -72,6 +72,12 @@ def sgn(input: Array) -> Array:
     return direction(input)
 
 
+@composite()
+def is_signed(input: Tensor) -> bool:
+    """Whether the dtype can hold negative numbers."""
+    return input.dtype.is_signed
+
+
 @op(refuse="complex")
 def signbit(input: Array) -> Array:
     """Whether each element's sign bit is set, as it is for -0.0."""

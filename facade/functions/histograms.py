@@ -56,8 +56,8 @@ def histc(input: Array, bins: int = 100, min: Scalar = 0, max: Scalar = 0) -> Ar
 def _even_edges(points: Array, bins: Shape, limits: Sequence[Scalar]) -> tuple[Array, ...]:
     edges = []
     for axis, count in enumerate(bins):
-        given = limits[2 * axis : 2 * axis + 2]
-        low, high = _outer_edges(*(given or _span(points[..., axis])), count, 0.5)
+        low, high = limits[2 * axis : 2 * axis + 2] or _span(points[..., axis])
+        low, high = _outer_edges(low, high, count, 0.5)
         step, steps = divide_by_constant(high - low, count), jnp.arange(count + 1, dtype=points.dtype)
         # Each half is measured from its own end, so that both ends are exact.
         edges.append(jnp.where(steps < (count + 1) // 2, low + step * steps, high - step * (count - steps)))

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Callable
 from functools import partial
+from typing import Any
 
 import jax.numpy as jnp
 from jax import lax
@@ -39,12 +40,13 @@ def _recur(linear: Array, following: Callable[[Array, Array, Array], Array], n: 
 def _chebyshev(kind: str, x: Array, n: Array) -> Array:
     """From -1 to 1, a high degree takes the trigonometric form, so that its cost does not grow with the degree."""
     degree, angle = n.astype(x.dtype), jnp.arccos(x)
-    linear, inside, at_one, at_minus_one = {
+    forms: dict[str, Callable[[], tuple[Any, ...]]] = {
         "t": lambda: (x, jnp.cos(degree * angle), 1, 1),
         "u": lambda: (2 * x, jnp.sin((degree + 1) * angle) / jnp.sin(angle), degree + 1, degree + 1),
         "v": lambda: (2 * x - 1, jnp.cos((degree + 0.5) * angle) / jnp.cos(angle / 2), 1, 2 * degree + 1),
         "w": lambda: (2 * x + 1, jnp.sin((degree + 0.5) * angle) / jnp.sin(angle / 2), 2 * degree + 1, 1),
-    }[kind]()
+    }
+    linear, inside, at_one, at_minus_one = forms[kind]()
     closed = jnp.where(x == 1, at_one, jnp.where(x == -1, jnp.where(n % 2, -at_minus_one, at_minus_one), inside))
     direct = (jnp.abs(x) <= 1) & (n > 8)
     return jnp.where(direct, closed, _recur(linear, lambda k, p, q: 2 * x * q - p, jnp.where(direct, 0, n)))

@@ -7,7 +7,7 @@ from typing import Any
 
 import jax.numpy as jnp
 
-from facade.core.declare import LINALG, composite, op
+from facade.core.declare import LINALG, TOP, composite, op
 from facade.core.kernels import Array, Dims, DType, Scalar, wrap_dim, wrap_dims
 from facade.core.promotion import FLOATING
 from facade.core.tensor import Tensor
@@ -115,6 +115,15 @@ def norm(
     if isinstance(p, str) and p != "fro":
         raise RuntimeError(f"norm: p must be a number, 'fro' or 'nuc', not {p!r}")
     return vector_norm(input, 2 if p is None or isinstance(p, str) else p, dim, keepdim, dtype=dtype)
+
+
+@composite(at=TOP)
+def norm_except_dim(v: Tensor, pow: int = 2, dim: int = 0) -> Tensor:
+    """The norm of each slice along `dim`, shaped to broadcast against `v`. A `dim` of -1 gives the norm of it all."""
+    if dim == -1:
+        return vector_norm(v, pow)
+    others = [axis for axis in range(v.ndim) if axis != wrap_dim(dim, v.ndim)]
+    return vector_norm(v, pow, others, keepdim=True) if others else v.abs()
 
 
 @composite()

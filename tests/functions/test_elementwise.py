@@ -77,6 +77,14 @@ def test_isin_never_finds_nan(candidates):
     agree(lambda lib: lib.isin(lib.tensor(AWKWARD), lib.tensor([nan, -0.0, inf, *range(3, candidates)])))
 
 
+def test_questions_with_python_answers():
+    def program(lib):
+        x = lib.tensor([2])
+        return x.is_nonzero(), x.is_signed(), x.byte().is_signed(), x.is_same_size(x[0]), x.equal(x[0]), x.equal(x / 1)
+
+    agree(program)
+
+
 def test_shifts_past_the_width():
     def program(lib):
         x, places = lib.tensor([[-5], [5]]).int(), lib.tensor([-1, 0, 31, 32, 100]).int()

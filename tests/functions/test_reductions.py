@@ -73,6 +73,11 @@ def test_ways_to_name_dimensions():
     agree(program)
 
 
+@pytest.mark.parametrize(("shape", "dim"), [((2, 3, 4), 0), ((2, 3, 4), 1), ((2, 3), -1), ((3,), 0)])
+def test_the_norm_of_each_slice(shape, dim):
+    agree(lambda lib: lib.norm_except_dim(sample(lib, *shape), 2, dim))
+
+
 def test_reductions_of_nothing():
     def program(lib):
         x = lib.ones(0, 2)
