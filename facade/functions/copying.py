@@ -10,7 +10,7 @@ import jax.numpy as jnp
 from facade.core.declare import METHOD, TOP, composite, op, tensor_property
 from facade.core.kernels import Array, Number, Scalar, broadcast_shapes
 from facade.core.tensor import Tensor, wrap
-from facade.core.views import detached, layout_of, point_at, view_of
+from facade.core.views import detached, layout_of, point_at, strides_of, view_of
 from facade.core.writes import write
 from facade.functions.operands import check_fits
 from facade.runtime.formats import check_memory_format, memory_format
@@ -41,7 +41,7 @@ def is_contiguous(self: Tensor, memory_format: memory_format | None = None) -> b
     """Whether the elements lie in row-major order, with no gaps."""
     if check_memory_format(memory_format).startswith("channels_last"):
         return False
-    return self._view is None or layout_of(self).is_contiguous()
+    return self._view is None or strides_of(self).is_contiguous()
 
 
 @composite(at=METHOD)
@@ -54,7 +54,7 @@ def contiguous(self: Tensor, memory_format: memory_format | None = None) -> Tens
 @composite(at=METHOD)
 def stride(self: Tensor, dim: int | None = None) -> Any:
     """How many elements apart neighbours would lie along each dimension, or along `dim`."""
-    strides = layout_of(self).strides
+    strides = strides_of(self).strides
     return strides if dim is None else strides[dim]
 
 

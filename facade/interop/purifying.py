@@ -16,9 +16,8 @@ from facade.core.nodes import Edge
 from facade.core.tensor import Tensor
 from facade.func._modules import functional_call
 from facade.functions.sharing import shared_array
-from facade.interop.narrowing import evaluate_with_narrow_indices
 from facade.modules.module import Module
-from facade.runtime import checks, dtypes, xla
+from facade.runtime import checks, dtypes, rewrites, xla
 from facade.runtime.traces import Piece, TraceError
 from facade.runtime.values import Value, spec_of
 from facade.tracing.lifting import Lift, TapedTrace
@@ -38,7 +37,9 @@ def _jitted(piece: Piece, x64: bool) -> Callable[..., list[Array]]:
         return [r.astype(jnp.int32) if r.dtype == jnp.int64 and not x64 else r for r in results]
 
     def narrowed(arrays: Sequence[Array], numbers: Sequence[Array]) -> list[Array]:
-        return evaluate_with_narrow_indices(jax.make_jaxpr(function)(arrays, numbers), [*arrays, *numbers])
+        return rewrites.replay(
+            jax.make_jaxpr(function)(arrays, numbers), [*arrays, *numbers], rewrites.with_narrow_indices
+        )
 
     return jax.jit(function if x64 else narrowed)
 

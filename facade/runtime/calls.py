@@ -11,7 +11,7 @@ import numpy as np
 from jax import Array, lax
 from jax.extend.core import jaxpr_as_fun
 
-from facade.runtime import checks, devices, dtypes, host, xla
+from facade.runtime import checks, devices, dtypes, host, rewrites, xla
 from facade.runtime.values import Spec, spec_of
 
 # Up to this many elements in any array, running once on NumPy is far cheaper than compiling.
@@ -61,9 +61,17 @@ class Call:
         """Repeat the traced operation inside a larger trace."""
         return list(jaxpr_as_fun(self.jaxpr)(*arguments))
 
+    def replay_tuned(self, *arguments: Array) -> list[Array]:
+        """`replay`, in the form that runs fastest on this call's device."""
+        return rewrites.replay(self.jaxpr, arguments, rewrites.for_cpu) if self._on_cpu else self.replay(*arguments)
+
+    @property
+    def _on_cpu(self) -> bool:
+        return (self.device or devices.best_device()).type == "cpu"
+
     @cached_property
     def on_xla(self) -> Callable[..., Any]:
-        return xla.compile_for(self.device, self.replay, self._arguments)
+        return xla.compile_for(self.device, self.replay_tuned, self._arguments)
 
     @cached_property
     def on_host(self) -> Callable[..., Any] | None:
@@ -72,9 +80,8 @@ class Call:
 
     @cached_property
     def suits_host(self) -> bool:
-        on_cpu = (self.device or devices.best_device()).type == "cpu"
         small = all(spec.numel <= HOST_ELEMENTS for spec in self.operands + self.results)
-        return on_cpu and small and self.on_host is not None
+        return self._on_cpu and small and self.on_host is not None
 
     def __repr__(self) -> str:
         return f"{self.name}({', '.join(map(repr, self.operands))})"

@@ -74,7 +74,9 @@ class Program:
         all_hold: dict[frozenset[int], Array] = {}
 
         for slot, call, operands in self._steps:
-            results = call.replay(*(arrays[o] for o in operands), *(numbers[slot, i] for i in range(len(call.numbers))))
+            results = call.replay_tuned(
+                *(arrays[o] for o in operands), *(numbers[slot, i] for i in range(len(call.numbers)))
+            )
             own = range(len(flags), len(flags) + 2 * len(call.checks), 2)
             flags += results[len(call.results) :]
             relied = nothing.union(own, *(relies_on.get(operand, nothing) for operand in operands))

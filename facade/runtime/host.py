@@ -14,7 +14,7 @@ from jax.extend.core import Literal
 from facade.runtime.host_rules import RULES, Unsupported
 from facade.runtime.values import HostArray
 
-NESTED = {"jit": "jaxpr", "closed_call": "call_jaxpr", "custom_jvp_call": "call_jaxpr"}
+NESTED = {"jit": "jaxpr", "closed_call": "call_jaxpr", "custom_jvp_call": "call_jaxpr", "custom_vjp_call": "call_jaxpr"}
 _ONLY_MOVE = """broadcast_in_dim concatenate copy dynamic_slice dynamic_update_slice gather reshape rev select_n slice
     split squeeze stack transpose unstack""".split()
 
