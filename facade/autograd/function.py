@@ -25,6 +25,7 @@ class FunctionCtx(Node):
 
     needs_input_grad: tuple[bool, ...]
     _function: ClassVar[type[Function]]
+    _runs_without_grads = True
 
     def __init__(self, arguments: Sequence[Any] = ()) -> None:
         self.needs_input_grad = tuple(isinstance(a, Tensor) and a.requires_grad for a in arguments)

@@ -112,13 +112,17 @@ def gradcheck(
     nondet_tol: float = 0.0,
     check_undefined_grad: bool = True,
     check_grad_dtypes: bool = False,
+    check_batched_grad: bool = False,
+    check_forward_ad: bool = False,
     fast_mode: bool = False,
 ) -> bool:
     """Compare `func`'s gradients with finite differences. Use float64 inputs, since `eps` is small.
 
-    `check_undefined_grad` and `check_grad_dtypes` ask for what always holds here: a node that gets no gradient
-    is not run, and gradients have their inputs' dtypes. `fast_mode` is only a speed hint.
+    `check_undefined_grad`, `check_grad_dtypes` and `check_batched_grad` ask for what the engine always ensures.
+    `fast_mode` is only a speed hint.
     """
+    if check_forward_ad:
+        raise NotImplementedError("forward-mode derivatives come from the backward pass, so there is none to check")
     arguments = _as_tuple(inputs)
     if not _requiring_grad(arguments):
         raise ValueError("gradcheck expects at least one input tensor to require gradient")

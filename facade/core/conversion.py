@@ -10,6 +10,7 @@ import numpy as np
 
 from facade.core.methods import TensorMethods
 from facade.runtime import dtypes
+from facade.runtime.recording import read
 from facade.runtime.values import HostArray
 
 _PYTHON_NUMBERS = frozenset({bool, int, float, complex})
@@ -23,6 +24,10 @@ def to_host_array(data: Any, dtype: dtypes.dtype | None = None) -> HostArray:
             return np.array(data, own._numpy, order="C")
         with np.errstate(all="ignore"):
             return np.array(data, dtype._numpy, order="C")
+
+    if isinstance(data, TensorMethods):
+        tensor: Any = data
+        return to_host_array(read(tensor._value()), dtype)
 
     found: set[dtypes.dtype] = set()
     data = _survey(data, found)
@@ -46,7 +51,9 @@ def _survey(data: Any, found: set[dtypes.dtype]) -> Any:
     elif isinstance(data, TensorMethods):
         tensor: Any = data
         found.add(tensor.dtype)
-        return tensor.tolist()
+        if tensor.numel() != 1:
+            raise ValueError("only one element tensors can be converted to Python scalars; join others with stack()")
+        return tensor.item()
     elif isinstance(data, (str, bytes)):
         raise TypeError(f"cannot make a tensor from text: {data[:20]!r}")
     elif hasattr(data, "__array__"):

@@ -42,20 +42,17 @@ def run_backward(
     with set_grad_enabled(create_graph):
         _send(waiting, [edge for edge, _ in roots], [grad for _, grad in roots])
         for node in order:
-            grads: Grads
-            if node._arity == 1:
-                if (terms := waiting.pop((node, 0), None)) is None:
-                    continue
-                grads = [terms[0] if len(terms) == 1 else total(terms)]
+            if node._arity == 1 and (terms := waiting.pop((node, 0), None)):
+                grads: Grads = [terms[0] if len(terms) == 1 else total(terms)]
             else:
                 arrived = [waiting.pop((node, number), None) for number in range(node._arity)]
-                if not any(arrived):
+                if not any(arrived) and not node._runs_without_grads:
                     continue
                 grads = [total(terms) if terms else None for terms in arrived]
             hooks = node._hooks
             runs = to_run is None or node in to_run
             if hooks is not None and (runs or node in target_nodes) and node not in ends:
-                _run_tensor_hooks(hooks, grads, retain=targets is None or run_targets)
+                _run_tensor_hooks(hooks, grads)
             if node in target_nodes:
                 captured.update({(node, nr): grad for nr, grad in enumerate(grads) if grad is not None})
             if not runs:
@@ -109,7 +106,7 @@ def _leading_to(order: Sequence[Node], targets: Collection[Edge], run_targets: b
     return found
 
 
-def _run_tensor_hooks(hooks: NodeHooks, grads: Grads, retain: bool) -> None:
+def _run_tensor_hooks(hooks: NodeHooks, grads: Grads) -> None:
     for number, grad in enumerate(grads):
         if grad is None:
             continue
@@ -117,7 +114,7 @@ def _run_tensor_hooks(hooks: NodeHooks, grads: Grads, retain: bool) -> None:
             replacement = hook(grad)
             if replacement is not None:
                 grad = grads[number] = _checked_replacement(grad, replacement, hook)
-        if retain and number in hooks.retained and (tensor := hooks.retained[number]()) is not None:
+        if number in hooks.retained and (tensor := hooks.retained[number]()) is not None:
             accumulate(tensor, grad)
 
 
@@ -152,7 +149,7 @@ def _watched_backward(node: Node, grads: Grads) -> Grads:
 
     results: Grads = [None] * len(node._edges)
     try:
-        if any(grad is not None for grad in grads):
+        if node._runs_without_grads or any(grad is not None for grad in grads):
             results = list(node._backward(grads))
     except Exception:
         if mode.anomaly:

@@ -25,12 +25,14 @@ class Node:
     _hooks: NodeHooks | None
     _sequence: int
     """Increases with time, so a node's is greater than that of any node that it points to."""
+    _runs_without_grads = False
+    """Whether the backward step runs even if only Nones have reached it."""
 
     def _link(self, edges: Sequence[Edge | None], arity: int) -> None:
         self._edges, self._arity, self._hooks, self._sequence = edges, arity, None, next_sequence()
 
     def _backward(self, grads: list[Any]) -> Sequence[Any]:
-        """Give a gradient or None for each edge. At least one of `grads` is not None."""
+        """Given a gradient or None for each output, give one for each edge."""
         raise NotImplementedError
 
     def _release(self) -> None:

@@ -151,6 +151,13 @@ def _twin(kind: type[Tensor], source: Tensor, requires_grad: bool) -> Tensor:
 
 
 @composite(at=METHOD)
+def as_subclass(self: Tensor, cls: type[Tensor]) -> Tensor:
+    """An alias whose class is `cls`. Operators on it still give plain Tensors."""
+    alias = self.view(self.shape)
+    return _twin(cls, alias, alias.requires_grad)
+
+
+@composite(at=METHOD)
 def __copy__(self: Tensor) -> Tensor:
     twin = _twin(type(self), detached(self), self.requires_grad)
     twin.__dict__.update(self.__dict__)

@@ -6,14 +6,16 @@ from typing import Any
 
 import numpy as np
 
+from facade.core.conversion import to_host_array
 from facade.core.declare import METHOD, TOP, composite, tensor_property
 from facade.core.kernels import wrap_dim
 from facade.core.modes import mode
 from facade.core.printing import format_tensor
-from facade.core.tensor import Tensor
+from facade.core.tensor import Tensor, wrap
 from facade.runtime import dtypes, formats
 from facade.runtime.recording import read
 from facade.runtime.tiers import Cause
+from facade.runtime.values import from_host
 
 
 @composite(at=METHOD)
@@ -75,16 +77,29 @@ def is_cpu(self: Tensor) -> bool:
     return self.device.type == "cpu"
 
 
+def _never(name: str) -> None:
+    def answer(self: Tensor) -> bool:
+        """Always false: facade has no such tensors."""
+        return False
+
+    answer.__name__ = name
+    tensor_property(answer)
+
+
+for _name in ("is_meta", "is_mps", "is_nested", "is_quantized", "is_sparse", "is_xpu"):
+    _never(_name)
+
+
+@composite()
+def get_device(input: Tensor) -> int:
+    """The index of the tensor's accelerator, or -1 on the CPU."""
+    return -1 if input.device.type == "cpu" else input.device.index or 0
+
+
 @tensor_property
 def layout(self: Tensor) -> Any:
     """Always `strided`: every tensor is dense."""
     return formats.strided
-
-
-@tensor_property
-def is_sparse(self: Tensor) -> bool:
-    """Always false: every tensor is dense."""
-    return False
 
 
 @composite()
@@ -141,6 +156,11 @@ def __array__(self: Tensor, dtype: Any = None, copy: bool | None = None) -> Any:
     if copy is False:
         raise ValueError("a tensor cannot share its memory with NumPy")
     return numpy(self).astype(dtype or self.dtype._numpy, copy=False)
+
+
+@composite(at=METHOD)
+def __array_wrap__(self: Tensor, array: Any, context: Any = None, return_scalar: bool = False) -> Tensor:
+    return wrap(from_host(to_host_array(array)))
 
 
 @composite(at=METHOD)

@@ -49,13 +49,17 @@ def _record_with_care(recorder: Recorder, call: Call, operands: Sequence[Value],
             cuts.cut(recorder, Cause.READ)
         recorder.device = call.device
     slots = [o.slot if o.recorder is recorder else _input_slot(recorder, o) for o in operands]
-    first = len(recorder.entries)
+    slot = first = len(recorder.entries)
+    instruction: Any = (call, *slots)
     results, entries = [], []
-    for slot, spec in enumerate(call.results, first):
+    for spec in call.results:
         result = Value()
-        result.spec, result.recorder, result.slot = spec, recorder, slot
+        result.spec = spec
+        result.recorder = recorder
+        result.slot = slot
         results.append(result)
-        entries.append(((call, *slots) if slot == first else None, numbers, ref(result)))
+        entries.append((instruction, numbers, ref(result)))
+        instruction, slot = None, slot + 1
     if call.checks or recorder.watching:
         recorder.sites[first] = user_site()
     recorder.entries += entries

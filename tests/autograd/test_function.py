@@ -94,6 +94,16 @@ def test_a_dirty_input_is_returned_with_the_new_node(part):
     agree(program)
 
 
+def test_a_backward_runs_even_if_only_none_reaches_it():
+    def program(lib):
+        x = sample(lib, 2, requires_grad=True)
+        h = define(lib, lambda ctx, x: x * 1, lambda ctx, grad: grad + 3).apply(x)
+        define(lib, lambda ctx, x: x * 1, lambda ctx, grad: None).apply(h).sum().backward()
+        return x.grad
+
+    agree(program)
+
+
 def test_setup_context_numpy_and_a_nested_backward():
     def program(lib):
         def backward(ctx, grad):

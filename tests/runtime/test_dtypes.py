@@ -76,6 +76,11 @@ def test_shape_and_dtype_errors_are_immediate_and_of_pytorchs_type(program):
         program(facade)
 
 
+def test_tensors_in_a_list_count_as_numbers():
+    agree(lambda lib: lib.tensor([lib.tensor([1]), lib.tensor(2.5)]))
+    both_raise(lambda lib: lib.tensor([lib.ones(2), lib.ones(2)]))
+
+
 def test_an_absent_device_is_named():
     with pytest.raises(RuntimeError, match="no xpu device"):
         facade.ones(1).to("xpu")

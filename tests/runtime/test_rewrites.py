@@ -13,7 +13,7 @@ FUNCTIONS = {
     "trailing axes": lambda x: x.mean((2, 3), keepdims=True),
     "around a channel": lambda x: jax.jit(lambda y: y.sum((3, 0, 2)))(x) + 1,
     "weight gradient": lambda x: jax.grad(lambda w: ((x[2:].repeat(2, 0) @ w.T) ** 2).sum())(
-        jnp.ones((5, 12), x.dtype)
+        jnp.ones((7, 12), x.dtype)
     ),
 }
 
