@@ -114,7 +114,9 @@ def _upsample(
         raise RuntimeError(f"cannot resize {list(input.shape)} to {list(size)}: only the batch may be empty")
     # PyTorch has a second "nearest" for small images: always in float32, and exact when it keeps or doubles a size.
     small = nearest and rank == 2 and sum(size) <= 128
-    real = np.float32 if input.dtype == jnp.float32 or small or (nearest and input.dtype == jnp.uint8) else np.float64
+    real: Any = (
+        np.float32 if input.dtype == jnp.float32 or small or (nearest and input.dtype == jnp.uint8) else np.float64
+    )
     for axis in range(-1, -rank - 1, -1):
         old, outputs = input.shape[axis], np.arange(size[axis], dtype=real)
         exact = small and mode == "nearest" and size[axis] in (old, 2 * old)

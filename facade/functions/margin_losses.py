@@ -131,6 +131,7 @@ def _multi_margin_loss(
         raise BadValue(f"p must be 1 or 2, not {p}")
     if weight is not None and weight.ndim != 1:
         raise BadValue("the weight must have one dimension")
+    check_reduction(reduction)
     scores = _score_rows(input, target)
     count, classes = scores.shape
     if target.ndim > 1 or target.size != count or (weight is not None and weight.size != classes):

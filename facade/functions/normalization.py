@@ -255,7 +255,7 @@ _publish_at_top("batch_norm", per_sample=False)
 _publish_at_top("instance_norm", per_sample=True)
 
 
-@op(promote=FLOATING, differentiable=False)
+@op(promote=FLOATING)
 def _statistics(input: Array, axes: Shape, eps: Scalar) -> tuple[Array, Array]:
     mean, variance = _moments(input, axes)
     return jnp.where(input.size > 0, mean, 0), lax.rsqrt(variance + eps)
@@ -267,7 +267,7 @@ def native_layer_norm(
 ) -> tuple[Tensor, Tensor, Tensor]:
     """`layer_norm`, with the mean and the reciprocal standard deviation that it used."""
     result = layer_norm(input, normalized_shape, weight, bias, eps)
-    return (result, *_statistics(input, range(-len(normalized_shape), 0), eps))
+    return (result, *_statistics(input.detach(), range(-len(normalized_shape), 0), eps))
 
 
 @composite(at=TOP)
@@ -295,5 +295,5 @@ def native_batch_norm(
     result = _channel_norm(input, running_mean, running_var, weight, bias, training, momentum, eps, False)
     if not training:
         return result, input.new_empty(0), input.new_empty(0)
-    mean, scale = _statistics(input, (0, *range(2, input.ndim)), eps)
+    mean, scale = _statistics(input.detach(), (0, *range(2, input.ndim)), eps)
     return result, mean.reshape(-1), scale.reshape(-1)
