@@ -6,16 +6,13 @@ A factory is written as a function of its own arguments, a `dtype` that may be N
 
 from __future__ import annotations
 
-import cmath
 from collections.abc import Callable, Sequence
 from functools import wraps
 from inspect import Parameter, Signature
 from typing import Any
 
-import jax.numpy as jnp
-
 from facade.core.declare import TOP, Place, publish
-from facade.core.kernels import Number, Shape, as_shape
+from facade.core.kernels import Shape, as_shape
 from facade.core.tensor import Tensor, wrap
 from facade.core.writes import write_out
 from facade.runtime import devices, dtypes, formats
@@ -128,16 +125,3 @@ def dtype_or_default(given: Any) -> dtype:
 def from_computed(array: HostArray, dtype: dtype, device: Device) -> Tensor:
     """Round an array that NumPy computed. It is an input of the program, so other contents need no compilation."""
     return wrap(from_host(array.astype(dtype._numpy, order="C"), device))
-
-
-def check_fits(value: Number, dtype: dtype, name: str) -> None:
-    """Refuse a number that `dtype` cannot hold. As in PyTorch, a negative one may wrap into an unsigned type."""
-    if dtype is dtypes.bool:
-        return
-    if dtypes.is_inexact(dtype):
-        fits = not cmath.isfinite(value) or max(abs(value.real), abs(value.imag)) <= float(jnp.finfo(dtype._numpy).max)
-    else:
-        limits = jnp.iinfo(dtype._numpy)
-        fits = (limits.min or -limits.max) <= value.real <= limits.max
-    if not fits or (value.imag and not dtype.is_complex):
-        raise RuntimeError(f"{name}: the value {value} cannot be converted to {dtype} without overflow")

@@ -13,7 +13,8 @@ from facade.core.declare import METHOD, TOP, composite, op
 from facade.core.kernels import Array, DType, Number, Scalar, Shape, as_shape
 from facade.core.tensor import Tensor, wrap
 from facade.functions.copying import cast, clone
-from facade.functions.creation import Device, check_fits, dtype_or_default, factory, finish, imitator, new_shape
+from facade.functions.creation import Device, dtype_or_default, factory, finish, imitator, new_shape
+from facade.functions.operands import check_fits
 from facade.runtime import devices, dtypes
 from facade.runtime.devices import DeviceLike
 from facade.runtime.dtypes import dtype
@@ -160,7 +161,7 @@ def _filled(shape: Shape, value: Any, dtype: dtype | None, device: Device) -> Te
     for kind in (bool, int, float, complex):
         if isinstance(value, kind):
             dtype = dtype or dtypes.of_python(kind)
-            check_fits(value, dtype, "full")
+            check_fits("full", value, dtype)
             return _full(shape, value, dtype, device)
     raise TypeError(f"full: the value must be a number, not {type(value).__name__}")
 

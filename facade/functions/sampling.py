@@ -15,9 +15,10 @@ from facade.core.kernels import Array, DType, Key, Offset, Operand, Scalar, Shap
 from facade.core.promotion import FLOATING
 from facade.core.tensor import Tensor
 from facade.core.writes import write
-from facade.functions.creation import Device, check_fits, dtype_or_default, factory, imitator, new_shape
+from facade.functions.creation import Device, dtype_or_default, factory, imitator, new_shape
 from facade.functions.factories import empty
 from facade.functions.generators import Generator, next_key
+from facade.functions.operands import check_fits
 from facade.runtime import dtypes
 from facade.runtime.dtypes import dtype
 
@@ -111,7 +112,7 @@ def uniform_(
     if not 0 <= width < math.inf:
         raise RuntimeError(f"uniform_: [{low}, {high}) must be a finite range that starts at its lower end")
     if dtypes.is_inexact(self.dtype):
-        check_fits(max(-low, high, width), self.dtype, "uniform_")
+        check_fits("uniform_", max(-low, high, width), self.dtype)
     return write(self, _uniform(self, next_key(generator), low / width if width else 0.0, width, low, high))
 
 
@@ -188,7 +189,7 @@ def _integers(
         raise RuntimeError(f"{name}: the lower bound must be less than the upper one, but got {low} and {high}")
     first, last = _whole_numbers(dtype)
     if dtypes.is_inexact(dtype):
-        check_fits(max(-low, high - 1), dtype, name)
+        check_fits(name, max(-low, high - 1), dtype)
     elif low < first or high - 1 > last:
         raise RuntimeError(f"{name}: the range [{low}, {high}) is out of bounds for {dtype}")
     return _randint(next_key(generator), low, high - 1, shape, dtype, device)
