@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from functools import partial
 from typing import Any
 
@@ -46,17 +46,21 @@ def _product_jvp(primals: Sequence[Array], tangents: Sequence[Array]) -> tuple[A
     input, rows, values = primals
     factors, changes = (input, values), (tangents[0], tangents[2])
 
-    def total(terms: Sequence[Array]) -> Array:
-        return terms[0].at[rows].add(terms[1])
+    def total(term: Callable[[Array, Array], Array]) -> Array:
+        own, others = map(term, factors, changes)
+        return own.at[rows].add(others)
 
-    nonzero = [jnp.where(factor == 0, 1, factor) for factor in factors]
-    zeros = total([(factor == 0).astype(jnp.int32) for factor in factors])
-    # This sum is always zero, but it carries the second derivative.
-    lone_zero = total([jnp.where(factor == 0, factor, 0) for factor in factors])
-    at_zeros = total([jnp.where(f == 0, change, 0) for f, change in zip(factors, changes, strict=True)])
-    relative = total([jnp.where(f == 0, 0, c) / n for f, c, n in zip(factors, changes, nonzero, strict=True)])
-    change = jnp.where(zeros == 0, relative, jnp.where(zeros == 1, at_zeros + lone_zero * relative, 0))
-    return _product(*primals), _product(nonzero[0], rows, nonzero[1]) * change
+    def nonzero(factor: Array) -> Array:
+        return jnp.where(factor == 0, 1, factor)
+
+    zeros = total(lambda factor, change: (factor == 0).astype(jnp.int32))
+    relative = total(lambda factor, change: jnp.where(factor == 0, 0, change) / nonzero(factor))
+    at_zeros = total(lambda factor, change: jnp.where(factor == 0, change, 0))
+    # These two are always zero, but they carry the second derivative where one factor is zero, or two are.
+    one_zero = total(lambda factor, change: jnp.where(factor == 0, factor, 0))
+    two_zeros = one_zero * at_zeros - total(lambda factor, change: jnp.where(factor == 0, factor, 0) * change)
+    cases = jnp.where(zeros == 1, at_zeros + one_zero * relative, jnp.where(zeros == 2, two_zeros, 0))
+    return _product(*primals), _product(nonzero(input), rows, nonzero(values)) * jnp.where(zeros == 0, relative, cases)
 
 
 def _identity(reduce: str, dtype: Any) -> Array:

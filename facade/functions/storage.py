@@ -19,7 +19,7 @@ from facade.core.tensor import Cell, Tensor, wrap
 from facade.core.views import layout_of, point_at, strides_of, view_of_cell
 from facade.core.writes import change_view, check_writable
 from facade.functions.gathering import take_rows
-from facade.functions.shapes import given_sizes, squeeze, swapaxes, t, transpose, unsqueeze
+from facade.functions.shapes import given_sizes
 from facade.runtime import devices
 from facade.runtime.formats import check_memory_format, memory_format
 
@@ -62,8 +62,8 @@ def _in_place(viewer: Callable[..., Tensor], name: str) -> Callable[..., Tensor]
     return change
 
 
-for _viewer in (squeeze, unsqueeze, t, transpose, swapaxes):
-    composite(at=METHOD, aliases=["swapdims_"] * (_viewer is transpose))(_in_place(_viewer, _viewer.__name__))
+for _name in ("squeeze", "unsqueeze", "t", "transpose", "swapaxes", "swapdims"):
+    composite(at=METHOD)(_in_place(getattr(Tensor, _name), _name))
 composite()(_in_place(as_strided, "as_strided"))
 
 

@@ -76,6 +76,13 @@ def test_gradients_with_repeated_positions_ties_and_zeros(code):
     agree(program)
 
 
+def test_a_scattered_product_has_the_true_second_derivative_at_zeros():
+    x = facade.tensor([2.0, 0, 0], dtype=facade.float64, requires_grad=True)
+    y = facade.tensor([3.0, 4, 0, 5], dtype=facade.float64, requires_grad=True)
+    index = facade.tensor([0, 1, 2, 2])
+    assert facade.autograd.gradgradcheck(lambda x, y: x.scatter_reduce(0, index, y, "prod"), (x, y))
+
+
 @pytest.mark.parametrize(
     "code",
     [
