@@ -27,4 +27,10 @@ RULES = {
     "msort": undefined(_TIES, when=_has_ties, checks=["grad", "gradgrad"]),
     "aminmax": _CASTS_INTO_OUT,
     "complex": _CASTS_INTO_OUT,
+    "pow": differs(
+        "on one sample, a broadcast exponent's gradient is a sum of large terms, and rounds 2e-4 away from PyTorch's",
+        checks=["grad"],
+        dtypes=["float32"],
+        when=lambda sample: tuple(sample.input.shape) == (10, 1, 5),
+    ),
 }
