@@ -14,6 +14,7 @@ from facade.core.conversion import to_host_array
 from facade.core.declare import METHOD, composite, op
 from facade.core.kernels import Array, Raw, broadcast_shapes
 from facade.core.tensor import Tensor, wrap
+from facade.core.views import step_of
 from facade.core.writes import write
 from facade.functions.copying import copy_, fill_
 from facade.functions.gathering import in_range
@@ -192,6 +193,18 @@ def __getitem__(self: Tensor, index: Any) -> Tensor:
     return view(self, self.shape) if part is self else part
 
 
+def _is_same_view(part: Tensor, value: Tensor) -> bool:
+    if part._cell is not value._cell or part.requires_grad or value.requires_grad:
+        return False
+    one, other = step_of(part), step_of(value)
+    while one is not None and other is not None:
+        plain = all(type(offset) is int for offset in one.offsets + other.offsets)
+        if not plain or (one.operator, one.static, one.offsets) != (other.operator, other.static, other.offsets):
+            return False
+        one, other = one.previous, other.previous
+    return one is other
+
+
 @composite(at=METHOD)
 def __setitem__(self: Tensor, index: Any, value: Any) -> None:
     if isinstance(value, np.generic):
@@ -206,6 +219,8 @@ def __setitem__(self: Tensor, index: Any, value: Any) -> None:
     part, indices = _apply_basic(self, None if index is True else index)
     if indices:
         write(part, _assigned(part, indices, value, False))
+    elif isinstance(value, Tensor) and _is_same_view(part, value):
+        return  # `x[i] += y` has already written through the view that it now assigns.
     elif isinstance(value, Tensor) and value.ndim:
         copy_(part, value)
     else:

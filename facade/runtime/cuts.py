@@ -63,7 +63,8 @@ def _run(recorder: Recorder, cause: Cause) -> None:
     sites, watched, compiles = recorder.sites, bool(recorder.watching), totals.compiles
     totals.cuts += 1
 
-    program = None if recorder.has_spoiled_input or recorder.on_host else tiers.program_for(graph, cause)
+    may_fuse = not (recorder.has_spoiled_input or recorder.on_host)
+    program = tiers.program_for(graph, cause, recorder.ends_a_pass) if may_fuse else None
     uploads = recorder.host_inputs and not recorder.on_host
     buffers = _upload_reused(recorder, payloads, only_large=program is None) if uploads else payloads
 

@@ -43,7 +43,7 @@ def translate(jaxpr: Any) -> Callable[..., list[HostArray]] | None:
     def run(*arguments: HostArray) -> list[HostArray]:
         state = [*arguments, *constants]
         for function, sources, target in steps:
-            result = function(*[state[source] for source in sources])
+            result = function(*map(state.__getitem__, sources))
             if type(result) is list:
                 state[target : target + len(result)] = result
             else:

@@ -164,20 +164,36 @@ def _slice(equation: Any) -> Function:
     return lambda x: x[window].copy()
 
 
-def _window(shape: Any, sizes: Any, starts: Any) -> tuple[slice, ...]:
-    clamped = [max(min(int(start), full - size), 0) for full, size, start in zip(shape, sizes, starts, strict=True)]
-    return tuple(slice(start, start + size) for start, size in zip(clamped, sizes, strict=True))
+def _window(shape: Any, sizes: Any) -> Function:
+    """A function from start indices to the window of that size, shifted to lie inside the array as XLA shifts it."""
+    partial = [
+        (axis, size, full - size) for axis, (full, size) in enumerate(zip(shape, sizes, strict=True)) if size < full
+    ]
+
+    def window(starts: Any) -> tuple[slice, ...]:
+        parts = [slice(None)] * len(shape)
+        for axis, size, last in partial:
+            start = max(min(int(starts[axis]), last), 0)
+            parts[axis] = slice(start, start + size)
+        return tuple(parts)
+
+    return window
 
 
 def _dynamic_slice(equation: Any) -> Function:
-    sizes = _result(equation).shape
-    return lambda x, *starts: x[_window(x.shape, sizes, starts)].copy()
+    window = _window(equation.invars[0].aval.shape, _result(equation).shape)
+    return lambda x, *starts: x[window(starts)].copy()
 
 
-def _dynamic_update_slice(x: Any, update: Any, *starts: Any) -> Any:
-    result = np.array(x)
-    result[_window(x.shape, update.shape, starts)] = update
-    return result
+def _dynamic_update_slice(equation: Any) -> Function:
+    window = _window(_result(equation).shape, equation.invars[1].aval.shape)
+
+    def update(x: Any, new: Any, *starts: Any) -> Any:
+        result = np.array(x)
+        result[window(starts)] = new
+        return result
+
+    return update
 
 
 def _pad(equation: Any) -> Function:
@@ -300,7 +316,6 @@ _RENAMED: dict[str, Function] = {
     "atanh": np.arctanh,
     "clamp": lambda low, x, high: np.minimum(np.maximum(x, low), high),
     "copy": lambda x: x,
-    "dynamic_update_slice": _dynamic_update_slice,
     "eq": np.equal,
     "ge": np.greater_equal,
     "gt": np.greater,
@@ -341,6 +356,7 @@ RULES: dict[str, Rule] = {
     "div": _div,
     "dot_general": _dot,
     "dynamic_slice": _dynamic_slice,
+    "dynamic_update_slice": _dynamic_update_slice,
     "erf": _from_math(math.erf),
     "erfc": _from_math(math.erfc),
     "gather": _gather,

@@ -25,23 +25,21 @@ def run(
     """Give the buffer of each wanted slot, and the first failure. Calls that do not depend on it still run."""
     steps = graph.schedule()
     replaced = dict(graph.writes)
-    last_use = {}
-    for slot, call, operands in steps:
-        overwritten = (replaced[s] for s in range(slot, slot + len(call.results)) if s in replaced) if replaced else ()
-        for operand in (*operands, *overwritten):
-            last_use[operand] = slot
+    # An overwritten value stays until its write has happened, in case that fails.
+    last_use = {operand: slot for slot, _, operands in steps for operand in operands}
+    for new, old in graph.writes:
+        last_use[old] = max(last_use.get(old, 0), _call_slot(graph, new))
 
     buffers = list(payloads)
     first = None
+    may_be_spoiled = Failure in map(type, payloads)
     with jax.enable_x64(True), np.errstate(all="ignore"):
         for slot, call, operands in steps:
-            arguments = [buffers[operand] for operand in operands]
+            arguments = [*map(buffers.__getitem__, operands)]
             count = len(call.results)
-            failure = next((argument for argument in arguments if type(argument) is Failure), None)
+            failure = next((item for item in arguments if type(item) is Failure), None) if may_be_spoiled else None
             if failure is None:
-                arguments += [
-                    np.array(number, dtype) for number, dtype in zip(payloads[slot], call.numbers, strict=True)
-                ]
+                arguments += map(np.array, payloads[slot], call.numbers)
                 try:
                     results = _launch(call, arguments, any_size or (use_host and call.suits_host))
                 except Exception as error:  # Out of memory, say. Raising here would leave the work pending for ever.
@@ -52,12 +50,20 @@ def run(
                         failure = failed_check(call, results[count:], slot, sites)
                 first = first or failure
             if failure is not None:
+                may_be_spoiled = True
                 for target in range(slot, slot + count):
                     buffers[target] = _copy(buffers[replaced[target]]) if target in replaced else failure
             for operand in operands:
                 if last_use[operand] == slot and not graph.wanted[operand]:
                     buffers[operand] = None
     return buffers, first
+
+
+def _call_slot(graph: Graph, slot: int) -> int:
+    """The slot of the call that has a result at `slot`."""
+    while graph.instructions[slot] is None:
+        slot -= 1
+    return slot
 
 
 def _launch(call: Call, arguments: list[Any], use_host: bool) -> Sequence[Any]:

@@ -21,6 +21,7 @@ MAX_PROGRAMS = 256
 MAX_SIGHTINGS = 4096
 MAX_CREDIT = 4.0
 RECENT_CUTS = 8
+LONG_GRAPH = 500
 
 
 class Cause(Enum):
@@ -46,7 +47,7 @@ _credit = MAX_CREDIT
 _forced: Tier | None = None
 
 
-def program_for(graph: Graph, cause: Cause) -> Program | None:
+def program_for(graph: Graph, cause: Cause, has_backward: bool) -> Program | None:
     """The fused program to run, or None to run the graph's calls one at a time."""
     global _credit
     if _forced in ("xla", "host") or cause is Cause.EAGER or not devices.xla_is_usable():
@@ -56,7 +57,7 @@ def program_for(graph: Graph, cause: Cause) -> Program | None:
         program.last_used = totals.cuts
         _credit = min(_credit + 0.5, MAX_CREDIT)
         return program
-    if not _worth_compiling(graph, cause):
+    if not _worth_compiling(graph, cause, has_backward):
         return None
     try:
         program = _programs[graph] = Program(graph)
@@ -68,7 +69,7 @@ def program_for(graph: Graph, cause: Cause) -> Program | None:
     return program
 
 
-def _worth_compiling(graph: Graph, cause: Cause) -> bool:
+def _worth_compiling(graph: Graph, cause: Cause, has_backward: bool) -> bool:
     global _credit
     calls = [call for _, call, _ in graph.schedule()]
     if _forced == "fused" or len(calls) < 2:
@@ -86,13 +87,13 @@ def _worth_compiling(graph: Graph, cause: Cause) -> bool:
             _credit -= 1
             return True
         return False
-    if training or not all(call.suits_host for call in calls):
+    if training or (has_backward and cause is not Cause.CAP):
         return True
-    # NumPy runs this without compiling, so fusing pays only after many runs. A capped graph is
-    # thousands of calls long, and repays its compilation latest of all.
-    if cause is Cause.CAP:
-        return count >= 256
-    return count >= 4 or totals.cuts - last_cut <= RECENT_CUTS
+    on_host = all(call.suits_host for call in calls)
+    if len(calls) > LONG_GRAPH:
+        # Compiling takes about as long as 300 runs on NumPy, and at this length that would be a noticeable stall.
+        return count >= (256 if on_host else 8)
+    return not on_host or count >= 4 or totals.cuts - last_cut <= RECENT_CUTS
 
 
 def host_allowed() -> bool:

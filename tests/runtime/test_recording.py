@@ -60,6 +60,16 @@ def test_repeated_work_is_fused():
     assert [counted(lambda: (x.sin() * x + 2).sum().item())[1] for _ in range(4)][-1] == 1
 
 
+def test_a_long_python_loop_is_not_compiled_just_because_it_ran_twice():
+    def count():
+        counts = facade.zeros(3, 3)
+        for number in range(200):
+            counts[number % 3, 1] += 1
+        assert counts.tolist()[0] == [0, 67, 0]
+
+    assert counted(lambda: [count() for _ in range(3)])[0] == 0
+
+
 def test_graphs_that_never_repeat_stop_compiling():
     tiers.forget()
     weight = facade.nn.Parameter(facade.ones(4, 4) / 4)
