@@ -12,6 +12,7 @@ from typing import Any, NamedTuple
 
 import jax
 import jax.numpy as jnp
+import numpy as np
 from jax import lax
 
 from facade.core.declare import op
@@ -40,9 +41,11 @@ def _gru(incoming: Array, recurrent: Array, state: State) -> State:
 
 
 def _lstm(incoming: Array, recurrent: Array, state: State) -> State:
-    admit, keep, new, emit = jnp.split(incoming + recurrent, 4, -1)
-    cell = lax.logistic(keep) * state[1] + lax.logistic(admit) * jnp.tanh(new)
-    return lax.logistic(emit) * jnp.tanh(cell), cell
+    # A sigmoid is `tanh(x / 2) / 2 + 1 / 2`. One tanh over all four gates runs a third faster than four functions.
+    scale = np.repeat(np.array([0.5, 0.5, 1, 0.5], incoming.dtype), state[1].shape[-1])
+    admit, keep, new, emit = jnp.split(jnp.tanh((incoming + recurrent) * scale) * scale + (1 - scale), 4, -1)
+    cell = keep * state[1] + admit * new
+    return emit * jnp.tanh(cell), cell
 
 
 class Cell(NamedTuple):
