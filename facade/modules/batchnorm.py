@@ -60,7 +60,7 @@ class _NormBase(_Affine):
 
     def _load_from_state_dict(
         self, state_dict: dict[str, Any], prefix: str, local_metadata: dict[str, Any], *rest: Any
-    ) -> None:  # type: ignore[override]
+    ) -> None:
         # Checkpoints from before version 2, which include many published ones, have no count of batches.
         if (local_metadata.get("version") or 0) < 2 and self.num_batches_tracked is not None:
             state_dict.setdefault(f"{prefix}num_batches_tracked", self.num_batches_tracked)

@@ -158,21 +158,33 @@ class _ConvTransposeNd(_ConvNd):
         settings = (kernel, strides, sides, dilations, True, extra, groups, bias, padding_mode)
         super().__init__(in_channels, out_channels, *settings, device, dtype)
 
-    def _padding_to_reach(self, input: Tensor, output_size: Sequence[int]) -> list[int]:
-        if len(output_size) not in (self._dims, input.ndim):
-            raise ValueError(f"output_size must have {self._dims} or {input.ndim} elements, but got {output_size}")
+    def _output_padding(
+        self,
+        input: Tensor,
+        output_size: Sequence[int] | None,
+        stride: Sequence[int],
+        padding: Sequence[int],
+        kernel_size: Sequence[int],
+        num_spatial_dims: int,
+        dilation: Sequence[int] | None = None,
+    ) -> Sequence[int]:
+        """The output padding that gives `output_size`."""
+        if output_size is None:
+            return self.output_padding
+        if len(output_size) not in (num_spatial_dims, input.ndim):
+            raise ValueError(f"output_size must have {num_spatial_dims} or {input.ndim} elements, not {output_size}")
         extras = []
-        for dim in range(-self._dims, 0):
-            span = self.dilation[dim] * (self.kernel_size[dim] - 1) + 1
-            least = (input.shape[dim] - 1) * self.stride[dim] - 2 * self.padding[dim] + span
-            if not least <= output_size[dim] < least + self.stride[dim]:
-                most = least + self.stride[dim] - 1
+        for dim in range(-num_spatial_dims, 0):
+            span = (dilation[dim] if dilation else 1) * (kernel_size[dim] - 1) + 1
+            least = (input.shape[dim] - 1) * stride[dim] - 2 * padding[dim] + span
+            if not least <= output_size[dim] <= (most := least + stride[dim] - 1):
                 raise ValueError(f"an output size of {output_size[dim]} is outside the possible {least} to {most}")
             extras.append(output_size[dim] - least)
         return extras
 
     def forward(self, input: Tensor, output_size: Sequence[int] | None = None) -> Tensor:
-        extra = self.output_padding if output_size is None else self._padding_to_reach(input, output_size)
+        window = (self.stride, self.padding, self.kernel_size, self._dims, self.dilation)
+        extra = self._output_padding(input, output_size, *window)
         convolve = getattr(F, f"conv_transpose{self._dims}d")
         return convolve(input, self.weight, self.bias, self.stride, self.padding, extra, self.groups, self.dilation)
 

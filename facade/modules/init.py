@@ -15,6 +15,7 @@ from jax.scipy.special import ndtr, ndtri
 from facade.core.declare import op
 from facade.core.kernels import Array, Key, Scalar
 from facade.core.modes import no_grad
+from facade.core.promotion import FLOATING
 from facade.core.tensor import Tensor
 from facade.functions.generators import Generator, next_key
 from facade.modules.operators import ops
@@ -73,15 +74,14 @@ def normal_(tensor: Tensor, mean: float = 0.0, std: float = 1.0, generator: Gene
     return tensor.normal_(mean, std, generator=generator)
 
 
-@op(differentiable=False)
+@op(promote=FLOATING, refuse="complex", differentiable=False)
 def _truncated_normal(like: Array, key: Key, mean: Scalar, std: Scalar, a: Scalar, b: Scalar) -> Array:
     # Inverts the distribution function. That is precise only below the mean, so an upper range is mirrored.
-    low, high = ((bound.astype(jnp.float64) - mean) / std for bound in (a, b))
-    sign = jnp.where(low + high > 0, -1, 1)
-    start, stop = ndtr(sign * low), ndtr(sign * high)
-    chance = start + (stop - start) * key.uniform(like.shape, jnp.float64)
-    standard = sign * ndtri(jnp.clip(chance, np.finfo(np.float64).tiny, 1 - np.finfo(np.float64).eps))
-    return jnp.clip(mean + std * standard, a, b).astype(like.dtype)
+    low, high = (a - mean) / std, (b - mean) / std
+    sign = jnp.where(low + high > 0, -1, 1).astype(like.dtype)
+    start, stop, step = ndtr(sign * low), ndtr(sign * high), jnp.finfo(like.dtype).epsneg
+    share = jnp.maximum(key.uniform(like.shape, like.dtype), step)  # Exactly 0 would land on a far-off bound.
+    return jnp.clip(mean + std * sign * ndtri(start + (stop - start) * share), a, b)
 
 
 @no_grad()
@@ -128,7 +128,8 @@ def dirac_(tensor: Tensor, groups: int = 1) -> Tensor:
     if outputs % groups:
         raise ValueError(f"dirac_: {outputs} output channels cannot form {groups} groups")
     weight = np.zeros(tensor.shape, bool)
-    weight[:, :, *(size // 2 for size in kernel)] = np.tile(np.eye(outputs // groups, inputs), (groups, 1))
+    centre: Any = (..., *(size // 2 for size in kernel))
+    weight[centre] = np.tile(np.eye(outputs // groups, inputs), (groups, 1))
     return tensor.copy_(ops.from_numpy(weight))
 
 

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import math
-import numbers
 import warnings
 from collections.abc import Callable
 from typing import Any
@@ -106,7 +105,7 @@ class HuberLoss(_Loss):
 
     def __init__(self, reduction: str = "mean", delta: float = 1.0) -> None:
         super().__init__(reduction=reduction)
-        if not isinstance(delta, numbers.Real):
+        if not isinstance(delta, (int, float)):
             raise TypeError(f"HuberLoss: delta must be a real number, not {type(delta).__name__}")
         self.delta = delta
 

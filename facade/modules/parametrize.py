@@ -110,7 +110,7 @@ def _computed(name: str) -> property:
 
 
 @functools.cache
-def _class_for(base: type[Module], names: tuple[str, ...]) -> type[Module]:
+def _class_for(base: type, names: tuple[str, ...]) -> Any:
     """`base`, with a property for each parametrized tensor."""
 
     def reduce(module: Module, protocol: int) -> tuple[Any, ...]:
@@ -120,7 +120,7 @@ def _class_for(base: type[Module], names: tuple[str, ...]) -> type[Module]:
     return type(f"Parametrized{base.__name__}", (base,), body) if names else base
 
 
-def _blank(base: type[Module], names: tuple[str, ...]) -> Module:
+def _blank(base: type, names: tuple[str, ...]) -> Module:
     """Pickles name this function, so its path and arguments must stay as they are."""
     return object.__new__(_class_for(base, names))
 
@@ -131,7 +131,7 @@ def is_parametrized(module: Module, tensor_name: str | None = None) -> bool:
     return isinstance(chains, ModuleDict) and (len(chains) > 0 if tensor_name is None else tensor_name in chains)
 
 
-def type_before_parametrizations(module: Module) -> type[Module]:
+def type_before_parametrizations(module: Module) -> type:
     """The class that the module was made with."""
     return type(module).__bases__[0] if is_parametrized(module) else type(module)
 
@@ -153,7 +153,7 @@ def register_parametrization(module: M, tensor_name: str, parametrization: Modul
     if not is_parametrized(module):
         module.add_module("parametrizations", ModuleDict())
     module.parametrizations[tensor_name] = chain
-    module.__class__ = _class_for(base, tuple(module.parametrizations))  # type: ignore[assignment]
+    module.__class__ = _class_for(base, tuple(module.parametrizations))
     return module
 
 
@@ -172,7 +172,7 @@ def remove_parametrizations(module: M, tensor_name: str, leave_parametrized: boo
     else:
         raise ValueError(f"'{tensor_name}' has several sources, so it needs leave_parametrized=True")
     del module.parametrizations[tensor_name]
-    module.__class__ = _class_for(base, tuple(module.parametrizations))  # type: ignore[assignment]
+    module.__class__ = _class_for(base, tuple(module.parametrizations))
     if not module.parametrizations:
         del module.parametrizations
     (module.register_parameter if isinstance(tensor, Parameter) else module.register_buffer)(tensor_name, tensor)

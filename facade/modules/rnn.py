@@ -2,10 +2,11 @@
 
 from __future__ import annotations
 
-import numbers
 import warnings
 from collections.abc import Sequence
 from typing import Any
+
+import numpy as np
 
 from facade.core.modes import mode as grad_mode
 from facade.core.tensor import Tensor
@@ -70,7 +71,7 @@ class RNNBase(Module):
         super().__init__()
         if mode not in recurrence.CELLS:
             raise ValueError(f"the mode must be one of {list(recurrence.CELLS)}, not {mode!r}")
-        if isinstance(dropout, bool) or not isinstance(dropout, numbers.Real) or not 0 <= dropout <= 1:
+        if isinstance(dropout, bool) or not isinstance(dropout, (int, float, np.floating)) or not 0 <= dropout <= 1:
             raise ValueError(f"dropout must be a probability, but got {dropout!r}")
         if dropout and num_layers == 1:
             warnings.warn("dropout acts between layers, so it has no effect when num_layers=1", stacklevel=3)

@@ -97,8 +97,9 @@ class Embedding(_Table):
         sparse: bool = False,
     ) -> Self:
         """A table that shares the rows of `embeddings`."""
+        rows, width = _table_size(embeddings)
         options = (padding_idx, max_norm, norm_type, scale_grad_by_freq, sparse)
-        return cls(*_table_size(embeddings), *options, _weight=embeddings, _freeze=freeze)
+        return cls(rows, width, *options, _weight=embeddings, _freeze=freeze)
 
     def forward(self, input: Tensor) -> Tensor:
         return F.embedding(
@@ -145,8 +146,9 @@ class EmbeddingBag(_Table):
         padding_idx: int | None = None,
     ) -> Self:
         """A table that shares the rows of `embeddings`."""
+        rows, width = _table_size(embeddings)
         options = (max_norm, norm_type, scale_grad_by_freq, mode, sparse)
-        bag = cls(*_table_size(embeddings), *options, embeddings, include_last_offset, padding_idx)
+        bag = cls(rows, width, *options, embeddings, include_last_offset, padding_idx)
         return bag.requires_grad_(not freeze)
 
     def forward(self, input: Tensor, offsets: Tensor | None = None, per_sample_weights: Tensor | None = None) -> Tensor:

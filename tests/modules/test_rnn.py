@@ -72,3 +72,16 @@ def test_padding_and_packing_lists():
 )
 def test_bad_input_raises(program):
     both_raise(program)
+
+
+def test_a_step_on_packed_sequences_is_one_launch():
+    layer, x = nn.RNN(2, 2), facade.randn(3, 2, 2)
+    optimizer = facade.optim.SGD(layer.parameters(), 0.1)
+    for _ in range(4):
+        before = facade.stats()
+        packed = nn.utils.rnn.pack_padded_sequence(x * 2, facade.tensor([2, 3]), enforce_sorted=False)
+        optimizer.zero_grad()
+        nn.utils.rnn.pad_packed_sequence(layer(packed)[0])[0].sum().backward()
+        optimizer.step()
+    after = facade.stats()
+    assert (after.launches - before.launches, after.compiles - before.compiles) == (1, 0)
