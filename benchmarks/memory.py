@@ -1,4 +1,4 @@
-"""Peak memory of loops that must not grow, and of the two ways to trade time for memory. Each runs in its own process."""
+"""Peak memory of a loop that must not grow, and of the two ways to trade time for memory, each in a new process."""
 
 from __future__ import annotations
 

@@ -123,7 +123,9 @@ def export(mod: Callable[..., Any], args: Sequence[Tensor], *, dynamic_batch: bo
         raise TypeError("export: args must be a tuple of Tensors, each with a batch unless dynamic_batch=False")
     lift, placeholders, nesting = _trace(mod, args, single=dynamic_batch)
     weights = [source for source in lift.sources if source not in placeholders]
-    numbers = [np.array(number, dtype) for number, dtype in zip(lift.numbers, lift.piece.number_types(), strict=True)]
+    numbers: list[Any] = [
+        np.array(number, dtype) for number, dtype in zip(lift.numbers, lift.piece.number_types(), strict=True)
+    ]
     stated: list[checks.Check] = []
 
     def program(*arrays: Array) -> Any:

@@ -16,7 +16,7 @@ from facade.runtime.tiers import Cause
 from facade.runtime.values import Value, concrete, spec_of
 
 
-def shared_array(value: Value) -> _jax.Array:
+def shared_array(value: Value) -> Any:
     """The value's own buffer as a JAX array, which is from now on never donated."""
     buffer = cuts.buffer_of(value, current.recorder, Cause.READ)
     if isinstance(buffer, np.ndarray):
@@ -58,7 +58,7 @@ def __dlpack__(
     if copy is False:
         raise BufferError("a tensor is exported as a copy, because the receiver could write to it")
     with _jax.enable_x64(True):
-        duplicate = jnp.array(shared_array(self._value()), copy=True)
+        duplicate: Any = jnp.array(shared_array(self._value()), copy=True)
         return duplicate.__dlpack__(stream=stream, max_version=max_version, dl_device=dl_device)
 
 

@@ -174,7 +174,7 @@ class Replay:
         self._around = tensors[self._argument_count :]
         self._forms = [*map(_form, self._around)]
         self._placeholders = [before[tensor].placeholder for tensor in tensors]
-        self._grad_placeholders = [
+        self._grad_placeholders: list[tuple[int, Any]] = [
             (n, p) for n, tensor in enumerate(tensors) if (p := grad_placeholder(tensor)) in used
         ]
         self._edges = [(n, edge) for n, old in enumerate(kept) if (edge := edges[old])] if lift.exits else []

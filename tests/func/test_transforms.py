@@ -101,7 +101,7 @@ def test_randomness_is_refused_shared_or_separate():
         lambda lib: lib.vmap(lambda x: x.item())(lib.ones(2)),
         lambda lib: lib.vmap(lambda x: 1)(lib.ones(2)),
         lambda lib: lib.vmap(lib.sin, out_dims=None)(lib.ones(2)),
-        lambda lib: lib.vmap(lambda x, total=lib.zeros(()): total.add_(x))(lib.ones(2)),
+        lambda lib: lib.vmap(lib.zeros(()).add_)(lib.ones(2)),
         lambda lib: lib.func.grad(lib.sin)(lib.ones(2)),
         lambda lib: lib.func.grad(lib.sum)(lib.arange(2)),
     ],
