@@ -40,7 +40,7 @@ def __rmatmul__(self: Tensor, other: Tensor) -> Tensor:
     return matmul(other, self) if isinstance(other, Tensor) else NotImplemented
 
 
-@op(promote=MATCHING, refuse="bool", autocast="lower", at=FUNCTIONAL, out=False, node="AddmmBackward0")
+@op(promote=MATCHING, refuse="bool", autocast="lower", at=FUNCTIONAL, node="AddmmBackward0")
 def linear(input: Array, weight: Array, bias: Array | None = None) -> Array:
     """`input @ weight.T + bias`."""
     if weight.ndim > 2:
