@@ -10,13 +10,13 @@ from weakref import WeakValueDictionary
 import jax
 import jax.numpy as jnp
 from jax import Array
-from jax.extend.core import Literal
 
 from facade.core.kernels import BadType, BadValue, Key, broadcast_shapes
 from facade.core.modes import mode
 from facade.core.operators import Kind, Operator, Parameter
 from facade.runtime import checks, devices, dtypes, xla
 from facade.runtime.calls import Call
+from facade.runtime.jaxprs import is_literal
 from facade.runtime.values import Spec
 
 # A tensor's spec, the type of a Python number, or None for an absent operand.
@@ -84,10 +84,10 @@ class Plan:
     def operand_is_used(self) -> list[bool]:
         """Whether the results depend on each operand at all."""
         jaxpr = self.call.jaxpr.jaxpr
-        live = {atom for atom in jaxpr.outvars if not isinstance(atom, Literal)}
+        live = {atom for atom in jaxpr.outvars if not is_literal(atom)}
         for equation in reversed(jaxpr.eqns):
             if live.intersection(equation.outvars):
-                live.update(atom for atom in equation.invars if not isinstance(atom, Literal))
+                live.update(atom for atom in equation.invars if not is_literal(atom))
         return [variable in live for variable in jaxpr.invars[: len(self.call.operands)]]
 
 

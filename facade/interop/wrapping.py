@@ -10,7 +10,6 @@ from typing import Any
 import jax
 import jax.numpy as jnp
 import numpy as np
-from jax.extend.core import jaxpr_as_fun
 
 from facade.core.dispatch import apply
 from facade.core.kernels import Array, Raw, Scalar, require
@@ -18,6 +17,7 @@ from facade.core.operators import Operator, parameters_of
 from facade.core.tensor import Tensor
 from facade.functions.factories import tensor
 from facade.functions.sharing import from_jax
+from facade.runtime.jaxprs import evaluate
 from facade.runtime.values import Spec
 
 
@@ -73,7 +73,7 @@ def wrap_jax(fn: Callable[..., Any]) -> Callable[..., Any]:
         with jax.enable_x64(wide):
             jaxpr, shapes = jax.make_jaxpr(flat, return_shape=True)(*specs)
         output_trees[signature] = jax.tree.structure(shapes)
-        return list(jaxpr_as_fun(jaxpr)(*operands))
+        return evaluate(jaxpr, operands)
 
     operator = Operator(getattr(fn, "__name__", "jax_function").strip("<>"), kernel, parameters_of(kernel))
 

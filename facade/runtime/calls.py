@@ -9,9 +9,9 @@ from typing import Any
 import jax
 import numpy as np
 from jax import Array, lax
-from jax.extend.core import jaxpr_as_fun
 
 from facade.runtime import checks, devices, dtypes, host, rewrites, xla
+from facade.runtime.jaxprs import evaluate
 from facade.runtime.values import Spec, spec_of
 
 # Up to this many elements in any array, running once on NumPy is far cheaper than compiling.
@@ -59,7 +59,7 @@ class Call:
 
     def replay(self, *arguments: Array) -> list[Array]:
         """Repeat the traced operation inside a larger trace."""
-        return list(jaxpr_as_fun(self.jaxpr)(*arguments))
+        return evaluate(self.jaxpr, arguments)
 
     def replay_tuned(self, *arguments: Array) -> list[Array]:
         """`replay`, in the form that runs fastest on this call's device."""

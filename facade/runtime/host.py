@@ -9,12 +9,11 @@ from collections.abc import Callable, Sequence
 from typing import Any
 
 import numpy as np
-from jax.extend.core import Literal
 
 from facade.runtime.host_rules import RULES, Unsupported
+from facade.runtime.jaxprs import NESTED, is_literal, literal_value
 from facade.runtime.values import HostArray
 
-NESTED = {"jit": "jaxpr", "closed_call": "call_jaxpr", "custom_jvp_call": "call_jaxpr", "custom_vjp_call": "call_jaxpr"}
 _ONLY_MOVE = """broadcast_in_dim concatenate copy dynamic_slice dynamic_update_slice gather reshape rev select_n slice
     split squeeze stack transpose unstack""".split()
 
@@ -61,7 +60,7 @@ def _flatten(closed: Any, inputs: Sequence[int], registers: list[Any], equations
         return len(registers) - 1
 
     def locate(atom: Any) -> int:
-        return allocate(np.asarray(atom.val, atom.aval.dtype)) if isinstance(atom, Literal) else known[atom]
+        return allocate(literal_value(atom)) if is_literal(atom) else known[atom]
 
     jaxpr = closed.jaxpr
     known = dict(zip(jaxpr.invars, inputs, strict=True))

@@ -9,9 +9,8 @@ from typing import Any
 import jax.numpy as jnp
 import numpy as np
 from jax import Array, lax
-from jax.extend.core import Literal, jaxpr_as_fun
 
-from facade.runtime.host import NESTED
+from facade.runtime.jaxprs import NESTED, evaluate, is_literal, literal_value
 
 Rewrite = Callable[[Any], Callable[..., Any] | None]
 """Given an equation, gives a function to call in its place, or None to leave it."""
@@ -32,12 +31,12 @@ def _applies(rewrite: Rewrite, closed: Any) -> bool:
 def replay(closed: Any, arguments: Sequence[Array], rewrite: Rewrite) -> list[Array]:
     """The result must not be differentiated, because custom derivative rules are dropped."""
     if not _applies(rewrite, closed):
-        return list(jaxpr_as_fun(closed)(*arguments))
+        return evaluate(closed, arguments)
     jaxpr = closed.jaxpr
     known = dict(zip((*jaxpr.constvars, *jaxpr.invars), (*closed.consts, *arguments), strict=True))
 
     def value_of(atom: Any) -> Any:
-        return np.asarray(atom.val, atom.aval.dtype) if isinstance(atom, Literal) else known[atom]
+        return literal_value(atom) if is_literal(atom) else known[atom]
 
     for equation in jaxpr.eqns:
         primitive, operands = equation.primitive, [*map(value_of, equation.invars)]

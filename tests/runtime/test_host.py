@@ -37,6 +37,7 @@ KERNELS = {
     "scatters": lambda x, e, i: [
         *(x.at[:, i].add(1.0, mode=mode) for mode in ("clip", "drop")),
         x.at[i[0]].set(x, mode="drop"),
+        *(getattr(x.at[i[1]], name)(-x, mode="drop") for name in ("min", "max", "mul")),
         jax.grad(lambda y: jnp.take_along_axis(y, jnp.argmax(x, 1, keepdims=True), 1).sum())(x),
     ],
 }
