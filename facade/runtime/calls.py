@@ -35,7 +35,10 @@ class Call:
         operands: Sequence[Spec],
         numbers: Sequence[np.dtype[Any]],
         device: devices.device | None,
+        operations: int = 1,
     ) -> None:
+        self.operations = operations
+        """How many operators it stands for: more than one if it replays a trace."""
         self.name = name
         self.function = function
         self.operands = tuple(operands)

@@ -46,11 +46,11 @@ active: list[Explanation] = []
 
 
 def note_cut(graph: Graph, cause: Cause, fused: bool, compiles: int) -> None:
-    site = user_site()
+    site, operations = user_site(), sum(call.operations for _, call, _ in graph.schedule())
     for explanation in active:
         previous, explanation._latest[site] = explanation._latest.get(site, graph), graph
         difference = first_difference(previous, graph, {}) if compiles and previous != graph else ""
-        explanation.cuts.append(Cut(site, cause.value, len(graph.schedule()), fused, compiles, difference))
+        explanation.cuts.append(Cut(site, cause.value, operations, fused, compiles, difference))
 
 
 @contextmanager

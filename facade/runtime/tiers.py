@@ -72,7 +72,8 @@ def program_for(graph: Graph, cause: Cause, has_backward: bool) -> Program | Non
 def _worth_compiling(graph: Graph, cause: Cause, has_backward: bool) -> bool:
     global _credit
     calls = [call for _, call, _ in graph.schedule()]
-    if _forced == "fused" or len(calls) < 2:
+    operations = sum(call.operations for call in calls)
+    if _forced == "fused" or operations < 2:
         return _forced == "fused" and bool(calls)
 
     key = hash(graph)
@@ -81,7 +82,7 @@ def _worth_compiling(graph: Graph, cause: Cause, has_backward: bool) -> bool:
     if len(_sightings) > MAX_SIGHTINGS:
         _sightings.popitem(last=False)
 
-    training = cause is Cause.STEP or (cause is Cause.LOSS and len(calls) >= 4)
+    training = cause is Cause.STEP or (cause is Cause.LOSS and operations >= 4)
     if count == 0:
         if training and _credit >= 1:
             _credit -= 1

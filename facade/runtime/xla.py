@@ -51,7 +51,7 @@ def compile_for(
     """Compile `function` ahead of time. Call the result with 64-bit types enabled."""
     devices.require_xla()
     target = devices.to_jax(place)
-    sharding = jax.sharding.SingleDeviceSharding(target)
+    sharding = jax.sharding.make_single_device_sharding(target)
     jitted = jax.jit(function, in_shardings=sharding, out_shardings=sharding, donate_argnums=tuple(donate))
     with tracing():
         executable = jitted.lower(*arguments).compile(_compiler_options(target.platform))

@@ -219,11 +219,12 @@ def _run_unfused(piece: Piece, operands: list[Value], numbers: tuple[Any, ...]) 
 def _call(name: str, piece: Piece, batch: int | None, mapped: tuple[bool, ...], varied_keys: tuple[int, ...]) -> Call:
     """Equal pieces share one call, so tracing a function again compiles nothing."""
     device = next((call.device for call, _ in piece.steps if call.device), None)
-    if batch is None:
-        return Call(name, piece, piece.inputs, piece.number_types(), device)
     inputs = zip(piece.inputs, mapped, strict=True)
-    specs = [spec_of((batch, *spec.shape), spec.dtype, spec.device) if batched else spec for spec, batched in inputs]
-    return Call(name, vectorized(piece, batch, mapped, varied_keys), specs, piece.number_types(), device)
+    specs = [
+        spec_of((batch or 0, *spec.shape), spec.dtype, spec.device) if batched else spec for spec, batched in inputs
+    ]
+    function = piece if batch is None else vectorized(piece, batch, mapped, varied_keys)
+    return Call(name, function, specs, piece.number_types(), device, sum(call.operations for call, _ in piece.steps))
 
 
 def vectorized(piece: Piece, batch: Any, mapped: Sequence[bool], varied_keys: Sequence[int] = ()) -> Any:

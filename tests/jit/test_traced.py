@@ -133,9 +133,10 @@ def step():
 
 
 def test_a_global_function_that_can_reach_itself_is_not_traced_again():
-    for _ in range(4):
-        step()
-    assert step.stats.traces == 2
+    with facade.explain() as report:
+        for _ in range(4):
+            step()
+    assert step.stats.traces == 2 and report.cuts[-1].fused
 
 
 def test_python_state_in_a_step_is_never_skipped():
