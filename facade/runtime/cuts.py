@@ -178,6 +178,8 @@ def buffer_of(value: Value, reader: Any, cause: Cause) -> Any:
         if type(value.buffer) is not np.ndarray:
             _verify()
         if type(value.buffer) is Failure:
+            if not value.buffer.reported:
+                reader.failures.clear()  # One bad label fails in the forward and the backward call. Once is enough.
             raise value.buffer.report()
         if reader.failures:
             _report(reader)

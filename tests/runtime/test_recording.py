@@ -191,6 +191,14 @@ def test_an_index_error_names_its_line_and_spares_other_tensors(tier):
         (bad * 2).tolist()
 
 
+def test_an_error_that_is_met_in_a_gradient_is_not_raised_again(tier):
+    x = facade.ones(3, requires_grad=True)
+    x[facade.tensor([3])].sum().backward()
+    with pytest.raises(IndexError):
+        x.grad.tolist()
+    assert (x * 2).tolist() == [2, 2, 2]
+
+
 def test_an_index_error_is_raised_even_if_its_result_is_dropped(tier):
     facade.ones(3)[facade.tensor([3])]
     with pytest.raises(IndexError):
