@@ -81,8 +81,8 @@ def _roots(outputs: Tensors, gradients: OptionalTensors, create_graph: bool) -> 
 def _run(
     roots: list[tuple[Edge, Tensor]], retain_graph: bool | None, create_graph: bool, **targets: Any
 ) -> dict[Edge, Tensor]:
-    _nesting.depth += 1
     current.recorder.ends_a_pass = False
+    _nesting.depth += 1
     try:
         return run_backward(roots, create_graph if retain_graph is None else retain_graph, create_graph, **targets)
     finally:

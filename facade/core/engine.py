@@ -8,7 +8,7 @@ from typing import Any
 
 from facade.core.hooks import NodeHooks
 from facade.core.leaves import accumulate
-from facade.core.modes import mode, set_grad_enabled
+from facade.core.modes import mode
 from facade.core.nodes import Edge, Node
 from facade.core.sums import MAX_TERMS, total
 from facade.core.tensor import Tensor
@@ -39,7 +39,10 @@ def run_backward(
     waiting: dict[Edge, list[Tensor]] = {}
     anomaly = mode.anomaly
 
-    with set_grad_enabled(create_graph):
+    # Plain assignments, because Ctrl-C can land inside a context manager's `__exit__` and leave grad mode off.
+    outer = mode.grad, mode.taping
+    try:
+        mode.grad, mode.taping = create_graph, create_graph and not mode.inference
         _send(waiting, [edge for edge, _ in roots], [grad for _, grad in roots])
         for node in order:
             if node._arity == 1 and (terms := waiting.pop((node, 0), None)):
@@ -61,6 +64,8 @@ def run_backward(
             if not retain_graph:
                 node._release()
             _send(waiting, node._edges, results)
+    finally:
+        mode.grad, mode.taping = outer
     return captured
 
 

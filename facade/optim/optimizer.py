@@ -12,6 +12,7 @@ from typing import Any, TypeAlias
 import numpy as np
 
 from facade.core.hooks import Hook, HookTable, RemovableHandle, add_hook
+from facade.core.modes import mode
 from facade.core.tensor import Tensor, wrap
 from facade.runtime.recording import cut, read
 from facade.runtime.tiers import Cause
@@ -55,6 +56,7 @@ def _as_training_step(step: Callable[..., Any]) -> Callable[..., Any]:
         if self._stepping:
             return step(*args, **kwargs)
         self._stepping = self._opt_called = True
+        grad_mode = mode.grad, mode.taping
         try:
             for hook in (*_global_pre_hooks.values(), *self._hook_tables["step_pre"].values()):
                 if (changed := hook(self, args, kwargs)) is not None:
@@ -66,6 +68,7 @@ def _as_training_step(step: Callable[..., Any]) -> Callable[..., Any]:
                 hook(self, args, kwargs)
         finally:
             self._stepping = False
+            mode.grad, mode.taping = grad_mode  # Ctrl-C may have cut short the exit from a `no_grad` block.
         cut(Cause.STEP)
         return result
 
