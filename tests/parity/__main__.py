@@ -51,8 +51,8 @@ def _matching(patterns):
 
 def _plan(name, options, earlier):
     def passed(dtype, check):
-        outcome = earlier.get((name, dtype, check, options.tier, options.samples))
-        return outcome is not None and outcome.verdict in ("pass", "differs")
+        found = (earlier.get((name, dtype, check, options.tier, limit)) for limit in (None, options.samples))
+        return any(outcome is not None and outcome.verdict in ("pass", "differs") for outcome in found)
 
     return [pair for pair in harness.planned(name, options.dtypes, options.checks) if not passed(*pair)]
 

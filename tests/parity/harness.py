@@ -34,6 +34,7 @@ class Outcome:
     check: str
     tier: str
     limit: int | None
+    """How many samples were chosen. None if all of them were run."""
     counts: dict[str, int] = field(default_factory=Counter)
     examples: dict[str, list[str]] = field(default_factory=dict)
 
@@ -110,10 +111,11 @@ def _cases(entry, outcome):
         samples = entry.sample_inputs("cpu", getattr(torch, outcome.dtype), requires_grad=differentiate, set_seed=False)
     cases = [Case(entry, outcome, index, sample) for index, sample in enumerate(samples)]
     cases = [case for case in cases if not case.rule("undefined")]
-    if outcome.limit is not None and len(cases) > outcome.limit:
-        random.Random(outcome.name).shuffle(cases)
-        cases = sorted(cases, key=Case.is_trivial)[: outcome.limit]
-    return cases
+    if outcome.limit is None or len(cases) <= outcome.limit:
+        outcome.limit = None
+        return cases
+    random.Random(outcome.name).shuffle(cases)
+    return sorted(cases, key=Case.is_trivial)[: outcome.limit]
 
 
 def _settle():
