@@ -2,6 +2,7 @@
 
 import platform
 from collections import Counter, defaultdict
+from itertools import product
 from pathlib import Path
 
 import jax
@@ -11,14 +12,15 @@ from tests.parity import checks, compare, harness, store, translate
 from tests.parity.rules import is_left_out, rules_for
 
 PATH = Path(__file__).parents[2] / "docs" / "compatibility.md"
-_TIERS = {"fused": "XLA", "host": "NumPy where it can, else XLA"}
 
 _PAGE = """\
 <!-- Written by `make parity`. Do not edit. -->
 # Operator compatibility
 
-**{passed} of {total} entries ({rate:.1%}) agree with PyTorch on every sample's values, shapes, dtypes and first
-gradients in float32, run through XLA.** The entries are the public, dense CPU ones in `op_db`, the database that
+**{passed} of {total} entries ({rate:.1%}) agree with PyTorch on values, shapes, dtypes and first gradients in
+float32, run through XLA.** Of those, {complete} ran every sample that they have, and {sampled} ran a seeded choice.
+
+The entries are the public, dense CPU ones in `op_db`, the database that
 PyTorch tests its own operators with; {left_out} of its {everything} entries are [left out](#left-out). An entry
 that has no float32 form is run in a dtype that it has.
 
@@ -26,14 +28,14 @@ that has no float32 form is run in a dtype that it has.
 |---|---|---|
 {results}
 
-Measured with PyTorch {torch} and JAX {jax} on an {machine} CPU.
+Measured with PyTorch {torch} and JAX {jax} on an {machine} CPU. The page merges the stored outcomes of several runs.
 
 ## Running it
 
 ```sh
 make parity                                   # every entry, dtype and check; rewrites this page
 make parity OPS="add 'linalg.*'"              # some entries
-make parity ARGS="--dtypes main --checks values,grad"   # the figure above
+make parity ARGS="--dtypes main --checks values,grad"   # the figure above, with every sample
 make parity ARGS="--resume --workers 2"       # skip what has passed already
 ```
 
@@ -44,9 +46,10 @@ Outcomes are kept in `build/parity.jsonl`. `make test` runs a seeded slice of ev
 `values` also compares the arguments after the call. `grad` and `gradgrad` are first and second gradients, with random
 cotangents. `inplace`, `method` and `out` are the other forms of the operator. `errors` are the inputs that must raise,
 with PyTorch's exception type or NotImplementedError. Only entries that facade has are counted here.
+Those that did not run through XLA ran on NumPy where they could, as small work that has not repeated does.
 
-| check | dtype | run on | samples of each entry | entries that pass | samples that pass |
-|---|---|---|---|---|---|
+| check | dtype | entries it applies to | run | through XLA | with every sample | entries that pass | samples that pass |
+|---|---|---|---|---|---|---|---|
 {coverage}
 
 ## Tolerances
@@ -72,13 +75,14 @@ The second column is the result that the headline counts. The third lists every 
 """
 _MEANINGS = {
     "pass": "every sample agrees; the notes say where only part of a result is defined",
+    "pass (sampled)": "a seeded choice of the samples was run, and all of those agree; counted as a pass",
     "pass (form)": "shapes and dtypes agree, and values are random or uninitialised; counted as a pass",
     "differs": "a known difference, with its reason in the notes",
     "unsupported": "some samples raise NotImplementedError, and the rest agree",
     "raises": "some samples raise another exception",
     "wrong": "some samples give another result",
     "missing": "facade does not have the operator",
-    "not run": "no complete run through XLA is stored",
+    "not run": "no run through XLA is stored",
 }
 
 
@@ -103,11 +107,18 @@ def _result(name, outcomes):
     if not translate.exists(harness.ENTRIES[name]):
         return "missing"
     main = [outcomes[pair] for pair in _headline_checks(name) if pair in outcomes]
-    if not any(o.check == "values" for o in main) or any((o.tier, o.limit) != ("fused", None) for o in main):
+    if not any(o.check == "values" for o in main) or any(o.tier != "fused" for o in main):
         return "not run"
     verdict = harness.worst(main)
     is_form = any(rule.kind == "form only" and rule.when is None for rule in rules_for(name))
-    return "pass (form)" if verdict == "pass" and is_form else verdict
+    if verdict != "pass":
+        return verdict
+    return "pass (form)" if is_form else "pass (sampled)" if _limit(name, outcomes) else "pass"
+
+
+def _limit(name, outcomes):
+    """How many samples the headline checks were limited to, or 0."""
+    return min(filter(None, (outcomes[pair].limit for pair in _headline_checks(name) if pair in outcomes)), default=0)
 
 
 def _entry_row(name, result, outcomes):
@@ -117,7 +128,8 @@ def _entry_row(name, result, outcomes):
         for pair, o in failing.items()
         if pair not in _headline_checks(name)
     ]
-    notes = [rule.reason for rule in rules_for(name)]
+    notes = [f"{limit} samples"] if (limit := _limit(name, outcomes)) else []
+    notes += [rule.reason for rule in rules_for(name)]
     # A failure that no rule explains is shown by its first sample's own message.
     problems = (o.examples[o.verdict][0].partition("): ")[2] for o in failing.values() if o.verdict != "differs")
     notes += [f"`{problem[:140].replace('`', '')}`" for problem in list(problems)[:1]]
@@ -126,16 +138,24 @@ def _entry_row(name, result, outcomes):
 
 def _coverage_rows(found):
     groups = defaultdict(list)
-    for outcomes in found.values():
-        for o in outcomes.values():
-            is_main = o.dtype == checks.main_dtype(harness.ENTRIES[o.name])
-            groups[o.check, "float32" if is_main else o.dtype, o.tier, o.limit or 0].append(o)
-    for key in sorted(groups, key=lambda key: (checks.CHECKS.index(key[0]), key[1] != "float32", key)):
-        (check, dtype, tier, limit), group = key, groups[key]
-        samples = sum((Counter(o.counts) for o in group), Counter())
-        entries = f"{sum(o.verdict == 'pass' for o in group)} of {len(group)}"
-        chosen = f"up to {limit}, seeded" if limit else "all"
-        yield _row(check, dtype, _TIERS[tier], chosen, entries, f"{samples['pass']:,} of {samples.total():,}")
+    for name, outcomes in found.items():
+        entry = harness.ENTRIES[name]
+        for dtype, check in harness.planned(name, checks.DTYPES, checks.CHECKS) if translate.exists(entry) else ():
+            label = "float32" if dtype == checks.main_dtype(entry) else dtype
+            groups[check, label].append(outcomes.get((dtype, check)))
+    for check, dtype in filter(groups.__contains__, product(checks.CHECKS, checks.DTYPES)):
+        run = list(filter(None, groups[check, dtype]))
+        samples = sum((Counter(o.counts) for o in run), Counter())
+        yield _row(
+            check,
+            dtype,
+            len(groups[check, dtype]),
+            len(run),
+            sum(o.tier == "fused" for o in run),
+            sum(o.limit is None for o in run),
+            sum(o.verdict == "pass" for o in run),
+            f"{samples['pass']:,} of {samples.total():,}",
+        )
 
 
 def _omitted_rows():
@@ -150,9 +170,12 @@ def write():
     found = _strongest()
     results = {name: _result(name, found[name]) for name in sorted(harness.ENTRIES) if not is_left_out(name)}
     tally = Counter(results.values())
-    passed = tally["pass"] + tally["pass (form)"]
+    passing = [name for name, result in results.items() if result.startswith("pass")]
+    passed, sampled = len(passing), sum(bool(_limit(name, found[name])) for name in passing)
     page = _PAGE.format(
         passed=passed,
+        complete=passed - sampled,
+        sampled=sampled,
         total=len(results),
         rate=passed / len(results),
         left_out=len(harness.ENTRIES) - len(results),
