@@ -48,7 +48,7 @@ cotangents. `inplace`, `method` and `out` are the other forms of the operator. `
 with PyTorch's exception type or NotImplementedError. Only entries that facade has are counted here.
 Those that did not run through XLA ran on NumPy where they could, as small work that has not repeated does.
 
-| check | dtype | entries it applies to | run | through XLA | with every sample | entries that pass | samples that pass |
+| check | dtype | entries it covers | run | through XLA | with every sample | entries that pass | samples that pass |
 |---|---|---|---|---|---|---|---|
 {coverage}
 
