@@ -6,7 +6,7 @@ from math import e, inf, nan, pi
 
 from facade import autograd, fft, linalg, return_types, special
 from facade._operators import *  # noqa: F403
-from facade.autograd.anomaly import is_anomaly_enabled
+from facade.autograd.anomaly_mode import is_anomaly_enabled
 from facade.core.modes import (
     enable_grad,
     inference_mode,

@@ -1,10 +1,10 @@
 """Automatic differentiation: backward passes, custom Functions and gradient checks."""
 
 from facade.autograd import function, functional, graph, profiler
-from facade.autograd.anomaly import detect_anomaly, set_detect_anomaly
+from facade.autograd._numerical import GradcheckError, gradcheck, gradgradcheck
+from facade.autograd._passes import backward, grad
+from facade.autograd.anomaly_mode import detect_anomaly, set_detect_anomaly
 from facade.autograd.function import Function
-from facade.autograd.numerical import GradcheckError, gradcheck, gradgradcheck
-from facade.autograd.passes import backward, grad
 from facade.core.modes import enable_grad, inference_mode, no_grad, set_grad_enabled
 from facade.core.tensor import Tensor as Variable
 

@@ -9,7 +9,7 @@ from __future__ import annotations
 from collections.abc import Callable, Sequence
 from typing import Any
 
-from facade.autograd.passes import grad
+from facade.autograd._passes import grad
 from facade.core.modes import enable_grad
 from facade.core.tensor import Tensor
 from facade.functions.factories import ones_like, zeros_like

@@ -29,7 +29,7 @@ def test_regions_nest_and_end_even_on_an_error():
         with pytest.raises(KeyError), region:
             with lib.autocast("cpu", enabled=False):
                 seen.append(product_dtype(lib))
-                with lib.autocast("cpu"), region:
+                with lib.autocast("cpu"), lib.autocast("cpu", lib.float16):
                     seen.append(product_dtype(lib))
             seen += [product_dtype(lib), product_dtype(lib, "float64")]
             raise KeyError

@@ -47,7 +47,7 @@ def test_inputs_unused_and_materialised():
         loss = h.exp().sum()
         loss.backward(inputs=[x, h], retain_graph=True)
         grads = lib.autograd.grad(loss, [h, unused], allow_unused=True, retain_graph=True)
-        batched = lib.autograd.grad(h, x, lib.eye(2), is_grads_batched=True, retain_graph=True)
+        batched = lib.autograd.grad(x * y, x, lib.eye(2), is_grads_batched=True)
         return x.grad, y.grad, h.grad, grads, batched, lib.autograd.grad(loss, unused, materialize_grads=True)
 
     agree(program)

@@ -11,7 +11,7 @@ from typing import Any
 
 import numpy as np
 
-from facade.autograd.passes import grad
+from facade.autograd._passes import grad
 from facade.core.modes import enable_grad
 from facade.core.tensor import Tensor
 from facade.functions.factories import tensor
