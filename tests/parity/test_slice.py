@@ -7,12 +7,15 @@ from tests.parity import harness, translate
 from tests.parity.rules import is_left_out
 
 SAMPLES = 1
+# Compiling is most of the cost, so the other entries run on NumPy where they can. `make parity` compiles them all.
+FUSED_EVERY = 8
 NAMES = [name for name, entry in harness.ENTRIES.items() if not is_left_out(name) and translate.exists(entry)]
 
 
 @pytest.mark.parametrize("name", NAMES)
 def test_entry_agrees_with_pytorch(name):
-    outcomes = harness.run_entry(name, harness.planned(name, ["main"], ["values", "grad"]), "fused", SAMPLES)
+    tier = "fused" if name in NAMES[::FUSED_EVERY] else "host"
+    outcomes = harness.run_entry(name, harness.planned(name, ["main"], ["values", "grad"]), tier, SAMPLES)
     assert harness.worst(outcomes) not in ("wrong", "raises"), harness.summary(name, outcomes)
 
 

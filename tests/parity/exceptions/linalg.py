@@ -1,11 +1,12 @@
 """Products, linalg and fft."""
 
-from tests.parity.rules import compared_by, differs, form_only
+from tests.parity.rules import compared_by, differs, form_only, undefined
 
 
 def _from_svd(U, S, Vh):
     count = S.shape[-1]
-    return S, (U[..., :count] * S.unsqueeze(-2)) @ Vh[..., :count, :], U.mH @ U, Vh @ Vh.mH
+    # Vectors past the first `count` are an arbitrary basis with no gradient, so orthogonality is not differentiated.
+    return S, (U[..., :count] * S.unsqueeze(-2)) @ Vh[..., :count, :], (U.mH @ U).detach(), (Vh @ Vh.mH).detach()
 
 
 def _svd(lib, result, sample):
@@ -46,5 +47,10 @@ RULES = {
     "linalg.eigh": compared_by(_eigh, "the phases of eigenvectors are arbitrary"),
     "linalg.eig": compared_by(_eig, "the order of eigenvalues and the phases of eigenvectors are arbitrary"),
     "linalg.eigvals": compared_by(_eigvals, "the order of eigenvalues is arbitrary"),
+    "fft.ihfftn": undefined(
+        "over a single dimension, PyTorch leaves `out=` unwritten",
+        checks=["out"],
+        when=lambda sample: sample.input.ndim == 1 or isinstance(sample.kwargs.get("dim"), int),
+    ),
     "*_lowrank": form_only("random; a reconstruction test checks the values"),
 }
