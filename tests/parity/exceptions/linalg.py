@@ -36,6 +36,11 @@ def _eig(lib, result, sample):
     return values.gather(-1, order), vectors.gather(-1, order.unsqueeze(-2).expand(vectors.shape)).abs()
 
 
+def _over_one_dimension(sample):
+    dims = sample.kwargs.get("dim", sample.kwargs.get("s", sample.input.shape))
+    return isinstance(dims, int) or len(dims) == 1
+
+
 RULES = {
     "addbmm": differs(
         "`addbmm_` raises where PyTorch resizes its input",
@@ -50,7 +55,7 @@ RULES = {
     "fft.ihfftn": undefined(
         "over a single dimension, PyTorch leaves `out=` unwritten",
         checks=["out"],
-        when=lambda sample: sample.input.ndim == 1 or isinstance(sample.kwargs.get("dim"), int),
+        when=_over_one_dimension,
     ),
     "*_lowrank": form_only("random; a reconstruction test checks the values"),
 }
