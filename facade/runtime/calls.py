@@ -10,7 +10,7 @@ import jax
 import numpy as np
 from jax import Array, lax
 
-from facade.runtime import checks, devices, dtypes, host, rewrites, xla
+from facade.runtime import checks, devices, dtypes, host, xla
 from facade.runtime.jaxprs import evaluate
 from facade.runtime.values import Spec, spec_of
 
@@ -64,17 +64,9 @@ class Call:
         """Repeat the traced operation inside a larger trace."""
         return evaluate(self.jaxpr, arguments)
 
-    def replay_tuned(self, *arguments: Array) -> list[Array]:
-        """`replay`, in the form that runs fastest on this call's device."""
-        return rewrites.replay(self.jaxpr, arguments, rewrites.for_cpu) if self._on_cpu else self.replay(*arguments)
-
-    @property
-    def _on_cpu(self) -> bool:
-        return (self.device or devices.best_device()).type == "cpu"
-
     @cached_property
     def on_xla(self) -> Callable[..., Any]:
-        return xla.compile_for(self.device, self.replay_tuned, self._arguments)
+        return xla.compile_for(self.device, self.replay, self._arguments)
 
     @cached_property
     def on_host(self) -> Callable[..., Any] | None:
@@ -83,8 +75,9 @@ class Call:
 
     @cached_property
     def suits_host(self) -> bool:
+        on_cpu = (self.device or devices.best_device()).type == "cpu"
         small = all(spec.numel <= HOST_ELEMENTS for spec in self.operands + self.results)
-        return self._on_cpu and small and self.on_host is not None
+        return on_cpu and small and self.on_host is not None
 
     def __repr__(self) -> str:
         return f"{self.name}({', '.join(map(repr, self.operands))})"

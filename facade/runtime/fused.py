@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Mapping, Sequence
-from functools import reduce
+from functools import partial, reduce
 from typing import Any
 
 import jax
@@ -11,7 +11,7 @@ import jax.numpy as jnp
 import numpy as np
 from jax import Array
 
-from facade.runtime import xla
+from facade.runtime import rewrites, xla
 from facade.runtime.checks import Failure
 from facade.runtime.counters import totals
 from facade.runtime.graphs import Graph, failed_check
@@ -73,22 +73,29 @@ class Program:
         nothing: frozenset[int] = frozenset()
         all_hold: dict[frozenset[int], Array] = {}
 
+        def settle(first: int, relied: frozenset[int], number: int, result: Array) -> Array:
+            """A write that follows a failed check does not happen, so a bad label cannot spoil the weights."""
+            old = self._replaced.get(first + number, -1)
+            if old not in arrays or relied <= relies_on.get(old, nothing):
+                relies_on[first + number] = relied
+                return result
+            relies_on[first + number] = relies_on.get(old, nothing)
+            if relied not in all_hold:
+                all_hold[relied] = reduce(jnp.logical_and, (flags[i] for i in sorted(relied)))
+            return jax.lax.select(all_hold[relied], result, arrays[old])
+
         for slot, call, operands in self._steps:
-            results = call.replay_tuned(
-                *(arrays[o] for o in operands), *(numbers[slot, i] for i in range(len(call.numbers)))
-            )
+            inputs = [*(arrays[o] for o in operands), *(numbers[slot, i] for i in range(len(call.numbers)))]
             own = range(len(flags), len(flags) + 2 * len(call.checks), 2)
-            flags += results[len(call.results) :]
-            relied = nothing.union(own, *(relies_on.get(operand, nothing) for operand in operands))
-            for target, result in enumerate(results[: len(call.results)], slot):
-                arrays[target], relies_on[target] = result, relied
-                old = self._replaced.get(target)
-                if old in arrays and not relied <= relies_on.get(old, nothing):
-                    # A write that follows a failed check does not happen, so a bad label cannot spoil the weights.
-                    if relied not in all_hold:
-                        all_hold[relied] = reduce(jnp.logical_and, (flags[i] for i in sorted(relied)))
-                    arrays[target] = jax.lax.select(all_hold[relied], result, arrays[old])
-                    relies_on[target] = relies_on.get(old, nothing)
+            finish = partial(settle, slot, nothing.union(own, *(relies_on.get(o, nothing) for o in operands)))
+            if len(call.results) > 1 and slot in self._replaced and not call.checks:
+                # If a new weight used Adam's unsettled moments, XLA would compute them twice and copy the old ones.
+                results = rewrites.finishing_early(call.jaxpr, inputs, finish)
+            else:
+                results = call.replay(*inputs)
+                flags += results[len(call.results) :]
+                results = [*map(finish, range(len(call.results)), results)]
+            arrays.update(enumerate(results, slot))
 
         outputs = [arrays[slot] for slot in self.outputs]
         return [*outputs, jnp.stack([flag.astype(jnp.int64) for flag in flags])] if flags else outputs

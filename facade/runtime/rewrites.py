@@ -1,22 +1,18 @@
-"""Replays a traced function with some of JAX's primitives written another way. Results keep their meaning."""
+"""Replays a traced function with some of JAX's primitives written another way."""
 
 from __future__ import annotations
 
-import math
 from collections.abc import Callable, Sequence
 from typing import Any
 
 import jax.numpy as jnp
 import numpy as np
-from jax import Array, lax
+from jax import Array
 
 from facade.runtime.jaxprs import NESTED, evaluate, is_literal, literal_value
 
 Rewrite = Callable[[Any], Callable[..., Any] | None]
 """Given an equation, gives a function to call in its place, or None to leave it."""
-
-# Below this many elements, a rewrite costs more than it saves.
-_LARGE = 4096
 
 
 def _applies(rewrite: Rewrite, closed: Any) -> bool:
@@ -50,36 +46,19 @@ def replay(closed: Any, arguments: Sequence[Array], rewrite: Rewrite) -> list[Ar
     return [*map(value_of, jaxpr.outvars)]
 
 
-def for_cpu(equation: Any) -> Callable[..., Any] | None:
-    """Faster forms of the gradients of biases and weights, which XLA's CPU backend runs slowly as JAX writes them."""
-    name, params = equation.primitive.name, equation.params
-    if name not in ("reduce_sum", "dot_general"):
-        return None
-    first, result = equation.invars[0].aval, equation.outvars[0].aval
-    if first.dtype != np.float32 or first.size < _LARGE or not result.size:
-        return None
+def finishing_early(closed: Any, arguments: Sequence[Array], finish: Callable[[int, Array], Array]) -> list[Array]:
+    """Replay, passing each result through `finish(number, result)` before the other results make use of it."""
+    numbers = {atom: number for number, atom in enumerate(closed.jaxpr.outvars) if not is_literal(atom)}
+    done = set()
 
-    if name == "reduce_sum":
-        # A sum over several dimensions is a scalar loop, but a product with ones is vectorised.
-        axes = sorted(params["axes"])
-        kept = [axis for axis in range(first.ndim) if axis not in axes]
-        if len(axes) < 2 or not kept or kept != list(range(kept[0], kept[-1] + 1)):
+    def rewrite(equation: Any) -> Callable[..., Any] | None:
+        if equation.primitive.multiple_results or (number := numbers.get(equation.outvars[0])) is None:
             return None
-        before, after = math.prod(first.shape[: kept[0]]), math.prod(first.shape[kept[-1] + 1 :])
+        done.add(number)
+        return lambda *operands: finish(number, equation.primitive.bind(*operands, **equation.params))
 
-        def total(x: Array) -> Array:
-            rows = x.reshape(-1, after) @ jnp.ones(after, x.dtype) if after > 1 else x
-            return (jnp.ones(before, x.dtype) @ rows.reshape(before, -1)).reshape(result.shape)
-
-        return total
-
-    # The fast matrix library takes only products that contract the last dimension of the left operand.
-    (left_axes, right_axes), (batch, _) = params["dimension_numbers"]
-    leading = tuple(range(first.ndim - 1))
-    if batch or not leading or not tuple(left_axes) == tuple(right_axes) == leading or result.dtype != first.dtype:
-        return None
-    count = math.prod(first.shape[:-1])
-    return lambda a, b: (lax.optimization_barrier(a.reshape(count, -1).T) @ b.reshape(count, -1)).reshape(result.shape)
+    results = replay(closed, arguments, rewrite)
+    return [result if number in done else finish(number, result) for number, result in enumerate(results)]
 
 
 def with_narrow_indices(equation: Any) -> Callable[..., Any] | None:

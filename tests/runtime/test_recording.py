@@ -208,7 +208,7 @@ def test_an_index_error_is_raised_even_if_its_result_is_dropped(tier):
 @pytest.mark.parametrize("read", [True, False])
 def test_a_bad_label_leaves_the_weights_as_they_were(tier, read):
     model = facade.nn.Linear(2, 3)
-    optimizer = facade.optim.SGD(model.parameters(), lr=0.1)
+    optimizer = (facade.optim.Adam if read else facade.optim.SGD)(model.parameters(), lr=0.1)
 
     def step(label):
         optimizer.zero_grad()
