@@ -223,7 +223,7 @@ def _call(name: str, piece: Piece, batch: int | None, mapped: tuple[bool, ...], 
     specs = [
         spec_of((batch or 0, *spec.shape), spec.dtype, spec.device) if batched else spec for spec, batched in inputs
     ]
-    function = piece if batch is None else vectorized(piece, batch, mapped, varied_keys)
+    function: Any = piece if batch is None else vectorized(piece, batch, mapped, varied_keys)
     return Call(name, function, specs, piece.number_types(), device, sum(call.operations for call, _ in piece.steps))
 
 
