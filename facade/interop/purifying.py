@@ -96,8 +96,7 @@ def _call_purely(fn: Callable[..., Any], args: Any, kwargs: Any, rng: Array | No
         args, kwargs = jax.tree.unflatten(tree, leaves)
         outputs, output_tree = jax.tree.flatten(fn(*args, **kwargs))
         lift = Lift(trace, [output for output in outputs if isinstance(output, Tensor)], ())
-    for stream in trace.draws.values():
-        stream.draws -= 1
+    trace.give_back_draws()
     keys: Keys = {}
     if trace.draws:
         if rng is None:

@@ -93,6 +93,11 @@ class Trace(Recorder):
         if isinstance(self.outer, Trace):
             self.outer.note_draw(key, stream)
 
+    def give_back_draws(self) -> None:
+        """Rewind each random stream by the number of draws that the traced function takes from it."""
+        for stream in self.draws.values():
+            stream.draws -= 1
+
     def refuse_read(self) -> Exception:
         if self.outer is None:
             return TraceError(

@@ -220,8 +220,7 @@ class Replay:
 
     def give_back_draws(self) -> None:
         """Undo what the trace, or `compute`, did to the random number generators."""
-        for stream in self._trace.draws.values():
-            stream.draws -= 1
+        self._trace.give_back_draws()
 
     def finish(self, arguments: Sequence[Tensor], values: list[Value], edges: list[Edge | None]) -> Any:
         """Apply the effects of a computation, and give the function's result."""
