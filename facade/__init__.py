@@ -64,8 +64,8 @@ cfloat, cdouble = complex64, complex128
 newaxis = None
 
 # These load at first use, which keeps `import facade` quick.
-_SUBMODULES = """accelerator amp backends cpu cuda distributions export func jit masked multiprocessing nn optim
-    profiler random serialization signal testing utils version""".split()
+_SUBMODULES = """accelerator amp backends cpu cuda distributed distributions export func jit masked multiprocessing nn
+    optim profiler random serialization sharding signal testing utils version viz""".split()
 _DEFERRED = {
     "GradScaler": "amp",
     "autocast": "amp",
