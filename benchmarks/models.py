@@ -30,7 +30,24 @@ def rnn_loop(torch: Any, width: int, classes: int) -> Any:
     return LoopedRNN()
 
 
-def gpt(torch: Any, layers: int, width: int, heads: int, context: int, vocabulary: int) -> Any:
+def lstm(torch: Any, width: int, vocabulary: int) -> Any:
+    nn = torch.nn
+
+    class LanguageModel(nn.Module):
+        def __init__(self) -> None:
+            super().__init__()
+            self.tokens = nn.Embedding(vocabulary, width)
+            self.lstm = nn.LSTM(width, width, num_layers=2, batch_first=True)
+            self.head = nn.Linear(width, vocabulary)
+
+        def forward(self, tokens: Any) -> Any:
+            return self.head(self.lstm(self.tokens(tokens))[0]).reshape(-1, vocabulary)
+
+    return LanguageModel()
+
+
+def gpt(torch: Any, layers: int, width: int, heads: int, context: int, vocabulary: int, tied: bool = False) -> Any:
+    """With `tied`, the token embeddings are also the last layer's weights, as in GPT-2."""
     nn, F = torch.nn, torch.nn.functional
 
     class Block(nn.Module):
@@ -53,11 +70,12 @@ def gpt(torch: Any, layers: int, width: int, heads: int, context: int, vocabular
             super().__init__()
             self.tokens, self.positions = nn.Embedding(vocabulary, width), nn.Embedding(context, width)
             self.blocks = nn.Sequential(*(Block() for _ in range(layers)))
-            self.norm, self.head = nn.LayerNorm(width), nn.Linear(width, vocabulary)
+            self.norm, self.head = nn.LayerNorm(width), None if tied else nn.Linear(width, vocabulary)
 
         def forward(self, tokens: Any) -> Any:
             x = self.tokens(tokens) + self.positions(torch.arange(tokens.size(1), device=tokens.device))
-            return self.head(self.norm(self.blocks(x))).view(-1, vocabulary)
+            x = self.norm(self.blocks(x))
+            return (F.linear(x, self.tokens.weight) if tied else self.head(x)).view(-1, vocabulary)
 
     return GPT()
 
@@ -69,3 +87,35 @@ def cnn(torch: Any, classes: int) -> Any:
         *(nn.Conv2d(32, 64, 3, padding=1), nn.ReLU(), nn.MaxPool2d(2)),
         *(nn.Flatten(), nn.Linear(64 * 8 * 8, classes)),
     )
+
+
+def resnet(torch: Any, width: int, depth: int, classes: int) -> Any:
+    """Three stages of `depth` basic blocks. Each later stage halves the image and doubles the channels."""
+    nn = torch.nn
+
+    def normalized(inputs: int, outputs: int, kernel: int, stride: int = 1) -> Any:
+        convolution = nn.Conv2d(inputs, outputs, kernel, stride, kernel // 2, bias=False)
+        return nn.Sequential(convolution, nn.BatchNorm2d(outputs))
+
+    class Block(nn.Module):
+        def __init__(self, inputs: int, outputs: int) -> None:
+            super().__init__()
+            stride = outputs // inputs
+            self.first, self.second = normalized(inputs, outputs, 3, stride), normalized(outputs, outputs, 3)
+            self.shortcut = nn.Identity() if stride == 1 else normalized(inputs, outputs, 1, stride)
+
+        def forward(self, x: Any) -> Any:
+            return torch.relu(self.second(torch.relu(self.first(x))) + self.shortcut(x))
+
+    class ResNet(nn.Module):
+        def __init__(self) -> None:
+            super().__init__()
+            widths = [width] + [width << stage for stage in range(3) for _ in range(depth)]
+            self.stem = normalized(3, width, 3)
+            self.blocks = nn.Sequential(*(Block(a, b) for a, b in zip(widths, widths[1:], strict=False)))
+            self.pool, self.head = nn.AdaptiveAvgPool2d(1), nn.Linear(widths[-1], classes)
+
+        def forward(self, x: Any) -> Any:
+            return self.head(self.pool(self.blocks(torch.relu(self.stem(x)))).flatten(1))
+
+    return ResNet()

@@ -1,99 +1,140 @@
-"""Times a training step on facade, PyTorch eager and hand-written `jax.jit`, interleaved in one run."""
+"""Times a training step on facade, on PyTorch and in hand-written `jax.jit`, interleaved in one run."""
 
 from __future__ import annotations
 
 import argparse
-import itertools
+import os
 import statistics
-import time
+import tempfile
 import warnings
-from collections.abc import Callable
+from pathlib import Path
 from typing import Any
 
 import numpy as np
-import torch
 
-import facade
-from benchmarks import handwritten
-from benchmarks.workloads import LEARNING_RATE, WORKLOADS, Workload, per_sample_gradients, trainer
+from benchmarks.contenders import CONTENDERS
+from benchmarks.measuring import WARM_UP_STEPS, Timing, alone, interleaved, table_head, table_row
+from benchmarks.workloads import ACCELERATOR_WORKLOADS, WORKLOADS, Step, Workload, per_sample_gradients
 
-Step = Callable[[Any, Any], float]
-WARM_UP_STEPS = 5
-ROUND_SECONDS = 0.3
-# Each library's worker threads spin for a while after its last call, and would slow the next one down.
-SETTLE_SECONDS = 0.05
+# Each is the first contender's time over the second's.
+RATIOS = [
+    *((peer, "facade") for peer in ("eager", "fused", "compile")),
+    *(("facade", "jit"), ("traced", "jit"), ("early", "facade")),
+]
+ALONE = ("facade", "eager", "compile", "jit")
+LOSS_TOLERANCES = {"float32": 2e-3, "bfloat16": 2e-2}
+CACHE_VARIABLES = ("FACADE_CACHE_DIR", "TORCHINDUCTOR_CACHE_DIR")
 
 
-def seconds_per_step(step: Step, batches: list[Any], count: int) -> float:
-    start = time.perf_counter()
-    for batch in itertools.islice(itertools.cycle(batches), count):
-        step(*batch)
-    return (time.perf_counter() - start) / count
+def compare(steps: dict[str, Step], workload: Workload, rounds: int) -> dict[str, Timing]:
+    """Check that the steps give the same losses, and then time them."""
+    import facade
+
+    warnings.simplefilter("ignore", facade.RecompileWarning)  # All the workloads step from one line.
+    batches = workload.batches(WARM_UP_STEPS)
+    losses = {name: [step(*batch) for batch in [batches[0], *batches]] for name, step in steps.items()}
+    reference = "eager" if "eager" in steps else next(iter(steps))
+    for name, found in losses.items():
+        message = f"the losses of {name} are not those of {reference}"
+        np.testing.assert_allclose(found, losses[reference], rtol=LOSS_TOLERANCES[workload.dtype], err_msg=message)
+    compiles = facade.stats().compiles
+    timings = interleaved(steps, batches, rounds)
+    if facade.stats().compiles != compiles:
+        raise AssertionError("facade compiled after its warm-up")
+    return timings
 
 
 def initial_weights(workload: Workload) -> dict[str, Any]:
-    torch.manual_seed(0)
-    return {name: tensor.numpy() for name, tensor in workload.build(torch).state_dict().items()}
+    import torch
+
+    return workload.initial_weights(torch)
 
 
-def measure(steps: dict[str, Step], batches: list[Any], rounds: int) -> tuple[list[float], list[str], float]:
-    """Each contender's median milliseconds per step, the same as text with its spread, and facade's first step."""
-    first = [seconds_per_step(step, batches, 1) for step in steps.values()][0]
-    losses = {name: [step(*batch) for batch in batches] for name, step in steps.items()}
-    for name, found in losses.items():
-        np.testing.assert_allclose(found, losses["PyTorch"], rtol=2e-3, err_msg=f"{name}'s losses are not PyTorch's")
-
-    counts = {name: max(3, int(ROUND_SECONDS / seconds_per_step(step, batches, 3))) for name, step in steps.items()}
-    compiles = facade.stats().compiles
-    times: dict[str, list[float]] = {name: [] for name in steps}
-    for _, (name, step) in itertools.product(range(rounds), steps.items()):
-        time.sleep(SETTLE_SECONDS)
-        step(*batches[0])
-        times[name].append(1e3 * seconds_per_step(step, batches, counts[name]))
-    if facade.stats().compiles != compiles:
-        raise AssertionError("facade compiled after its warm-up")
-    cells = [f"{statistics.median(each):.3g} ± {(max(each) - min(each)) / 2:.2f}" for each in times.values()]
-    return [*map(statistics.median, times.values())], cells, first
+def report_first_steps(workloads: dict[str, Workload], contenders: list[str], device: str) -> None:
+    print("The first step with an empty compilation cache, and peak memory, each in a new process.\n")
+    print(table_head(["workload", *(CONTENDERS[name].label for name in contenders)]))
+    for title, workload in workloads.items():
+        found = [alone(name, workload, initial_weights(workload), device) for name in contenders]
+        cells = [f"{each.first_seconds:.2f} s, {each.peak_megabytes:.0f} MB" for each in found]
+        print(table_row([f"`{title}`", *cells]), flush=True)
+    print()
 
 
-def training_row(name: str, rounds: int, device: str) -> str:
-    workload = WORKLOADS[name]
-    weights = initial_weights(workload)
-    steps = {
-        "facade": trainer(facade, workload, weights, device),
-        "PyTorch": trainer(torch, workload, weights, device),
-        "jax.jit": handwritten.trainer(workload.forward, weights, LEARNING_RATE),
-        "traced": trainer(facade, workload, weights, device, facade.jit.traced),
-    }
-    (ours, eager, jitted, traced), cells, first = measure(steps, workload.batches(WARM_UP_STEPS), rounds)
-    ratios = f"{eager / ours:.2f}× | {ours / jitted:.2f} | {traced / jitted:.2f}"
-    return f"| `{name}` | {' | '.join(cells)} | {ratios} | {first:.1f} s |"
+def report_steps(
+    workloads: dict[str, Workload], contenders: list[str], device: str, rounds: int
+) -> dict[str, dict[str, Timing]]:
+    print(f"Milliseconds per step: the median of {rounds} rounds ± half their range.\n")
+    print(table_head(["workload", *(CONTENDERS[name].label for name in contenders)]))
+    timings = {}
+    for title, workload in workloads.items():
+        weights = initial_weights(workload)
+        steps = {name: CONTENDERS[name].step(workload, weights, device) for name in contenders}
+        timings[title] = compare(steps, workload, rounds)
+        print(table_row([f"`{title}`", *timings[title].values()]), flush=True)
+    return timings
 
 
-def per_sample_line(rounds: int, device: str) -> str:
+def report_ratios(timings: dict[str, dict[str, Timing]], contenders: list[str]) -> None:
+    pairs = [(a, b) for a, b in RATIOS if a in contenders and b in contenders]
+    if not pairs:
+        return
+    rows = {f"`{title}`": [row[a].median / row[b].median for a, b in pairs] for title, row in timings.items()}
+    rows["geometric mean"] = [*map(statistics.geometric_mean, zip(*rows.values(), strict=True))]
+    print("\nRatios of those times.\n")
+    print(table_head(["workload", *(f"{CONTENDERS[a].label} / {CONTENDERS[b].label}" for a, b in pairs)]))
+    for title, ratios in rows.items():
+        print(table_row([title, *(f"{ratio:.2f}" for ratio in ratios)]))
+
+
+def report_per_sample_gradients(device: str, rounds: int) -> None:
+    import torch
+
+    import facade
+
     workload = WORKLOADS["mlp_small"]
     weights = initial_weights(workload)
-    steps = {name: per_sample_gradients(lib, weights, device) for name, lib in (("facade", facade), ("PyTorch", torch))}
-    (ours, theirs), cells, _ = measure(steps, workload.batches(WARM_UP_STEPS), rounds)
-    return f"Per-sample gradients of `mlp_small`: {cells[0]}, against `torch.func`'s {cells[1]}: {theirs / ours:.2f}×."
+    steps = {name: per_sample_gradients(lib, weights, device) for name, lib in (("facade", facade), ("eager", torch))}
+    ours, theirs = compare(steps, workload, rounds).values()
+    speed_up = theirs.median / ours.median
+    print(f"\nPer-sample gradients of `mlp_small`: {ours}, against `torch.func`'s {theirs}: {speed_up:.2f}×.")
+
+
+def parse_options() -> tuple[argparse.Namespace, dict[str, Workload]]:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("workloads", nargs="*", metavar="WORKLOAD", help=f"any of {', '.join(WORKLOADS)}; default: all")
+    parser.add_argument("--contenders", nargs="+", choices=CONTENDERS, default=list(CONTENDERS))
+    parser.add_argument("--rounds", type=int, default=7)
+    parser.add_argument("--device", default="cpu", help="any other than cpu gets larger workloads")
+    parser.add_argument("--quick", action="store_true", help="skip first-step time and memory, and use warm caches")
+    parser.add_argument("--chart", type=Path, metavar="FILE", help="draw the speeds in this SVG or PNG file")
+    options = parser.parse_args()
+    known = WORKLOADS if options.device.startswith("cpu") else ACCELERATOR_WORKLOADS
+    if unknown := set(options.workloads) - set(known):
+        parser.error(f"there is no workload named {', '.join(sorted(unknown))}; choose from {', '.join(known)}")
+    if options.rounds < 1:
+        parser.error("--rounds must be at least 1")
+    if options.chart and "eager" not in options.contenders:
+        parser.error("--chart needs the contender eager, which it compares the others with")
+    options.contenders = list(dict.fromkeys(options.contenders))
+    return options, {name: known[name] for name in options.workloads or known}
 
 
 def main() -> None:
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("workloads", nargs="*", metavar="WORKLOAD", help=f"any of {', '.join(WORKLOADS)}; default: all")
-    parser.add_argument("--rounds", type=int, default=7)
-    parser.add_argument("--device", default="cpu")
-    options = parser.parse_args()
-    if unknown := set(options.workloads) - set(WORKLOADS):
-        parser.error(f"there is no workload named {', '.join(sorted(unknown))}")
+    options, workloads = parse_options()
+    contenders, device = options.contenders, options.device
+    os.environ.setdefault("XLA_PYTHON_CLIENT_PREALLOCATE", "false")  # PyTorch needs its share of a GPU.
+    with tempfile.TemporaryDirectory() as caches:
+        if not options.quick:
+            os.environ.update({variable: str(Path(caches, variable)) for variable in CACHE_VARIABLES})
+            report_first_steps(workloads, [name for name in contenders if name in ALONE], device)
+        timings = report_steps(workloads, contenders, device, options.rounds)
+        report_ratios(timings, contenders)
+        if "mlp_small" in workloads:
+            report_per_sample_gradients(device, options.rounds)
+    if options.chart:
+        from benchmarks import chart
 
-    warnings.simplefilter("ignore", facade.RecompileWarning)  # All the workloads step from one line.
-    print(f"Milliseconds per step: the median of {options.rounds} rounds ± half their range.\n")
-    columns = "workload,facade,PyTorch eager,`jax.jit`,traced,speed-up,facade / jit,traced / jit,first step".split(",")
-    print(f"| {' | '.join(columns)} |\n{'|---' * len(columns)}|")
-    for name in options.workloads or WORKLOADS:
-        print(training_row(name, options.rounds, options.device), flush=True)
-    print("\n" + per_sample_line(options.rounds, options.device))
+        chart.draw(timings, options.chart)
 
 
 if __name__ == "__main__":

@@ -1,0 +1,44 @@
+"""How time and memory grow at ten times the depth, the batch and the number of parameter tensors."""
+
+from __future__ import annotations
+
+import argparse
+import os
+from collections.abc import Callable
+
+from benchmarks.contenders import CONTENDERS
+from benchmarks.measuring import Alone, alone, table_head, table_row
+from benchmarks.steps import initial_weights
+from benchmarks.workloads import Workload, gpt, mlp
+
+FACTOR = 10
+SERIES: dict[str, tuple[str, int, Callable[[int], Workload]]] = {
+    "depth": ("`gpt` with {} layers", 2, lambda layers: gpt(layers, width=128, batch=12, context=64)),
+    "batch": ("`gpt` on {} sequences", 12, lambda batch: gpt(layers=4, width=128, batch=batch, context=64)),
+    "tensors": ("an MLP of width 32 with {} tensors", 50, lambda tensors: mlp([32] * (tensors // 2), batch=32)),
+}
+
+
+def _figures(found: Alone) -> tuple[float, float, float]:
+    return found.timing.median, found.first_seconds, found.peak_megabytes
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--series", nargs="+", choices=SERIES, default=list(SERIES))
+    parser.add_argument("--contenders", nargs="+", choices=CONTENDERS, default=["facade", "eager"])
+    parser.add_argument("--device", default="cpu")
+    options = parser.parse_args()
+    os.environ["FACADE_CACHE_DIR"] = ""
+
+    print(table_head(["model", "contender", "step (ms)", "first step (s)", "peak memory (MB)"]))
+    for title, size, make in map(SERIES.get, options.series):
+        for name in options.contenders:
+            workloads = make(size), make(FACTOR * size)
+            small, large = (_figures(alone(name, w, initial_weights(w), options.device, rounds=5)) for w in workloads)
+            cells = [f"{a:.4g} → {b:.4g} ({b / a:.1f}×)" for a, b in zip(small, large, strict=True)]
+            print(table_row([title.format(f"{size} → {FACTOR * size}"), CONTENDERS[name].label, *cells]), flush=True)
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,33 @@
+import numpy as np
+import pytest
+import torch
+
+import facade
+from benchmarks import workloads
+from benchmarks.contenders import CONTENDERS
+from benchmarks.steps import LOSS_TOLERANCES, compare
+from benchmarks.workloads import Workload
+
+MINIATURES = {
+    "lstm": Workload("lstm", {"width": 8, "vocabulary": 11}, (3, 5)),
+    "resnet": Workload("resnet", {"width": 4, "depth": 1, "classes": 10}, (4, 3, 8, 8)),
+    "gpt2": workloads.gpt(layers=1, width=8, batch=2, context=4, tied=True)._replace(dtype="bfloat16"),
+}
+
+
+@pytest.mark.parametrize("name", MINIATURES)
+def test_the_contenders_train_the_same_model(name):
+    workload = MINIATURES[name]
+    weights, batches = workload.initial_weights(torch), workload.batches(3)
+    steps = [CONTENDERS[contender].step(workload, weights, "cpu") for contender in ("eager", "facade", "jit")]
+    expected, *found = ([step(*batch) for batch in batches] for step in steps)
+    np.testing.assert_allclose(found, [expected] * 2, rtol=LOSS_TOLERANCES[workload.dtype])
+
+
+def test_steps_whose_losses_differ_are_not_timed():
+    with pytest.raises(AssertionError, match="the losses of facade are not those of eager"):
+        compare({"facade": lambda x, y: 1.0, "eager": lambda x, y: 1.01}, MINIATURES["lstm"], rounds=1)
+
+
+def test_gpt2_small_has_its_published_size():
+    assert sum(weight.numel() for weight in workloads.GPT2_SMALL.build(facade).parameters()) == 124_439_808
