@@ -2,16 +2,36 @@ PYTHON ?= python3
 VENV ?= .venv
 BIN := $(VENV)/bin
 
-.PHONY: demo test test-slow lint bench bench-memory bench-irregular parity generate
+# The legs of `make matrix`. JAX 0.11 and later need Python 3.12 or later.
+PYTHON_OLD ?= python3.11
+PYTHON_NEW ?= python3.12
+MATRIX ?= .venv-matrix
+LEGS := matrix-0.10.2 matrix-0.11.2 matrix-newest
+
+.PHONY: demo notebook test test-slow test-install matrix $(LEGS) lint bench bench-memory bench-irregular parity
+.PHONY: generate render-notebooks
 
 demo: $(VENV)/installed-demo
 	$(BIN)/python examples/digits.py
 
+notebook: $(VENV)/installed-notebook
+	$(BIN)/python -m jupyterlab notebooks $(ARGS)
+
 test: $(VENV)/installed-test
-	$(BIN)/python -m pytest -q -n 2
+	$(BIN)/python -m pytest -q -n 2 $(ARGS)
 
 test-slow: $(VENV)/installed-test $(VENV)/installed-examples $(VENV)/installed-pretrained
 	$(BIN)/python -m pytest -q -m slow
+
+test-install: $(VENV)/installed-test
+	$(BIN)/python -m pytest -q -m install
+
+matrix: $(LEGS)
+
+$(LEGS): matrix-%:
+	$(MAKE) $(MATRIX)/$*/installed-test VENV=$(MATRIX)/$* PYTHON=$(if $(filter 0.10.2,$*),$(PYTHON_OLD),$(PYTHON_NEW))
+	$(MATRIX)/$*/bin/python -m pip install --quiet --upgrade $(if $(filter newest,$*),jax jaxlib,jax==$* jaxlib==$*)
+	$(MAKE) test VENV=$(MATRIX)/$*
 
 lint: $(VENV)/installed-test
 	$(BIN)/ruff check .
@@ -29,6 +49,9 @@ parity: $(VENV)/installed-test
 
 generate: $(VENV)/installed-demo
 	$(BIN)/python -m tools.generate
+
+render-notebooks: $(VENV)/installed-notebook
+	$(BIN)/python -m tools.notebooks $(ARGS)
 
 $(BIN)/python:
 	$(PYTHON) -m venv $(VENV)
