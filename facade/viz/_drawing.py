@@ -19,7 +19,7 @@ from facade.viz._folding import Box, fold, inputs_of, walk
 
 MAX_LINE = 48
 MAX_KINDS = 3
-NEEDS_LAYOUT = "drawing a graph needs pygraphviz: run `pip install \".[viz]\"` in facade's folder"
+NEEDS_LAYOUT = 'drawing a graph needs pygraphviz: run `pip install ".[viz]"` in facade\'s folder'
 _STYLE = """  graph [nodesep=0.2, ranksep=0.25, pad=0.1]
   node [shape=box, style="rounded,filled", color="#8792a2", fontname="Courier", fontsize=10, margin="0.1,0.05"]
   node [height=0]
