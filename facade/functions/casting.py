@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import builtins
 from collections.abc import Callable, Sequence
+from functools import lru_cache
 from typing import Any
 
 import jax
@@ -17,13 +18,15 @@ from facade.core.nodes import Node
 from facade.core.tensor import Tensor, wrap
 from facade.functions.copying import cast, clone
 from facade.runtime import devices, dtypes
+from facade.runtime.calls import Call
 from facade.runtime.cuts import buffer_of
 from facade.runtime.devices import DeviceLike
 from facade.runtime.dtypes import dtype
 from facade.runtime.formats import check_memory_format, memory_format
 from facade.runtime.pending import current
+from facade.runtime.recording import record
 from facade.runtime.tiers import Cause
-from facade.runtime.values import concrete, spec_of
+from facade.runtime.values import Spec, Value, concrete, spec_of
 
 
 @op(linear=True, node="ToCopyBackward0")
@@ -42,16 +45,46 @@ class ToDeviceBackward(Node):
         return [_moved(grads[0], self._device)]
 
 
+@lru_cache(maxsize=1024)
+def _arrival(spec: Spec, place: devices.device | None) -> Call:
+    return Call("to", lambda array: [array], [spec], (), place)
+
+
+def _value_at(value: Value, place: devices.device | None) -> Value:
+    """A move within one program's reach is recorded. Any other is a transfer, which runs pending work first."""
+    unsettled = value.recorder is not None or current.recorder.symbolic
+    if not (unsettled and devices.can_fuse(value.spec.device, place)):
+        buffer = buffer_of(value, current.recorder, Cause.READ)
+        spec = spec_of(value.spec.shape, value.spec.dtype, place)
+        if isinstance(buffer, np.ndarray):
+            return concrete(buffer, spec)
+        if not isinstance(place, devices.Mesh):  # There, only the program that uses the value knows how to split it.
+            with jax.enable_x64(True):
+                return concrete(jax.device_put(buffer, devices.to_jax(place), may_alias=False), spec)
+    moved: Value = record(_arrival(value.spec, place), [value])
+    return moved
+
+
 def _moved(input: Tensor, place: devices.device | None) -> Tensor:
-    """A transfer is not part of any one device's program, so it runs pending work first."""
-    buffer = buffer_of(input._value(), current.recorder, Cause.READ)
-    if not isinstance(buffer, np.ndarray):
-        with jax.enable_x64(True):
-            buffer = jax.device_put(buffer, devices.to_jax(place), may_alias=False)
-    result = wrap(concrete(buffer, spec_of(input._spec.shape, input.dtype, place)))
+    result = wrap(_value_at(input._value(), place))
     if mode.taping and input.requires_grad:
         result._edge, result._requires_grad = (ToDeviceBackward(input), 0), True
     return result
+
+
+def _at(input: Tensor, place: devices.device | None) -> Tensor:
+    now, best = input._spec.device, devices.best_device()
+    if now == place or (place is None and now == best):
+        return input
+    if now is not None or place != best or best.type != "cpu":
+        return _moved(input, place)
+    # PyTorch gives this very tensor, so it is tied to the CPU where it is, along with its aliases.
+    if not current.recorder.symbolic:
+        if input._cell.value.spec.device is None:
+            input._cell.value = _value_at(input._cell.value, place)
+        if input._view is not None:
+            input._view.refresh(input)
+    return input
 
 
 def parse_target(
@@ -89,8 +122,8 @@ def to(
     check_memory_format(memory_format)
     device, dtype, flags = parse_target(target, device, dtype)
     result = self if dtype is None or dtype is self.dtype else _to(self, dtype)
-    if device is not None and (place := devices.present(device)) != self.device:
-        result = _moved(result, place)
+    if device is not None:
+        result = _at(result, devices.commitment(device))
     return clone(self) if result is self and (copy or flags[1:] == [True]) else result
 
 

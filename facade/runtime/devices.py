@@ -2,12 +2,15 @@
 
 from __future__ import annotations
 
+import math
 import os
 import re
-from functools import cache
+from collections.abc import Iterable
+from functools import cache, partial
 from typing import Any
 
 import jax
+import numpy as np
 
 _TYPES = ("cpu", "cuda", "tpu", "mps", "xpu", "meta")
 _forked_after_start = False
@@ -55,6 +58,91 @@ class device:
 DeviceLike = device | str | int
 
 
+class Mesh(device):
+    """Devices of one type, laid out along named axes: `Mesh(data=2, model=4)`. One size may be -1, for the rest.
+
+    `Mesh()` has every device of the best type on the axis `data`. A mesh can be given wherever a device can,
+    and its `type`, `index` and `str` are those of its first device.
+    """
+
+    __slots__ = ("_hash", "_jax", "devices")
+    devices: tuple[device, ...]
+
+    def __init__(self, devices: Iterable[DeviceLike] | None = None, **axes: int) -> None:
+        if isinstance(devices, DeviceLike):
+            raise TypeError(f"Mesh takes a list of devices and the sizes of axes, as in Mesh(data=4), not {devices!r}")
+        kind = best_device().type
+        names = [device(kind, index) for index in range(len(jax_devices(kind)))] if devices is None else devices
+        found = [present(device(name)) for name in names]
+        if len({place.type for place in found}) != 1 or len(set(found)) < len(found):
+            raise ValueError(f"a mesh needs distinct devices of one type, but got {[*map(str, found)]}")
+        sizes = _axis_sizes(axes or {"data": -1}, len(found), all_of_them=devices is not None)
+        self.devices = tuple(found[: math.prod(sizes.values())])
+        self.type, self.index = found[0].type, found[0].index
+        self._jax = jax.sharding.Mesh(np.reshape([*map(to_jax, self.devices)], [*sizes.values()]), tuple(sizes))
+        self._hash = hash(self._jax)
+
+    @property
+    def shape(self) -> dict[str, int]:
+        """The size of each axis."""
+        return dict(self._jax.shape)
+
+    def __eq__(self, other: object) -> bool:
+        return isinstance(other, Mesh) and self._jax == other._jax
+
+    def __hash__(self) -> int:
+        return self._hash
+
+    def __repr__(self) -> str:
+        return f"Mesh({[*map(str, self.devices)]}, {', '.join(f'{name}={n}' for name, n in self.shape.items())})"
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return partial(Mesh, **self.shape), (self.devices,)
+
+
+def _axis_sizes(axes: dict[str, int], count: int, all_of_them: bool) -> dict[str, int]:
+    given = [size for size in axes.values() if size != -1]
+    if len(given) < len(axes) - 1 or not all(isinstance(size, int) and size > 0 for size in given):
+        raise ValueError(f"the sizes of a mesh's axes must be positive ints, and at most one may be -1, but got {axes}")
+    needed = math.prod(given)
+    sizes = {name: count // needed if size == -1 else size for name, size in axes.items()}
+    if needed > count or ((all_of_them or len(given) < len(axes)) and math.prod(sizes.values()) != count):
+        advice = "" if all_of_them else "; for virtual CPU devices, start Python with JAX_NUM_CPU_DEVICES set"
+        raise ValueError(f"a mesh of {axes} cannot be made from {count} device{'s' * (count > 1)}{advice}")
+    return sizes
+
+
+def covers(place: device, other: device) -> bool:
+    """Whether work at `place` takes a tensor that is at `other`: the same place, or one of a mesh's devices."""
+    return place == other or (isinstance(place, Mesh) and other in place.devices)
+
+
+def _rank(place: device | None) -> int:
+    return 0 if place is None else 1 + (place.type != "cpu") + isinstance(place, Mesh)
+
+
+def widest(places: Iterable[device | None]) -> device | None:
+    """Where work on tensors from all these places runs: a mesh before a device, and an accelerator before the CPU."""
+    return max(places, key=_rank, default=None)
+
+
+def common(places: list[device]) -> device | None:
+    """The place that covers all of these. It is an error if there is none."""
+    found = widest(places)
+    for place in places:
+        if found is not None and not covers(found, place):
+            first, second = (repr(each) if isinstance(each, Mesh) else each for each in (found, place))
+            raise RuntimeError(f"expected all tensors to be on the same device, but found {first} and {second}")
+    return found
+
+
+def can_fuse(one: device | None, other: device | None) -> bool:
+    """Whether work at two places may be one program. Work that is tied to none never leaves the default's type."""
+    if one is None or other is None:
+        return (one or get_default_device()).type == (other or get_default_device()).type
+    return covers(one, other) or covers(other, one)
+
+
 @cache
 def jax_devices(type: str) -> list[Any]:
     """This process's JAX devices of one type. The first call starts the backend."""
@@ -76,6 +164,8 @@ def has_one_device() -> bool:
 
 def present(name: DeviceLike) -> device:
     """The one spelling of a device that exists here: `cpu`, `cpu:1`, `cuda:0`. A bare `cuda` is the default one."""
+    if isinstance(name, Mesh):
+        return name
     if _default is not None and _default.type != "cpu" and str(name) == _default.type:
         return _default
     return _present(name)
@@ -93,10 +183,17 @@ def _present(name: DeviceLike) -> device:
         )
     if index >= len(found):
         raise RuntimeError(f"there is no device {wanted}: this process has {len(found)} of that type")
-    return device("cpu") if wanted.type == "cpu" and index == 0 else device(wanted.type, index)
+    return _interned(wanted.type, index)
+
+
+@cache
+def _interned(type: str, index: int) -> device:
+    """One object for each device, so that recording can compare them by identity."""
+    return device("cpu") if type == "cpu" and index == 0 else device(type, index)
 
 
 def to_jax(place: device | None) -> Any:
+    """The JAX device at a place, or the first of a mesh's."""
     place = place or best_device()
     return jax_devices(place.type)[place.index or 0]
 
@@ -110,11 +207,14 @@ _default: device | None = None
 
 
 def commitment(name: DeviceLike | None) -> device | None:
-    """The device that a new tensor is tied to. None leaves it free to follow its operands."""
+    """The device that a new tensor is tied to. None leaves it free to follow its operands.
+
+    The `device` of a free tensor is the very object that `best_device` gives, so `device=x.device` is as free as `x`.
+    """
     if name is None:
         return _default
     place = present(name)
-    return None if has_one_device() else place
+    return None if name is best_device() or (has_one_device() and not isinstance(place, Mesh)) else place
 
 
 def get_default_device() -> device:
