@@ -192,6 +192,11 @@ def _interned(type: str, index: int) -> device:
     return device("cpu") if type == "cpu" and index == 0 else device(type, index)
 
 
+def is_host(place: device | None) -> bool:
+    """Whether a place is one CPU device, whose memory NumPy can work in."""
+    return (place or best_device()).type == "cpu" and not isinstance(place, Mesh)
+
+
 def to_jax(place: device | None) -> Any:
     """The JAX device at a place, or the first of a mesh's."""
     place = place or best_device()
