@@ -14,6 +14,7 @@ from weakref import ref
 import jax
 from jax.sharding import NamedSharding, PartitionSpec
 
+from facade.runtime import rewrites
 from facade.runtime.devices import Mesh
 
 Splits = tuple[NamedSharding | None, ...]
@@ -29,6 +30,13 @@ def split_like(mesh: Mesh, new: Any, old: Any) -> Any:
     """The buffer `new`, split as the buffer that it overwrites is."""
     split = split_on(mesh, old)
     return new if split is None or split_on(mesh, new) == split else jax.device_put(new, split, may_alias=False)
+
+
+def _narrow_scatter(equation: Any) -> Callable[..., Any] | None:
+    """XLA's partitioner aborts the process when it has to pad the int64 indices of a scatter."""
+    if equation.primitive.name.startswith("scatter") and equation.invars[0].aval.size < 2**31:
+        return rewrites.with_narrow_indices(equation)
+    return None
 
 
 class MeshProgram:
@@ -104,7 +112,7 @@ class MeshProgram:
         kept = {output: split for output, position in self._overwrites.items() if (split := splits[position])}
 
         def pinned(*arrays: Any) -> list[Any]:
-            results = enumerate(self._function(*arrays))
+            results = enumerate(rewrites.replay(jax.make_jaxpr(self._function)(*arrays), arrays, _narrow_scatter))
             return [jax.lax.with_sharding_constraint(x, kept[i]) if i in kept else x for i, x in results]
 
         arguments = [
