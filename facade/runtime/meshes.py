@@ -12,6 +12,7 @@ from typing import Any
 from weakref import ref
 
 import jax
+import numpy as np
 from jax.sharding import NamedSharding, PartitionSpec
 
 from facade.runtime import rewrites
@@ -26,10 +27,13 @@ def split_on(mesh: Mesh, buffer: Any) -> NamedSharding | None:
     return sharding if type(sharding) is NamedSharding and sharding.mesh == mesh._jax else None
 
 
-def split_like(mesh: Mesh, new: Any, old: Any) -> Any:
-    """The buffer `new`, split as the buffer that it overwrites is."""
-    split = split_on(mesh, old)
-    return new if split is None or split_on(mesh, new) == split else jax.device_put(new, split, may_alias=False)
+def keep_splits(mesh: Mesh, origins: Mapping[int, int], inputs: Sequence[Any], results: list[Any]) -> None:
+    """After calls have run one at a time, split the result of each write like the input that it replaces."""
+    for new, old in origins.items():
+        split = split_on(mesh, inputs[old]) if old < len(inputs) else None
+        if split is not None and isinstance(results[new], (jax.Array, np.ndarray)):
+            with jax.enable_x64(True):
+                results[new] = jax.device_put(results[new], split)
 
 
 def _narrow_scatter(equation: Any) -> Callable[..., Any] | None:
