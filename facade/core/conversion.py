@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
+from contextlib import suppress
 from functools import reduce
 from typing import Any
 
@@ -19,7 +20,7 @@ _PYTHON_NUMBERS = frozenset({bool, int, float, complex})
 def to_host_array(data: Any, dtype: dtypes.dtype | None = None) -> HostArray:
     """Always a copy, because JAX may read it after the caller has changed the original."""
     if isinstance(data, np.ndarray):
-        own = dtypes.from_numpy(data.dtype.newbyteorder("="))
+        own = dtypes.from_numpy(data.dtype if data.dtype.isnative else data.dtype.newbyteorder("="))
         if dtype is None or dtype is own:
             return np.array(data, own._numpy, order="C")
         with np.errstate(all="ignore"):
@@ -28,6 +29,10 @@ def to_host_array(data: Any, dtype: dtypes.dtype | None = None) -> HostArray:
     if isinstance(data, TensorMethods):
         tensor: Any = data
         return to_host_array(read(tensor._value()), dtype)
+
+    if dtype is None and (type(data) is int or (type(data) is list and {*map(type, data)} == {int})):
+        with suppress(OverflowError):  # Indices and labels are common, and need no survey.
+            return np.array(data, np.int64)
 
     found: set[dtypes.dtype] = set()
     data = _survey(data, found)

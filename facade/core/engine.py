@@ -7,12 +7,15 @@ from collections.abc import Collection, Sequence
 from typing import Any
 
 from facade.core.hooks import NodeHooks
-from facade.core.leaves import accumulate
+from facade.core.leaves import AccumulateGrad, accumulate
 from facade.core.modes import mode
 from facade.core.nodes import Edge, Node
+from facade.core.shortcut import record_at_once
 from facade.core.sums import MAX_TERMS, total
-from facade.core.tensor import Tensor
+from facade.core.tensor import Tensor, wrap
+from facade.runtime.recording import takes_routines
 from facade.runtime.sites import PACKAGE
+from facade.runtime.values import Value
 
 Grads = list[Tensor | None]
 
@@ -31,6 +34,36 @@ def run_backward(
     `run_targets` runs the leaves among them too, which fills their `.grad`.
     `stop_at_targets` treats the tape as if it ended there, even if one target lies behind another.
     """
+    # Plain assignments, because Ctrl-C can land inside a context manager's `__exit__` and leave grad mode off.
+    outer = mode.grad, mode.taping
+    try:
+        mode.grad, mode.taping = create_graph, create_graph and not mode.inference
+        plain = targets is None and len(roots) == 1 and not (create_graph or mode.anomaly) and takes_routines()
+        if plain and (found := record_at_once(roots[0][0], roots[0][1]._value(), retain_graph)) is not None:
+            _reach_leaves(found)
+            return {}
+        return _walk(roots, retain_graph, targets, run_targets, stop_at_targets)
+    finally:
+        mode.grad, mode.taping = outer
+
+
+def _reach_leaves(found: list[tuple[AccumulateGrad, Value]]) -> None:
+    for node, value in found:
+        if node._hooks is None:
+            node._receive(value)
+        else:
+            grads: Grads = [wrap(value)]
+            _run_tensor_hooks(node._hooks, grads)
+            _watched_backward(node, grads)
+
+
+def _walk(
+    roots: Sequence[tuple[Edge, Tensor]],
+    retain_graph: bool,
+    targets: Collection[Edge] | None,
+    run_targets: bool,
+    stop_at_targets: bool,
+) -> dict[Edge, Tensor]:
     target_nodes = {node for node, _ in targets or ()}
     ends = target_nodes if stop_at_targets else set()
     order = _latest_first([edge[0] for edge, _ in roots], ends)
@@ -39,33 +72,27 @@ def run_backward(
     waiting: dict[Edge, list[Tensor]] = {}
     anomaly = mode.anomaly
 
-    # Plain assignments, because Ctrl-C can land inside a context manager's `__exit__` and leave grad mode off.
-    outer = mode.grad, mode.taping
-    try:
-        mode.grad, mode.taping = create_graph, create_graph and not mode.inference
-        _send(waiting, [edge for edge, _ in roots], [grad for _, grad in roots])
-        for node in order:
-            if node._arity == 1 and (terms := waiting.pop((node, 0), None)):
-                grads: Grads = [terms[0] if len(terms) == 1 else total(terms)]
-            else:
-                arrived = [waiting.pop((node, number), None) for number in range(node._arity)]
-                if not any(arrived) and not node._runs_without_grads:
-                    continue
-                grads = [total(terms) if terms else None for terms in arrived]
-            hooks = node._hooks
-            runs = to_run is None or node in to_run
-            if hooks is not None and (runs or node in target_nodes) and node not in ends:
-                _run_tensor_hooks(hooks, grads)
-            if node in target_nodes:
-                captured.update({(node, nr): grad for nr, grad in enumerate(grads) if grad is not None})
-            if not runs:
+    _send(waiting, [edge for edge, _ in roots], [grad for _, grad in roots])
+    for node in order:
+        if node._arity == 1 and (terms := waiting.pop((node, 0), None)):
+            grads: Grads = [terms[0] if len(terms) == 1 else total(terms)]
+        else:
+            arrived = [waiting.pop((node, number), None) for number in range(node._arity)]
+            if not any(arrived) and not node._runs_without_grads:
                 continue
-            results = node._backward(grads) if hooks is None and not anomaly else _watched_backward(node, grads)
-            if not retain_graph:
-                node._release()
-            _send(waiting, node._edges, results)
-    finally:
-        mode.grad, mode.taping = outer
+            grads = [total(terms) if terms else None for terms in arrived]
+        hooks = node._hooks
+        runs = to_run is None or node in to_run
+        if hooks is not None and (runs or node in target_nodes) and node not in ends:
+            _run_tensor_hooks(hooks, grads)
+        if node in target_nodes:
+            captured.update({(node, nr): grad for nr, grad in enumerate(grads) if grad is not None})
+        if not runs:
+            continue
+        results = node._backward(grads) if hooks is None and not anomaly else _watched_backward(node, grads)
+        if not retain_graph:
+            node._release()
+        _send(waiting, node._edges, results)
     return captured
 
 

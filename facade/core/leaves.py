@@ -11,17 +11,16 @@ from facade.core.modes import mode
 from facade.core.nodes import Edge, Node
 from facade.core.tensor import LeafState, Tensor, wrap
 from facade.runtime.pending import lock
+from facade.runtime.values import Value
 
 
 class AccumulateGrad(Node):
     """Adds the gradient that reaches it to `variable.grad`."""
 
     __slots__ = ("variable",)
-
-    def __init__(self, variable: Tensor, hooks: NodeHooks | None) -> None:
-        self._link((), 1)
-        self.variable = variable
-        self._hooks = hooks
+    # Every parameter gets a new node at each step, so what is the same for all of them is not set each time.
+    _edges, _arity, _sequence = (), 1, -1
+    variable: Tensor
 
     def name(self) -> str:
         return "torch::autograd::AccumulateGrad"
@@ -40,6 +39,16 @@ class AccumulateGrad(Node):
                     if hook(leaf) is not None:
                         raise RuntimeError("a post-accumulate-grad hook must return None")
         return ()
+
+    def _receive(self, grad: Value) -> None:
+        """`_backward`, for a node without hooks and a gradient that is not on the tape."""
+        leaf = self.variable
+        if leaf._requires_grad:
+            with lock:
+                if leaf._grad is None:
+                    leaf._grad = wrap(grad)
+                else:
+                    leaf._grad.add_(wrap(grad))
 
 
 def accumulate(tensor: Tensor, grad: Tensor) -> None:
@@ -63,7 +72,8 @@ def leaf_edge(leaf: Tensor) -> Edge:
     state = leaf._leaf or _state_of(leaf)
     node = state.node()
     if node is None:
-        node = AccumulateGrad(leaf, state.hooks)
+        node = AccumulateGrad()
+        node.variable, node._hooks = leaf, state.hooks
         state.node = weakref.ref(node)
     return node, 0
 

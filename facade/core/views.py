@@ -46,6 +46,13 @@ class Step:
         result: Tensor = apply(self.operator, (source, *self.offsets), self.static)
         return result
 
+    def may_repeat_elements(self) -> bool:
+        """False if every step so far can be undone, which is quicker to see than the strides."""
+        step: Step | None = self
+        while step is not None and step.operator.put is not None:
+            step = step.previous
+        return step is not None
+
     def since(self, start: Step | None) -> list[Step]:
         """The steps after `start`, up to and including this one."""
         steps = []
@@ -109,11 +116,11 @@ class View:
 
 
 def view_of(tensor: Tensor) -> View | None:
-    return cast("View | None", tensor._view)
+    return tensor._view  # type: ignore[return-value]
 
 
 def step_of(tensor: Tensor) -> Step | None:
-    view = view_of(tensor)
+    view: Any = tensor._view
     return None if view is None else view.step
 
 
@@ -125,6 +132,9 @@ def follow(source: Tensor, steps: list[Step]) -> Tensor:
 
 def put_back(source: Tensor, steps: list[Step], new: Tensor) -> Tensor:
     """`source`, with the part that `steps` select replaced by `new`."""
+    if len(steps) == 1 and (put := steps[0].operator.put) is not None:
+        new = apply(put, (source, new, *steps[0].offsets), steps[0].static)
+        return new
     # A step that repeats elements cannot be undone alone, but only with the later ones that choose among the copies.
     runs: list[list[Step]] = []
     for step in steps:

@@ -74,7 +74,8 @@ def write(target: Tensor, new: Tensor, uniform: bool = False) -> Tensor:
 
 
 def _check_distinct(target: Tensor) -> None:
-    if target._view is not None and strides_of(target).repeats_elements():
+    view = view_of(target)
+    if view is not None and view.step.may_repeat_elements() and strides_of(target).repeats_elements():
         raise RuntimeError("more than one element of the written-to tensor is the same element; clone() it first")
 
 

@@ -8,6 +8,7 @@ from itertools import accumulate, pairwise
 from typing import Any, cast
 
 import jax.numpy as jnp
+import numpy as np
 from jax import lax
 
 from facade.core.declare import METHOD, TOP, composite, op, view_op
@@ -39,6 +40,32 @@ def _put_selected(input: Array, new: Array, dim: int, index: Array) -> Array:
 @view_op(layout=_selected, put=_put_selected)
 def _select(input: Array, dim: int, index: Offset) -> Array:
     return _take(input, index, 1, dim).squeeze(dim)
+
+
+def _selected_at(source: Layout, shape: Shape, indices: Sequence[int]) -> Layout:
+    offset = source.offset + sum(map(operator.mul, indices, source.strides))
+    return Layout(shape, source.strides[len(indices) :], offset)
+
+
+def _corner(input: Array, indices: Sequence[Array]) -> list[Any]:
+    return [*indices, *[np.int64(0)] * (input.ndim - len(indices))]
+
+
+def _put_selected_at(input: Array, new: Array, indices: Sequence[Array]) -> Array:
+    new = new.reshape((1,) * len(indices) + new.shape)
+    return lax.dynamic_update_slice(input, new, _corner(input, indices), allow_negative_indices=False)
+
+
+@view_op(layout=_selected_at, put=_put_selected_at, node="SelectBackward0")
+def _select_at(input: Array, indices: Sequence[Offset]) -> Array:
+    rest = input.shape[len(indices) :]
+    sizes = (1,) * len(indices) + rest
+    return lax.dynamic_slice(input, _corner(input, indices), sizes, allow_negative_indices=False).reshape(rest)
+
+
+def select_at(input: Tensor, indices: tuple[int, ...]) -> Tensor:
+    """`input[i, j]` as one step. The indices are in range and not negative."""
+    return apply_view(SELECT_AT, (input, *indices), (len(indices),))
 
 
 def _position(index: Array, size: int, dim: int) -> Array:
@@ -98,6 +125,7 @@ def _slice(input: Array, dim: int, start: Offset, length: int, step: int) -> Arr
 
 
 _SELECT: ViewOperator = cast(Any, _select).operator
+SELECT_AT: ViewOperator = cast(Any, _select_at).operator
 _SLICE: ViewOperator = cast(Any, _slice).operator
 
 

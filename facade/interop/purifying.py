@@ -18,7 +18,8 @@ from facade.func._modules import functional_call
 from facade.functions.sharing import shared_array
 from facade.modules.module import Module
 from facade.runtime import checks, dtypes, rewrites, xla
-from facade.runtime.traces import Piece, TraceError
+from facade.runtime.routines import Piece
+from facade.runtime.traces import TraceError
 from facade.runtime.values import Value, spec_of
 from facade.tracing.lifting import Lift, TapedTrace
 

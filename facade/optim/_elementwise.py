@@ -9,25 +9,26 @@ from __future__ import annotations
 
 from collections.abc import Callable, Iterable, Sequence
 from functools import lru_cache
+from itertools import cycle
 from operator import attrgetter
-from typing import Any, ClassVar, TypeAlias
+from typing import Any, ClassVar, NamedTuple, TypeAlias
 
 import jax.numpy as jnp
 import numpy as np
 from jax import lax
 
-from facade.core.dispatch import MAX_PLANS_PER_OPERATOR, apply
+from facade.core.dispatch import apply
 from facade.core.kernels import Array, DType, Raw, Scalar
 from facade.core.modes import enable_grad, mode, set_grad_enabled
 from facade.core.operators import Operator, parameters_of
 from facade.core.plans import make_plan
 from facade.core.tensor import Tensor, wrap
-from facade.core.writes import store, write
+from facade.core.writes import write
 from facade.optim._checks import check_options
 from facade.optim.optimizer import Group, Optimizer, ParamsT
 from facade.runtime import dtypes
-from facade.runtime.calls import Call
-from facade.runtime.recording import record
+from facade.runtime.recording import record_routine, takes_routines
+from facade.runtime.routines import Piece, Routine, routine_of
 from facade.runtime.values import Spec, Value, concrete, from_host
 
 Arrays: TypeAlias = dict[str, Array]
@@ -96,25 +97,34 @@ def _replacing(olds: Iterable[Array], news: Iterable[Array], skip: Array | None)
     return results
 
 
-@lru_cache(maxsize=MAX_PLANS_PER_OPERATOR)
-def _update_call(rule: Rule, names: Names, flags: Flags, *specs: Spec) -> Call:
-    """Recording this directly saves wrapping each result in a tensor, and checking each write."""
-    return make_plan(rule.update, (len(names), names, flags), specs).call
+@lru_cache(maxsize=256)
+def _updates(rule: Rule, names: Names, flags: Flags, specs: tuple[Spec, ...]) -> Routine:
+    """Many updates as one routine. It takes each parameter's buffers and value, the gradients, and the coefficients."""
+    width = len(names) + 1
+    written = (len(specs) - 1) // (width + 1) * width
+    steps = []
+    for grad, first in enumerate(range(0, written, width), written):
+        operands = (*range(first, first + width), grad, len(specs) - 1)
+        steps.append((make_plan(rule.update, (len(names), names, flags), [specs[i] for i in operands]).call, operands))
+    outputs = tuple(range(len(specs), len(specs) + written))
+    return routine_of(Piece(specs, tuple(steps), outputs, tuple(zip(outputs, range(written), strict=True))))
 
 
-_spec_of = attrgetter("spec")
+class _Batch(NamedTuple):
+    """Parameters that share one schedule, because their counters hold the very same values."""
+
+    counters: list[Tensor]
+    written: list[Tensor]
+    """For each parameter, its buffers and then itself."""
+    grads: list[Tensor]
 
 
-def _with_values(state: State, names: Names, param: Tensor) -> tuple[list[Tensor], list[Value]]:
-    """The named entries of the state and then the parameter, and their values. A plain loop is the quickest way."""
-    tensors, values = [], []
-    for name in names:
-        tensor = state[name]
-        tensors.append(tensor)
-        values.append(tensor._cell.value if tensor._view is None else tensor._value())
-    tensors.append(param)
-    values.append(param._value())
-    return tensors, values
+_spec_of, _cell_of, _view_of, _value_of = map(attrgetter, ("spec", "_cell", "_view", "value"))
+
+
+def _are_apart(tensors: list[Tensor]) -> bool:
+    """Whether each is the whole of a cell of its own, so that all can be written at once."""
+    return not any(map(_view_of, tensors)) and len(set(map(_cell_of, tensors))) == len(tensors)
 
 
 def average(mean: Array, sample: Array, rest: Array) -> Array:
@@ -180,44 +190,65 @@ class ElementwiseOptimizer(Optimizer):
         return loss
 
     def _step_group(self, group: Group) -> None:
-        """This runs for each parameter at each step, and is written for speed."""
         flags = bool(group["maximize"]), bool(group.get("decoupled_weight_decay")), self._skip is not None
-        rule, counter_names, count, taping = self._rule, self._counters, len(self._counters), mode.taping
-        # Parameters whose counters hold the very same values share one schedule, and so their next values too.
-        schedules: dict[tuple[Any, ...], tuple[Tensor, list[Value]]] = {}
-        shared: dict[Any, Value] = {}
-        for param in group["params"]:
-            grad = param._grad
-            if grad is None:
-                continue
-            state = self.state.get(param) or {}
-            names, first = self._buffer_names(group, state), False
-            try:
-                tensors, values = _with_values(state, counter_names + names, param)
-            except (KeyError, AttributeError):  # An entry is missing, or is not a tensor.
-                state, first = self._complete_state(group, param, names, shared), True
-                tensors, values = _with_values(state, counter_names + names, param)
+        params = group["params"]
+        # A parameter that is listed twice takes its second step after its first.
+        for part in [params] if len(set(params)) == len(params) else [[param] for param in params]:
+            for (names, first, *_), batch in self._batches(group, part).items():
+                count = len(self._counters)
+                coefficients, advanced = self._record_schedule(group, batch.grads[0], batch.counters[:count], first)
+                self._update(batch, names, flags, coefficients)
+                for counter, value in zip(batch.counters[:count], advanced, strict=True):
+                    write(counter, wrap(value))
+                for counter, value in zip(batch.counters[count:], cycle(advanced)):
+                    if counter._view is None:  # These held the values that were just replaced.
+                        counter._cell.value = value
+                        counter._cell.version += 1
+                    else:
+                        write(counter, wrap(value))
 
-            spec = values[-1].spec
-            key = (spec.dtype, spec.device, first, *values[:count])
-            scheduled = schedules.get(key)
-            if scheduled is None:
-                scheduled = schedules[key] = self._record_schedule(group, grad, tensors[:count], first)
-            coefficients, advanced = scheduled
-            if taping:
-                results = apply(rule.update, (*tensors[count:], grad, coefficients), (len(names), names, flags))
-                for target, result in zip(tensors[count:], results, strict=True):
-                    write(target, result)
-            else:
-                operands = [*values[count:], grad._value(), coefficients._cell.value]
-                results = record(_update_call(rule, names, flags, *map(_spec_of, operands)), operands)
-                advanced = advanced + results if names else [*advanced, results]
-            for position, value in enumerate(advanced):
-                target = tensors[position]
-                if target._view is None:
-                    store(target._cell, value)
-                else:
-                    write(target, wrap(value))
+    def _batches(self, group: Group, params: list[Tensor]) -> dict[tuple[Any, ...], _Batch]:
+        """This runs for each parameter at each step, and is written for speed."""
+        batches: dict[tuple[Any, ...], _Batch] = {}
+        shared: dict[Any, Value] = {}
+        counter_names, state_of, buffer_names = self._counters, self.state.get, self._buffer_names
+        for param in params:
+            if param._grad is None:
+                continue
+            state = state_of(param) or {}
+            names, first = buffer_names(group, state), False
+            for name in counter_names + names:
+                if not isinstance(state.get(name), Tensor):
+                    state, first = self._complete_state(group, param, names, shared), True
+                    break
+            spec = (param._view or param._cell).value.spec
+            key: tuple[Any, ...] = (names, first, spec.dtype, spec.device)
+            for name in counter_names:
+                key += (state[name]._value(),)
+            counters, written, grads = batches.get(key) or batches.setdefault(key, _Batch([], [], []))
+            for name in counter_names:
+                counters.append(state[name])
+            for name in names:
+                written.append(state[name])
+            written.append(param)
+            grads.append(param._grad)
+        return batches
+
+    def _update(self, batch: _Batch, names: Names, flags: Flags, coefficients: Tensor) -> None:
+        written, width = batch.written, len(names) + 1
+        if not mode.taping and takes_routines() and _are_apart(written):
+            cells = [*map(_cell_of, written)]
+            operands = [*map(_value_of, cells), *map(Tensor._value, batch.grads), coefficients._value()]
+            routine = _updates(self._rule, names, flags, tuple(map(_spec_of, operands)))
+            for cell, value in zip(cells, record_routine(routine, operands), strict=True):
+                cell.value = value
+                cell.version += 1
+            return
+        for first, grad in zip(range(0, len(written), width), batch.grads, strict=True):
+            targets = written[first : first + width]
+            results = apply(self._rule.update, (*targets, grad, coefficients), (len(names), names, flags))
+            for target, result in zip(targets, results, strict=True):
+                write(target, result)
 
     def _record_schedule(
         self, group: Group, grad: Tensor, counters: list[Tensor], first: bool

@@ -69,15 +69,23 @@ class Call:
         return xla.compile_for(self.device, self.replay, self._arguments)
 
     @cached_property
-    def on_host(self) -> Callable[..., Any] | None:
+    def _listing(self) -> host.Listing:
+        return host.Listing(self.jaxpr)
+
+    @cached_property
+    def on_host(self) -> host.Function | None:
         """This call as NumPy code, if it has such a form."""
-        return host.translate(self.jaxpr)
+        return self._listing.on_numpy()
+
+    @cached_property
+    def on_host_in_place(self) -> host.Function | None:
+        """For a call that only replaces part of its first operand, NumPy code that does so without a copy."""
+        return None if self.checks else self._listing.on_numpy(in_place=True)
 
     @cached_property
     def suits_host(self) -> bool:
         on_cpu = (self.device or devices.best_device()).type == "cpu"
-        small = all(spec.numel <= HOST_ELEMENTS for spec in self.operands + self.results)
-        return on_cpu and small and self.on_host is not None
+        return on_cpu and self._listing.largest_array() <= HOST_ELEMENTS and self.on_host is not None
 
     def __repr__(self) -> str:
         return f"{self.name}({', '.join(map(repr, self.operands))})"

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Mapping, Sequence
-from operator import call, itemgetter
+from operator import call
 from typing import Any, NamedTuple
 from weakref import WeakValueDictionary, ref
 
@@ -23,7 +23,6 @@ from facade.runtime.tiers import Cause
 from facade.runtime.values import Value
 
 Reference = Callable[[], Value | None]
-_COLUMNS = [itemgetter(column) for column in range(3)]
 
 
 class _Unverified(NamedTuple):
@@ -57,33 +56,33 @@ def cut(recorder: Recorder, cause: Cause, report: bool = True) -> None:
 
 
 def _run(recorder: Recorder, cause: Cause) -> None:
-    instructions, payloads, references = (tuple(map(column, recorder.entries)) for column in _COLUMNS)
+    instructions, payloads, references = zip(*recorder.entries, strict=False)
     values = list(map(call, references))
     graph = Graph(instructions, bytes(map(bool, values)), tuple(recorder.writes), _donated(recorder), recorder.device)
     sites, watched, compiles = recorder.sites, bool(recorder.watching), totals.compiles
     totals.cuts += 1
 
     may_fuse = not (recorder.has_spoiled_input or recorder.on_host)
-    program = tiers.program_for(graph, cause, recorder.ends_a_pass) if may_fuse else None
+    program = tiers.program_for(graph, cause, recorder.ends_a_pass) if may_fuse else graph.schedule()
+    fused = type(program) is Program
     uploads = recorder.host_inputs and not recorder.on_host
-    buffers = _upload_reused(recorder, payloads, only_large=program is None) if uploads else payloads
+    buffers = _upload_reused(recorder, payloads, only_large=not fused) if uploads else payloads
 
     def deliver(slots: Sequence[int], results: Sequence[Any]) -> None:
-        for slot, buffer in zip(slots, results, strict=False):
-            value = values[slot]
+        for value, buffer in zip(map(values.__getitem__, slots), results, strict=False):
             value.buffer, value.recorder = buffer, None
-        recorder.launched.append([references[slot] for slot in slots])
+        recorder.launched.append([*map(references.__getitem__, slots)])
         recorder.clear()
 
     def launch() -> None:
-        assert program is not None
+        assert isinstance(program, Program)
         results = program.launch(buffers)
         deliver(program.outputs, results)
         if program.checked:
             _unverified.append(_Unverified(recorder, program, results[-1], sites, recorder.launched[-1]))
 
-    if program is None:
-        results, failure = stepwise.run(graph, buffers, sites, tiers.host_allowed(), recorder.on_host)
+    if not isinstance(program, Program):
+        results, failure = stepwise.run(program, buffers, sites, tiers.host_allowed(), recorder.on_host)
         outputs = graph.outputs()
         if failure is not None:
             recorder.failures.append(failure)
@@ -94,9 +93,9 @@ def _run(recorder: Recorder, cause: Cause) -> None:
         launch()
 
     if explanations.active:
-        explanations.note_cut(graph, cause, program is not None, totals.compiles - compiles)
+        explanations.note_cut(graph, cause, fused, totals.compiles - compiles)
     recorder.watching = max(recorder.watching - 1, 0)
-    missed = totals.compiles > compiles or (program is None and cause is Cause.STEP)
+    missed = totals.compiles > compiles or (not fused and cause is Cause.STEP)
     if (
         missed
         and cause not in (Cause.EAGER, Cause.CAP, Cause.CHECKPOINT)

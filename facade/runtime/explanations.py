@@ -46,7 +46,7 @@ active: list[Explanation] = []
 
 
 def note_cut(graph: Graph, cause: Cause, fused: bool, compiles: int) -> None:
-    site, operations = user_site(), sum(call.operations for _, call, _ in graph.schedule())
+    site, operations = user_site(), sum(call.operations for call, *_ in graph.schedule().steps)
     for explanation in active:
         previous, explanation._latest[site] = explanation._latest.get(site, graph), graph
         difference = first_difference(previous, graph, {}) if compiles and previous != graph else ""

@@ -2,8 +2,10 @@
 
 from __future__ import annotations
 
+import marshal
 from collections.abc import Mapping, Sequence
 from functools import partial, reduce
+from itertools import chain
 from typing import Any
 
 import jax
@@ -11,11 +13,12 @@ import jax.numpy as jnp
 import numpy as np
 from jax import Array
 
-from facade.runtime import rewrites, xla
+from facade.runtime import devices, rewrites, xla
 from facade.runtime.checks import Failure
 from facade.runtime.counters import totals
-from facade.runtime.graphs import Graph, failed_check
+from facade.runtime.graphs import Graph, Schedule, failed_check
 from facade.runtime.sites import Site
+from facade.runtime.values import Spec
 
 
 class Program:
@@ -25,24 +28,24 @@ class Program:
     It returns the buffers of `outputs`, then a vector of flags if any call has checks.
     """
 
-    def __init__(self, graph: Graph) -> None:
+    def __init__(self, graph: Graph, schedule: Schedule) -> None:
         self.last_used = totals.cuts
-        self._steps = graph.schedule()
-        self._replaced = dict(graph.writes)
-        self.checked = any(call.checks for _, call, _ in self._steps)
+        self._steps, self._replaced = schedule.steps, schedule.replaced
+        self.checked = any(call.checks for call, *_ in self._steps)
 
-        used = {operand for _, _, operands in self._steps for operand in operands} | set(self._replaced.values())
-        self._inputs = [slot for slot in sorted(used) if type(graph.instructions[slot]) not in (tuple, type(None))]
+        inputs = {slot for slot, instruction in enumerate(graph.instructions) if type(instruction) is Spec}
+        self._inputs = sorted(inputs.intersection(chain.from_iterable(schedule.last_uses)))
 
         self._numbers: dict[np.dtype[Any], list[tuple[int, int]]] = {}
-        for slot, call, _ in self._steps:
-            for position, dtype in enumerate(call.numbers):
-                self._numbers.setdefault(dtype, []).append((slot, position))
+        for call, _, _, entry, start in self._steps:
+            for position, dtype in enumerate(call.numbers, start):
+                self._numbers.setdefault(dtype, []).append((entry, position))
+        self._vectors = [_Vector(dtype, graph.device) for dtype in self._numbers]
 
         # JAX gives each donated buffer to the first free output of its shape, so the order pairs them.
-        heirs = self._heirs(graph)
-        self.outputs = list(heirs.values())
-        self.outputs += sorted(set(graph.outputs()) - set(self.outputs))
+        wanted = graph.outputs()
+        heirs = self._heirs(set(wanted), set(self._inputs).intersection(graph.donated))
+        self.outputs = [*heirs.values(), *sorted(set(wanted) - set(heirs.values()))]
         self.donates = bool(heirs)
 
         arguments = [graph.instructions[slot].abstract() for slot in self._inputs]
@@ -50,14 +53,14 @@ class Program:
         donate = [position for position, slot in enumerate(self._inputs) if slot in heirs]
         self._executable = xla.compile_for(graph.device, self._trace, arguments, donate)
 
-    @staticmethod
-    def _heirs(graph: Graph) -> dict[int, int]:
+    def _heirs(self, wanted: set[int], donated: set[int]) -> dict[int, int]:
         """For each donated input, in order, the output that was last written over it."""
         origin: dict[int, int] = {}
-        for new, old in graph.writes:
-            origin[new] = origin.get(old, old)
-        latest = {old: new for new, old in origin.items() if graph.wanted[new]}
-        return {slot: latest[slot] for slot in sorted(graph.donated) if slot in latest}
+        for _, _, results, _, _ in self._steps:
+            for new in filter(self._replaced.__contains__, results):
+                origin[new] = origin.get(self._replaced[new], self._replaced[new])
+        latest = {old: new for new, old in origin.items() if new in wanted}
+        return {slot: latest[slot] for slot in sorted(donated) if slot in latest}
 
     def _trace(self, *arguments: Array) -> list[Array]:
         arrays = dict(zip(self._inputs, arguments, strict=False))
@@ -73,40 +76,38 @@ class Program:
         nothing: frozenset[int] = frozenset()
         all_hold: dict[frozenset[int], Array] = {}
 
-        def settle(first: int, relied: frozenset[int], number: int, result: Array) -> Array:
+        def settle(slots: Sequence[int], relied: frozenset[int], number: int, result: Array) -> Array:
             """A write that follows a failed check does not happen, so a bad label cannot spoil the weights."""
-            old = self._replaced.get(first + number, -1)
+            old = self._replaced.get(slots[number], -1)
             if old not in arrays or relied <= relies_on.get(old, nothing):
-                relies_on[first + number] = relied
+                relies_on[slots[number]] = relied
                 return result
-            relies_on[first + number] = relies_on.get(old, nothing)
+            relies_on[slots[number]] = relies_on.get(old, nothing)
             if relied not in all_hold:
                 all_hold[relied] = reduce(jnp.logical_and, (flags[i] for i in sorted(relied)))
             return jax.lax.select(all_hold[relied], result, arrays[old])
 
-        for slot, call, operands in self._steps:
-            inputs = [*(arrays[o] for o in operands), *(numbers[slot, i] for i in range(len(call.numbers)))]
+        for call, operands, slots, entry, start in self._steps:
+            inputs = [*(arrays[o] for o in operands), *(numbers[entry, start + i] for i in range(len(call.numbers)))]
             own = range(len(flags), len(flags) + 2 * len(call.checks), 2)
-            finish = partial(settle, slot, nothing.union(own, *(relies_on.get(o, nothing) for o in operands)))
-            if len(call.results) > 1 and slot in self._replaced and not call.checks:
+            finish = partial(settle, slots, nothing.union(own, *(relies_on.get(o, nothing) for o in operands)))
+            if len(slots) > 1 and slots[0] in self._replaced and not call.checks:
                 # If a new weight used Adam's unsettled moments, XLA would compute them twice and copy the old ones.
                 results = rewrites.finishing_early(call.jaxpr, inputs, finish)
             else:
                 results = call.replay(*inputs)
-                flags += results[len(call.results) :]
-                results = [*map(finish, range(len(call.results)), results)]
-            arrays.update(enumerate(results, slot))
+                flags += results[len(slots) :]
+                results = [*map(finish, range(len(slots)), results)]
+            arrays.update(zip(slots, results, strict=True))
 
         outputs = [arrays[slot] for slot in self.outputs]
         return [*outputs, jnp.stack([flag.astype(jnp.int64) for flag in flags])] if flags else outputs
 
     def launch(self, payloads: Sequence[Any]) -> list[Any]:
         """Start the program. `payloads` has the buffer of each input slot and the numbers of each call slot."""
-        arguments = [payloads[slot] for slot in self._inputs]
-        if self._numbers:
-            with np.errstate(over="ignore"):
-                for dtype, uses in self._numbers.items():
-                    arguments.append(np.array([payloads[slot][position] for slot, position in uses], dtype))
+        arguments = [*map(payloads.__getitem__, self._inputs)]
+        for vector, uses in zip(self._vectors, self._numbers.values(), strict=True):
+            arguments.append(vector.of([payloads[entry][position] for entry, position in uses]))
         totals.launches += 1
         with jax.enable_x64(True):
             results: list[Any] = self._executable(*arguments)
@@ -119,13 +120,34 @@ class Program:
         spoiled: dict[int, Failure] = {}
         if all(flags[::2]):
             return first, spoiled
-        for slot, call, operands in self._steps:
+        for call, operands, slots, entry, _ in self._steps:
             inherited = next((spoiled[operand] for operand in operands if operand in spoiled), None)
-            failure = inherited or failed_check(call, flags, slot, sites)
+            failure = inherited or failed_check(call, flags, entry, sites)
             del flags[: 2 * len(call.checks)]
             if failure is not None:
                 first = first or failure
-                for target in range(slot, slot + len(call.results)):
-                    if target not in self._replaced or self._replaced[target] in spoiled:
-                        spoiled[target] = failure
+                for slot in slots:
+                    if slot not in self._replaced or self._replaced[slot] in spoiled:
+                        spoiled[slot] = failure
         return first, spoiled
+
+
+class _Vector:
+    """Packs a program's Python numbers of one dtype. While they stay the same, they stay on the device."""
+
+    def __init__(self, dtype: np.dtype[Any], place: devices.device | None) -> None:
+        self._dtype, self._place = dtype, place
+        self._text = b""
+        self._array: Any = None
+        self._repeats = 0
+
+    def of(self, numbers: list[Any]) -> Any:
+        text = marshal.dumps(numbers, 2)  # Unlike equality, this tells 0.0 from -0.0.
+        if text != self._text:
+            with np.errstate(over="ignore"):
+                self._array, self._text, self._repeats = np.array(numbers, self._dtype), text, 0
+        self._repeats += 1
+        if self._repeats == 3:
+            with jax.enable_x64(True):
+                self._array = jax.device_put(self._array, devices.to_jax(self._place))
+        return self._array

@@ -2,7 +2,8 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping
+import itertools
+from collections.abc import Mapping, Sequence
 from typing import Any, NamedTuple
 
 from facade.runtime.calls import Call
@@ -10,42 +11,81 @@ from facade.runtime.checks import Failure
 from facade.runtime.devices import device
 from facade.runtime.sites import Site
 
+Step = tuple[Call, Sequence[int], Sequence[int], int, int]
+"""A call, the slots of its operands and of its results, and where its numbers are: an entry, and a position in it."""
+
+
+class Schedule(NamedTuple):
+    """The calls that must run, in order. Routines are spelt out, with further slots for their inner values."""
+
+    steps: list[Step]
+    replaced: dict[int, int]
+    """For each slot that was written in place, the slot whose place it took."""
+    last_uses: list[list[int]]
+    """For each step, the slots that are not needed after it."""
+    size: int
+
 
 class Graph(NamedTuple):
     """Everything that decides which program runs, and so the key of the program cache.
 
-    Each value has a numbered slot. Its instruction is a `Spec` for an input, `(call, *operand slots)`
-    for a call's first result, and None for each further result of that call.
+    Each value has a numbered slot. Its instruction is a `Spec` for an input, `(call or routine, *operand slots)`
+    for a first result, and None for each further result.
     """
 
     instructions: tuple[Any, ...]
     wanted: bytes
     """For each slot, whether it is a result that something still refers to."""
     writes: tuple[tuple[int, int], ...]
-    """The (new, old) slots of each in-place write."""
+    """The (new, old) slots of each in-place write, other than those inside routines."""
     donated: tuple[int, ...]
-    """The inputs that were overwritten and that nothing else can reach."""
+    """The overwritten slots that nothing else can reach."""
     device: device | None
 
     def outputs(self) -> list[int]:
-        return [slot for slot, wanted in enumerate(self.wanted) if wanted]
+        return list(itertools.compress(itertools.count(), self.wanted))
 
-    def schedule(self) -> list[tuple[int, Call, tuple[int, ...]]]:
-        """The slot, call and operands of each call that must run. One that can fail always runs."""
-        needed = bytearray(self.wanted)
+    def schedule(self) -> Schedule:
+        """Drop the calls whose results nobody wants. One that can fail always runs."""
+        steps, replaced, size = self.spelt_out()
+        needed = bytearray(self.wanted.ljust(size, b"\0"))
+        kept, last_uses = [], []
+        for step in reversed(steps):
+            call, sources, results, _, _ = step
+            if not (needed[results[0]] or call.checks or any(map(needed.__getitem__, results))):
+                continue
+            for result in results:
+                if result in replaced:  # The old value stands in if the write fails.
+                    sources = (*sources, replaced[result])
+            last = []
+            for source in sources:
+                if not needed[source]:
+                    needed[source] = True
+                    last.append(source)
+            kept.append(step)
+            last_uses.append(last)
+        return Schedule(kept[::-1], replaced, last_uses[::-1], size)
+
+    def spelt_out(self) -> tuple[list[Step], dict[int, int], int]:
+        """Every call, the writes, and the number of slots."""
+        steps: list[Step] = []
         replaced = dict(self.writes)
-        steps = []
-        for slot in reversed(range(len(needed))):
-            if needed[slot] and slot in replaced:
-                needed[replaced[slot]] = True
-            instruction = self.instructions[slot]
-            if type(instruction) is tuple:
-                call, operands = instruction[0], instruction[1:]
-                if call.checks or any(needed[slot : slot + len(call.results)]):
-                    steps.append((slot, call, operands))
-                    for operand in operands:
-                        needed[operand] = True
-        return steps[::-1]
+        spare = itertools.count(len(self.instructions))
+        for slot, instruction in enumerate(self.instructions):
+            if type(instruction) is not tuple:
+                continue
+            subject = instruction[0]
+            if type(subject) is Call:
+                steps.append((subject, instruction[1:], range(slot, slot + len(subject.results)), slot, 0))
+                continue
+            places = subject.places(instruction[1:], slot, spare)
+            made, position = len(instruction) - 1, 0
+            for call, operands in subject.piece.steps:
+                results = places[made : (made := made + len(call.results))]
+                steps.append((call, [*map(places.__getitem__, operands)], results, slot, position))
+                position += len(call.numbers)
+            replaced.update((places[new], places[old]) for new, old in subject.piece.writes)
+        return steps, replaced, next(spare)
 
 
 def failed_check(call: Call, flags: Any, slot: int, sites: Mapping[int, Site]) -> Failure | None:

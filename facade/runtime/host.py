@@ -1,81 +1,169 @@
 """Runs a traced kernel on NumPy, so that small work at an unseen shape needs no compilation.
 
-Operators are still defined once, in JAX: this only knows JAX's primitives.
+Operators are still defined once, in JAX: this only knows JAX's primitives. A kernel becomes straight-line Python
+over numbered registers, where each `f` is a primitive's rule. For `relu`, the source is like:
+
+    def run(r0):
+        r0 = asarray(r0)
+        r2 = f2(r0, r1)
+        r3 = f3(r2, r0, r1)
+        return [r3]
 """
 
 from __future__ import annotations
 
 from collections.abc import Callable, Sequence
-from typing import Any
+from functools import lru_cache
+from types import CodeType
+from typing import Any, NamedTuple
 
 import numpy as np
 
-from facade.runtime.host_rules import RULES, Unsupported
+from facade.runtime.host_rules import ELEMENTWISE, RULES, Unsupported, update_in_place
 from facade.runtime.jaxprs import NESTED, is_literal, literal_value
+from facade.runtime.sites import GENERATED_FILENAME
 from facade.runtime.values import HostArray
+
+Function = Callable[..., list[HostArray]]
 
 _ONLY_MOVE = """broadcast_in_dim concatenate copy dynamic_slice dynamic_update_slice gather reshape rev select_n slice
     split squeeze stack transpose unstack""".split()
+_IDENTITIES = ("copy", "optimization_barrier", "stop_gradient")
+# These look at only part of their first operand, or at worst copy it, so its size does not matter.
+_SPARSE = ("dynamic_slice", "dynamic_update_slice", "gather", "slice")
+# A constant up to this size is worked out once and kept.
+_KEPT_ELEMENTS = 256
 
 
-def translate(jaxpr: Any) -> Callable[..., list[HostArray]] | None:
-    """A NumPy function that does what `jaxpr` does, or None if it uses something that has no rule."""
-    arity = len(jaxpr.in_avals)
-    registers: list[Any] = [None] * arity
-    equations: list[tuple[Any, list[int], int]] = []
-    outputs = _flatten(jaxpr, range(arity), registers, equations)
+class _Line(NamedTuple):
+    equation: Any
+    sources: list[int]
+    targets: list[int]
 
-    steps = []
-    needed = set(outputs)
-    try:
-        for equation, sources, target in reversed(equations):
-            if needed.intersection(range(target, target + len(equation.outvars))):
-                needed.update(sources)
-                steps.append((_rule_for(equation), sources, target))
-    except Unsupported:
-        return None
-    steps.reverse()
-    constants = registers[arity:]
-    avals: list[Any] = jaxpr.out_avals
-    typed_outputs = [(register, aval.dtype) for register, aval in zip(outputs, avals, strict=True)]
 
-    def run(*arguments: HostArray) -> list[HostArray]:
-        state = [*arguments, *constants]
-        for function, sources, target in steps:
-            result = function(*map(state.__getitem__, sources))
-            if type(result) is list:
-                state[target : target + len(result)] = result
+class Listing:
+    """A jaxpr's equations in one flat list, without those that no result needs."""
+
+    def __init__(self, jaxpr: Any) -> None:
+        self._arity = len(jaxpr.in_avals)
+        self._avals = list(jaxpr.in_avals)
+        self._constants: dict[int, HostArray] = {}
+        self._lines: list[_Line] = []
+        self._outputs = self._flatten(jaxpr, range(self._arity))
+        self._lines = _needed(self._lines, self._outputs)
+
+    def _allocate(self, aval: Any, content: HostArray | None = None) -> int:
+        if content is not None:
+            self._constants[len(self._avals)] = content
+        self._avals.append(aval)
+        return len(self._avals) - 1
+
+    def _flatten(self, closed: Any, inputs: Sequence[int]) -> list[int]:
+        """Inline nested functions, and number every variable. Returns the registers of the results."""
+
+        def locate(atom: Any) -> int:
+            return self._allocate(atom.aval, literal_value(atom)) if is_literal(atom) else known[atom]
+
+        jaxpr = closed.jaxpr
+        known = dict(zip(jaxpr.invars, inputs, strict=True))
+        for variable, constant in zip(jaxpr.constvars, closed.consts, strict=True):
+            known[variable] = self._allocate(variable.aval, np.asarray(constant, variable.aval.dtype))
+        for equation in jaxpr.eqns:
+            sources = [locate(atom) for atom in equation.invars]
+            name = equation.primitive.name
+            if name in NESTED:
+                targets = self._flatten(equation.params[NESTED[name]], sources)
+            elif name in _IDENTITIES or (name == "convert_element_type" and _keeps_dtype(equation)):
+                targets = sources
             else:
-                state[target] = result
-        return [np.asarray(state[register], dtype) for register, dtype in typed_outputs]
+                targets = [self._allocate(variable.aval) for variable in equation.outvars]
+                self._lines.append(_Line(equation, sources, targets))
+            known.update(zip(equation.outvars, targets, strict=True))
+        return [locate(atom) for atom in jaxpr.outvars]
 
-    return run
+    def largest_array(self) -> int:
+        """The number of elements in the largest array that NumPy would have to work through."""
+        registers = []
+        for equation, sources, targets in self._lines:
+            name = equation.primitive.name
+            registers += sources[name in _SPARSE :] + ([] if name == "dynamic_update_slice" else targets)
+        return max((getattr(self._avals[register], "size", 0) for register in registers), default=0)
+
+    def on_numpy(self, in_place: bool = False) -> Function | None:
+        """A function that does what the jaxpr does, or None if it uses something that has no rule.
+
+        If `in_place`, it overwrites its first argument, and there is none unless that is all that it does with it.
+        """
+        users = [line for line in self._lines if 0 in line.sources]
+        if in_place and not (len(users) == 1 and _updates_first_argument(users[0]) and 0 not in self._outputs):
+            return None
+        constants = dict(self._constants)
+        scope: dict[str, Any] = {"asarray": np.asarray}
+        body = [f"r{register} = asarray(r{register})" for register in range(self._arity)]
+        for equation, sources, targets in _needed(self._without_broadcasts(), self._outputs):
+            try:
+                rule = update_in_place(equation) if in_place and 0 in sources else _rule_for(equation)
+            except Unsupported:
+                return None
+            several = equation.primitive.multiple_results
+            if not several and self._avals[targets[0]].size <= _KEPT_ELEMENTS and constants.keys() >= set(sources):
+                with np.errstate(all="ignore"):
+                    constants[targets[0]] = np.asarray(rule(*map(constants.get, sources)))
+            else:
+                scope[f"f{targets[0]}"] = rule
+                body.append(f"{_names(targets)}{',' * several} = f{targets[0]}({_names(sources)})")
+        scope |= {f"r{register}": content for register, content in constants.items()}
+        scope |= {f"t{register}": self._avals[register].dtype for register in self._outputs}
+        body.append(f"return [{', '.join(f'asarray(r{register}, t{register})' for register in self._outputs)}]")
+        exec(_compiled("\n    ".join([f"def run({_names(range(self._arity))}):", *body])), scope)
+        function: Function = scope.pop("run")
+        return function
+
+    def _without_broadcasts(self) -> list[_Line]:
+        """NumPy's elementwise functions broadcast for themselves, so they can skip JAX's explicit broadcasts."""
+        narrow: dict[int, int] = {}
+        lines = []
+        for line in self._lines:
+            equation, sources, targets = line
+            if equation.primitive.name == "broadcast_in_dim":
+                rank = self._avals[targets[0]].ndim
+                if tuple(equation.params["broadcast_dimensions"]) == tuple(
+                    range(rank - self._avals[sources[0]].ndim, rank)
+                ):
+                    narrow[targets[0]] = narrow.get(sources[0], sources[0])
+            elif equation.primitive.name in ELEMENTWISE and narrow.keys() & sources:
+                fewer = [narrow.get(source, source) for source in sources]
+                if np.broadcast_shapes(*(self._avals[r].shape for r in fewer)) == self._avals[targets[0]].shape:
+                    line = _Line(equation, fewer, targets)
+            lines.append(line)
+        return lines
 
 
-def _flatten(closed: Any, inputs: Sequence[int], registers: list[Any], equations: list[Any]) -> list[int]:
-    """Inline nested functions, and number every variable. Returns the registers of the results."""
+def _needed(lines: list[_Line], outputs: list[int]) -> list[_Line]:
+    needed, kept = set(outputs), []
+    for line in reversed(lines):
+        if not needed.isdisjoint(line.targets):
+            needed.update(line.sources)
+            kept.append(line)
+    return kept[::-1]
 
-    def allocate(content: Any = None) -> int:
-        registers.append(content)
-        return len(registers) - 1
 
-    def locate(atom: Any) -> int:
-        return allocate(literal_value(atom)) if is_literal(atom) else known[atom]
+def _keeps_dtype(equation: Any) -> bool:
+    return bool(equation.invars[0].aval.dtype == equation.outvars[0].aval.dtype)
 
-    jaxpr = closed.jaxpr
-    known = dict(zip(jaxpr.invars, inputs, strict=True))
-    for variable, constant in zip(jaxpr.constvars, closed.consts, strict=True):
-        known[variable] = allocate(np.asarray(constant, variable.aval.dtype))
-    for equation in jaxpr.eqns:
-        sources = [locate(atom) for atom in equation.invars]
-        name = equation.primitive.name
-        if name in NESTED:
-            targets = _flatten(equation.params[NESTED[name]], sources, registers, equations)
-        else:
-            equations.append((equation, sources, len(registers)))
-            targets = [allocate() for _ in equation.outvars]
-        known.update(zip(equation.outvars, targets, strict=True))
-    return [locate(atom) for atom in jaxpr.outvars]
+
+def _updates_first_argument(line: _Line) -> bool:
+    return line.equation.primitive.name == "dynamic_update_slice" and 0 not in line.sources[1:]
+
+
+def _names(registers: Sequence[int]) -> str:
+    return ", ".join(f"r{register}" for register in registers)
+
+
+@lru_cache(maxsize=2048)
+def _compiled(source: str) -> CodeType:
+    """An operator has the same source at most shapes."""
+    return compile(source, GENERATED_FILENAME, "exec")
 
 
 def _rule_for(equation: Any) -> Callable[..., Any]:

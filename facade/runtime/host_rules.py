@@ -7,6 +7,7 @@ from __future__ import annotations
 
 import math
 from collections.abc import Callable
+from functools import cache
 from typing import Any
 
 import numpy as np
@@ -24,9 +25,35 @@ def _direct(function: Function) -> Rule:
     return lambda equation: function
 
 
-def _from_math(function: Callable[[float], float]) -> Rule:
-    each = np.frompyfunc(function, 1, 1)
-    return lambda equation: lambda x: np.asarray(each(x), x.dtype)
+_STEPS_PER_UNIT = 256
+_ERF_SETTLES_AT = 11
+
+
+@cache
+def _error_table(name: str) -> tuple[Any, Any]:
+    """The values and slopes of erf or erfc, on a grid."""
+    grid = np.arange(-_ERF_SETTLES_AT * _STEPS_PER_UNIT, _ERF_SETTLES_AT * _STEPS_PER_UNIT + 1) / _STEPS_PER_UNIT
+    slopes = np.exp(-grid * grid) * ((2 if name == "erf" else -2) / math.sqrt(math.pi))
+    return np.fromiter(map(getattr(math, name), grid.tolist()), float), slopes
+
+
+def _error_function(equation: Any) -> Function:
+    """NumPy has none, and SciPy is slow to import. For float32, a short series from a grid point is enough."""
+    name, result = equation.primitive.name, _result(equation)
+    if result.dtype != np.float32 or result.size <= 256:
+        each = np.frompyfunc(getattr(math, name), 1, 1)
+        return lambda x: np.asarray(each(x), x.dtype)
+    values, slopes = _error_table(name)
+
+    def function(x: Any) -> Any:
+        x = np.clip(x, -_ERF_SETTLES_AT, _ERF_SETTLES_AT)
+        steps = np.rint(x * _STEPS_PER_UNIT)
+        near, index = steps / _STEPS_PER_UNIT, steps.astype(np.intp) + _ERF_SETTLES_AT * _STEPS_PER_UNIT
+        gap = x - near
+        series = gap * (1 - gap * (near - gap * (near * near * (2 / 3) - 1 / 3)))
+        return (values.take(index, mode="clip") + slopes.take(index, mode="clip") * series).astype(np.float32)
+
+    return function
 
 
 def _result(equation: Any) -> Any:
@@ -83,7 +110,9 @@ def _reduce(ufunc: np.ufunc) -> Rule:
             raise Unsupported
         # Along an outer axis NumPy adds in order, and float32 would lose digits that XLA keeps.
         wide = np.float64 if ufunc is np.add and result.dtype == np.float32 else result.dtype
-        return lambda x: ufunc.reduce(x, axis=axes, dtype=wide).astype(result.dtype, copy=False)
+        if result.size == equation.invars[0].aval.size:
+            return lambda x: x.reshape(result.shape)
+        return lambda x: ufunc.reduce(x, axes, wide).astype(result.dtype, copy=False)
 
     return rule
 
@@ -169,11 +198,13 @@ def _window(shape: Any, sizes: Any) -> Function:
     partial = [
         (axis, size, full - size) for axis, (full, size) in enumerate(zip(shape, sizes, strict=True)) if size < full
     ]
+    whole = [slice(None)] * len(shape)
 
     def window(starts: Any) -> tuple[slice, ...]:
-        parts = [slice(None)] * len(shape)
+        parts = whole.copy()
         for axis, size, last in partial:
-            start = max(min(int(starts[axis]), last), 0)
+            start = int(starts[axis])
+            start = 0 if start < 0 else last if start > last else start
             parts[axis] = slice(start, start + size)
         return tuple(parts)
 
@@ -185,15 +216,20 @@ def _dynamic_slice(equation: Any) -> Function:
     return lambda x, *starts: x[window(starts)].copy()
 
 
-def _dynamic_update_slice(equation: Any) -> Function:
+def update_in_place(equation: Any) -> Function:
+    """`dynamic_update_slice`, for an array that nothing else can see. It is the one rule that changes its argument."""
     window = _window(_result(equation).shape, equation.invars[1].aval.shape)
 
     def update(x: Any, new: Any, *starts: Any) -> Any:
-        result = np.array(x)
-        result[window(starts)] = new
-        return result
+        x[window(starts)] = new
+        return x
 
     return update
+
+
+def _dynamic_update_slice(equation: Any) -> Function:
+    update = update_in_place(equation)
+    return lambda x, *others: update(np.array(x), *others)
 
 
 def _pad(equation: Any) -> Function:
@@ -224,6 +260,9 @@ def _dot(equation: Any) -> Function:
     def arrange(shape: Any, *groups: Any) -> tuple[list[int], list[int]]:
         return [axis for group in groups for axis in group], [math.prod(shape[a] for a in group) for group in groups]
 
+    if left.ndim == right.ndim == 2 and len(left_sum) == 1 and not left_batch:
+        flip_left, flip_right = left_sum[0] == 0, right_sum[0] == 1
+        return lambda a, b: np.dot(a.T if flip_left else a, b.T if flip_right else b)
     left_free = [axis for axis in range(left.ndim) if axis not in (*left_sum, *left_batch)]
     right_free = [axis for axis in range(right.ndim) if axis not in (*right_sum, *right_batch)]
     left_order, left_shape = arrange(left.shape, left_batch, left_free, left_sum)
@@ -267,11 +306,25 @@ def _positions(
     return positions
 
 
+def _whole_rows(operand: Any, moved: Any, window_axes: Any, dropped: Any, indexed: Any, *batches: Any) -> bool:
+    """Whether a gather or scatter is a plain lookup along the first dimension, as an embedding's is."""
+    first = moved.ndim - operand.ndim + 1
+    lookup = tuple(dropped) == tuple(indexed) == (0,) and not any(batches)
+    return lookup and tuple(window_axes) == tuple(range(first, moved.ndim)) and moved.shape[first:] == operand.shape[1:]
+
+
+def _all_below(indices: Any, limit: int) -> bool:
+    return bool(indices.size and indices.astype(np.uint64).max() < limit)
+
+
 def _gather(equation: Any) -> Function:
     positions = _positions(equation.invars[0].aval, _result(equation), *equation.params["dimension_numbers"])
     fills = equation.params["mode"] == lax.GatherScatterMode.FILL_OR_DROP
+    rows = _whole_rows(equation.invars[0].aval, _result(equation), *equation.params["dimension_numbers"])
 
     def gather(x: Any, indices: Any) -> Any:
+        if rows and _all_below(indices, len(x)):
+            return x.take(indices[..., 0], 0)
         where, inside = positions(indices)
         return np.where(inside, x[where], np.asarray(equation.params["fill_value"], x.dtype)) if fills else x[where]
 
@@ -283,12 +336,16 @@ def _scatter(combine: Function) -> Rule:
         operand, _, moved = (atom.aval for atom in equation.invars)
         positions = _positions(operand, moved, *equation.params["dimension_numbers"])
         clips = equation.params["mode"] == lax.GatherScatterMode.CLIP
+        rows = _whole_rows(operand, moved, *equation.params["dimension_numbers"])
 
         def scatter(x: Any, indices: Any, updates: Any) -> Any:
-            where, inside = positions(indices)
-            if not clips and not inside.all():
-                inside = np.broadcast_to(inside, updates.shape)
-                where, updates = tuple(position[inside] for position in where), updates[inside]
+            if rows and _all_below(indices, len(x)):
+                where = indices[..., 0]
+            else:
+                where, inside = positions(indices)
+                if not clips and not inside.all():
+                    inside = np.broadcast_to(inside, updates.shape)
+                    where, updates = tuple(position[inside] for position in where), updates[inside]
             result = np.array(x)
             combine(result, where, updates)
             return result
@@ -315,7 +372,6 @@ _RENAMED: dict[str, Function] = {
     "atan2": np.arctan2,
     "atanh": np.arctanh,
     "clamp": lambda low, x, high: np.minimum(np.maximum(x, low), high),
-    "copy": lambda x: x,
     "eq": np.equal,
     "ge": np.greater_equal,
     "gt": np.greater,
@@ -329,15 +385,15 @@ _RENAMED: dict[str, Function] = {
     "ne": np.not_equal,
     "neg": np.negative,
     "not": np.invert,
-    "optimization_barrier": lambda *arrays: list(arrays),
     "or": np.bitwise_or,
     "pow": lambda x, y: np.power(x, y.astype(x.dtype)),
     "rem": np.fmod,
     "rsqrt": lambda x: 1 / np.sqrt(x),
-    "stop_gradient": lambda x: x,
     "sub": np.subtract,
     "xor": np.bitwise_xor,
 }
+
+ELEMENTWISE = frozenset({*_SAME_NAME.split(), *_RENAMED, "div", "select_n"})
 
 # `erf_inv` is left out on purpose. Normal draws use it, and a seed must give the same bits in every tier.
 RULES: dict[str, Rule] = {
@@ -357,8 +413,8 @@ RULES: dict[str, Rule] = {
     "dot_general": _dot,
     "dynamic_slice": _dynamic_slice,
     "dynamic_update_slice": _dynamic_update_slice,
-    "erf": _from_math(math.erf),
-    "erfc": _from_math(math.erfc),
+    "erf": _error_function,
+    "erfc": _error_function,
     "gather": _gather,
     "integer_pow": _integer_pow,
     "iota": _iota,

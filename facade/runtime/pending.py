@@ -46,6 +46,10 @@ class Recorder:
             recorders.add(self)
 
     def clear(self) -> None:
+        self.batch = object()
+        """Marks the values that have a slot among the present entries."""
+        self.inner_steps = 0
+        """The number of calls in the routines among the entries."""
         self.entries: list[tuple[Any, Any, Callable[[], Value | None]]] = []
         self.inputs: dict[ref[Value], int] = {}
         self.writes: list[tuple[int, int]] = []

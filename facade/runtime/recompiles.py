@@ -6,6 +6,7 @@ import warnings
 from collections import OrderedDict
 from collections.abc import Mapping
 from itertools import zip_longest
+from typing import Any
 
 from facade.runtime.calls import Call
 from facade.runtime.graphs import Graph
@@ -14,6 +15,7 @@ from facade.runtime.sites import Site, user_site
 WATCH_AFTER = 4
 WARN_BY = 8
 MAX_LINES = 64
+_NO_STEP: Any = (None, None, None)
 
 
 class RecompileWarning(UserWarning):
@@ -44,16 +46,15 @@ def note_miss(graph: Graph, sites: Mapping[int, Site], watched: bool) -> bool:
     return count + 1 >= WATCH_AFTER
 
 
-def _calls(graph: Graph) -> list[tuple[int, Call]]:
-    return [(slot, entry[0]) for slot, entry in enumerate(graph.instructions) if type(entry) is tuple]
-
-
 def first_difference(before: Graph, after: Graph, sites: Mapping[int, Site]) -> str:
-    for (old_slot, old), (slot, new) in zip_longest(_calls(before), _calls(after), fillvalue=(-1, None)):
+    def wiring(graph: Graph) -> list[tuple[Call, list[int], int]]:
+        return [(call, list(operands), entry) for call, operands, _, entry, _ in graph.spelt_out()[0]]
+
+    for (old, sources, _), (new, operands, entry) in zip_longest(wiring(before), wiring(after), fillvalue=_NO_STEP):
         if new is None:
             return f"It now ends where it went on with {old}."
-        if old is None or before.instructions[old_slot] != after.instructions[slot]:
-            where = f" at {sites[slot]}" if slot in sites else ""
+        if old is not new or (sources != operands and type(after.instructions[entry][0]) is Call):
+            where = f" at {sites[entry]}" if entry in sites else ""
             change = "with other arguments" if repr(old) == repr(new) else f"in place of {old or 'nothing'}"
             return f"The first difference is {new}{where}, {change}."
     return "The operators are the same, but different results are kept."

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
+from types import NoneType
 from typing import Any
 from weakref import ref
 
@@ -13,6 +14,7 @@ from facade.runtime import cuts
 from facade.runtime.calls import Call
 from facade.runtime.checks import Failure
 from facade.runtime.pending import Recorder, current, lock
+from facade.runtime.routines import Routine
 from facade.runtime.sites import user_site
 from facade.runtime.tiers import Cause
 from facade.runtime.values import HostArray, Value
@@ -25,67 +27,97 @@ def record(call: Call, operands: Sequence[Value], numbers: tuple[Any, ...] = ())
     """Note that `call` is to run. Returns its pending result: a `Value`, or a list if it has several."""
     recorder = current.recorder
     with lock:
-        entries = recorder.entries
+        entries, batch = recorder.entries, recorder.batch
         if len(entries) >= recorder.limit or not call.plain:
-            return _record_with_care(recorder, call, operands, numbers)
+            results = _record_with_care(recorder, call, operands, numbers)
+            return results[0] if len(results) == 1 else results
         instruction: list[Any] = [call]
         for operand in operands:
-            instruction.append(operand.slot if operand.recorder is recorder else _input_slot(recorder, operand))
+            instruction.append(operand.slot if operand.batch is batch else _input_slot(recorder, operand))
         result = Value()
         result.spec = call.results[0]
         result.recorder = recorder
+        result.batch = batch
         result.slot = len(entries)
         # One append, so that Ctrl-C cannot leave half an operation behind.
         entries.append((tuple(instruction), numbers, ref(result)))
         return result
 
 
-def _record_with_care(recorder: Recorder, call: Call, operands: Sequence[Value], numbers: tuple[Any, ...]) -> Any:
+def takes_routines() -> bool:
+    """False in a trace, which is taken apart by its calls, and in eager mode."""
+    recorder = current.recorder
+    return not (recorder.symbolic or recorder.eager)
+
+
+def record_routine(routine: Routine, operands: Sequence[Value], numbers: tuple[Any, ...] = ()) -> list[Value]:
+    """Record all of a routine's calls and writes, for little more than the price of one call."""
+    recorder = current.recorder
+    with lock:
+        results = _record_with_care(recorder, routine, operands, numbers)
+        recorder.inner_steps += len(routine.piece.steps)
+        recorder.limit = 0
+        if routine.overwritten and results[0].recorder is recorder:
+            slots = recorder.entries[results[0].slot][0][1:]
+            for number in routine.overwritten:
+                recorder.overwritten[ref(operands[number])] = slots[number]
+        return results
+
+
+def _record_with_care(
+    recorder: Recorder, call: Call | Routine, operands: Sequence[Value], numbers: tuple[Any, ...]
+) -> list[Value]:
     """`record` in full: it also handles the caps, devices, checks, several results and eager mode."""
-    if len(recorder.entries) >= MAX_PENDING or recorder.holds_too_much:
+    if len(recorder.entries) + recorder.inner_steps >= MAX_PENDING or recorder.holds_too_much:
         cuts.cut(recorder, Cause.CAP)
     if call.device is not None:
         if recorder.device not in (None, call.device):
             cuts.cut(recorder, Cause.READ)
         recorder.device = call.device
-    slots = [o.slot if o.recorder is recorder else _input_slot(recorder, o) for o in operands]
+    batch = recorder.batch
+    instruction: Any = (call, *[o.slot if o.batch is batch else _input_slot(recorder, o) for o in operands])
     slot = first = len(recorder.entries)
-    instruction: Any = (call, *slots)
     results, entries = [], []
     for spec in call.results:
         result = Value()
         result.spec = spec
         result.recorder = recorder
+        result.batch = batch
         result.slot = slot
         results.append(result)
         entries.append((instruction, numbers, ref(result)))
-        instruction, slot = None, slot + 1
+        instruction = None
+        slot += 1
     if call.checks or recorder.watching:
         recorder.sites[first] = user_site()
     recorder.entries += entries
     if recorder.eager:
         cuts.cut(recorder, Cause.EAGER)
-    recorder.limit = 0 if recorder.eager or recorder.watching or recorder.holds_too_much else MAX_PENDING
-    return results[0] if len(results) == 1 else results
+    careful = recorder.eager or recorder.watching or recorder.holds_too_much
+    recorder.limit = 0 if careful else MAX_PENDING - recorder.inner_steps
+    return results
 
 
 def _input_slot(recorder: Recorder, value: Value) -> int:
     reference = ref(value)
-    slot = recorder.inputs.get(reference)
-    if slot is not None:
-        return slot
+    if reference in recorder.inputs:
+        return recorder.inputs[reference]
     owner = value.recorder
-    if owner is not None and owner.symbolic and (owner.outer is None or not recorder.symbolic):
-        raise owner.refuse_read()
-    if owner is not None and not recorder.symbolic:
-        cuts.cut(owner, Cause.READ, report=False)
+    if owner is not None:
+        if owner.symbolic and (owner.outer is None or not recorder.symbolic):
+            raise owner.refuse_read()
+        if not recorder.symbolic:
+            cuts.cut(owner, Cause.READ, report=False)
     buffer = value if recorder.symbolic else value.buffer
-    if type(buffer) is Failure:
+    kind = type(buffer)
+    if kind is Failure:
         raise buffer.report()
     slot = len(recorder.entries)
-    recorder.entries.append((value.spec, buffer, type(None)))
+    recorder.entries.append((value.spec, buffer, NoneType))
     recorder.inputs[reference] = slot
-    if type(buffer) is np.ndarray:
+    if kind is not Value:
+        value.slot, value.batch = slot, recorder.batch
+    if kind is np.ndarray:
         _note_host_input(recorder, reference, buffer)
     return slot
 
@@ -95,7 +127,7 @@ def _note_host_input(recorder: Recorder, reference: ref[Value], buffer: HostArra
     recorder.host_inputs.append(reference)
     recorder.host_bytes += buffer.nbytes
     if recorder.host_bytes > MAX_DEAD_HOST_BYTES:
-        overwritten = {old for _, old in recorder.writes}
+        overwritten = set(recorder.overwritten.values())
         dead = {recorder.inputs[r] for r in recorder.host_inputs if r() is None} - overwritten
         recorder.host_bytes = sum(recorder.entries[slot][1].nbytes for slot in dead)
         if recorder.host_bytes > MAX_DEAD_HOST_BYTES // 2:
@@ -110,13 +142,13 @@ def note_write(old: Value, new: Value) -> None:
     with lock:
         recorder = new.recorder
         if recorder is not None and recorder.symbolic:
-            return recorder.check_write(old)
+            recorder.check_write(old)
         if recorder is None or new.spec is not old.spec:
             return
-        slot = old.slot if old.recorder is recorder else recorder.inputs.get(ref(old))
+        slot = old.slot if old.batch is recorder.batch else recorder.inputs.get(ref(old))
         if slot is not None and slot < new.slot:
             recorder.writes.append((new.slot, slot))
-            if old.recorder is None:
+            if old.recorder is None and not recorder.symbolic:
                 recorder.overwritten[ref(old)] = slot
 
 

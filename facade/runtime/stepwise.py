@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Mapping, Sequence
+from sys import getrefcount
 from typing import Any
 
 import jax
@@ -12,7 +13,7 @@ from facade.runtime import devices
 from facade.runtime.calls import Call
 from facade.runtime.checks import Failure
 from facade.runtime.counters import totals
-from facade.runtime.graphs import Graph, failed_check
+from facade.runtime.graphs import Schedule, failed_check
 from facade.runtime.sites import Site
 
 borrowed_xla: Callable[[Call, list[Any]], Sequence[Any]] | None = None
@@ -20,62 +21,57 @@ borrowed_xla: Callable[[Call, list[Any]], Sequence[Any]] | None = None
 
 
 def run(
-    graph: Graph, payloads: Sequence[Any], sites: Mapping[int, Site], use_host: bool, any_size: bool = False
+    schedule: Schedule, payloads: Sequence[Any], sites: Mapping[int, Site], use_host: bool, any_size: bool = False
 ) -> tuple[list[Any], Failure | None]:
     """Give the buffer of each wanted slot, and the first failure. Calls that do not depend on it still run."""
-    steps = graph.schedule()
-    replaced = dict(graph.writes)
-    # An overwritten value stays until its write has happened, in case that fails.
-    last_use = {operand: slot for slot, _, operands in steps for operand in operands}
-    for new, old in graph.writes:
-        last_use[old] = max(last_use.get(old, 0), _call_slot(graph, new))
-
-    buffers = list(payloads)
+    replaced = schedule.replaced
+    buffers = [*payloads, *[None] * (schedule.size - len(payloads))]
+    any_size = any_size or not devices.xla_is_usable()
     first = None
     may_be_spoiled = Failure in map(type, payloads)
     with jax.enable_x64(True), np.errstate(all="ignore"):
-        for slot, call, operands in steps:
+        for (call, operands, targets, entry, start), spent in zip(schedule.steps, schedule.last_uses, strict=True):
+            function = call.on_host if any_size or (use_host and call.suits_host) else None
+            if function is not None and targets[0] in replaced and _is_spare(buffers, operands, spent):
+                function = call.on_host_in_place or function
             arguments = [*map(buffers.__getitem__, operands)]
-            count = len(call.results)
             failure = next((item for item in arguments if type(item) is Failure), None) if may_be_spoiled else None
             if failure is None:
-                arguments += map(np.array, payloads[slot], call.numbers)
+                if call.numbers:
+                    arguments += map(np.array, payloads[entry][start : start + len(call.numbers)], call.numbers)
                 try:
-                    results = _launch(call, arguments, any_size or (use_host and call.suits_host))
+                    results = _on_xla(call, arguments) if function is None else function(*arguments)
                 except Exception as error:  # Out of memory, say. Raising here would leave the work pending for ever.
                     failure = Failure(RuntimeError, f"{call} could not run: {error}")
                 else:
-                    buffers[slot : slot + count] = results[:count]
+                    for position, target in enumerate(targets):
+                        buffers[target] = results[position]
                     if call.checks:
-                        failure = failed_check(call, results[count:], slot, sites)
+                        failure = failed_check(call, results[len(targets) :], entry, sites)
                 first = first or failure
             if failure is not None:
                 may_be_spoiled = True
-                for target in range(slot, slot + count):
+                for target in targets:
                     buffers[target] = _copy(buffers[replaced[target]]) if target in replaced else failure
-            for operand in operands:
-                if last_use[operand] == slot and not graph.wanted[operand]:
-                    buffers[operand] = None
+            for slot in spent:
+                buffers[slot] = None
+            arguments = results = []
+    totals.launches += len(schedule.steps)
     return buffers, first
 
 
-def _call_slot(graph: Graph, slot: int) -> int:
-    """The slot of the call that has a result at `slot`."""
-    while graph.instructions[slot] is None:
-        slot -= 1
-    return slot
+def _is_spare(buffers: list[Any], operands: Sequence[int], spent: list[int]) -> bool:
+    """Whether a call may overwrite its first operand. As in NumPy's own reuse, the reference count shows any view."""
+    if not operands or (slot := operands[0]) not in spent or type(buffers[slot]) is not np.ndarray:
+        return False
+    return buffers[slot].base is None and getrefcount(buffers[slot]) == 2
 
 
-def _launch(call: Call, arguments: list[Any], use_host: bool) -> Sequence[Any]:
-    totals.launches += 1
-    if (use_host or not devices.xla_is_usable()) and call.on_host is not None:
-        results: Sequence[Any] = call.on_host(*map(np.asarray, arguments))
-    elif borrowed_xla is not None:
-        results = borrowed_xla(call, arguments)
-    else:
-        devices.require_xla()
-        results = call.on_xla(*arguments)
-    return results
+def _on_xla(call: Call, arguments: list[Any]) -> Any:
+    if borrowed_xla is not None:
+        return borrowed_xla(call, arguments)
+    devices.require_xla()
+    return call.on_xla(*arguments)
 
 
 def _copy(buffer: Any) -> Any:

@@ -10,18 +10,24 @@ from collections import OrderedDict
 from collections.abc import Iterator
 from contextlib import contextmanager
 from enum import Enum
+from operator import attrgetter
 from typing import Literal
 
 from facade.runtime import devices
+from facade.runtime.calls import Call
 from facade.runtime.counters import totals
 from facade.runtime.fused import Program
-from facade.runtime.graphs import Graph
+from facade.runtime.graphs import Graph, Schedule
+from facade.runtime.values import Spec
 
 MAX_PROGRAMS = 256
 MAX_SIGHTINGS = 4096
 MAX_CREDIT = 4.0
+MAX_BATCH_SHAPES = 64
 RECENT_CUTS = 8
 LONG_GRAPH = 500
+# A graph that makes each of its calls this many times, on average, comes from a Python loop over small things.
+LOOP_REPEATS = 16
 
 
 class Cause(Enum):
@@ -44,35 +50,41 @@ _sightings: OrderedDict[int, tuple[int, int]] = OrderedDict()
 # Training steps are compiled at first sight while there is credit. Reuse earns it back,
 # so a model whose graph never repeats soon stops paying for compilations.
 _credit = MAX_CREDIT
+# The sets of input shapes that training steps have had, by hash, and their programs that await reuse.
+_batch_shapes: set[int] = set()
+_unproven: set[int] = set()
 _forced: Tier | None = None
 
 
-def program_for(graph: Graph, cause: Cause, has_backward: bool) -> Program | None:
-    """The fused program to run, or None to run the graph's calls one at a time."""
+def program_for(graph: Graph, cause: Cause, has_backward: bool) -> Program | Schedule:
+    """The fused program to run, or else the calls to run one at a time."""
     global _credit
     if _forced in ("xla", "host") or cause is Cause.EAGER or not devices.xla_is_usable():
-        return None
+        return graph.schedule()
     program = _programs.get(graph)
     if program is not None:
         program.last_used = totals.cuts
-        _credit = min(_credit + 0.5, MAX_CREDIT)
+        if _credit < MAX_CREDIT:
+            _credit += 0.5
+        _unproven.discard(id(program))
         return program
-    if not _worth_compiling(graph, cause, has_backward):
-        return None
+    schedule = graph.schedule()
+    if not _worth_compiling(graph, [step[0] for step in schedule.steps], cause, has_backward):
+        return schedule
     try:
-        program = _programs[graph] = Program(graph)
+        program = _programs[graph] = Program(graph, schedule)
     except Exception as error:  # The per-operator tier confines the fault to the operator that has it.
         warnings.warn(f"facade could not fuse pending work and runs it piece by piece: {error}", stacklevel=1)
-        return None
+        return schedule
+    if cause in (Cause.STEP, Cause.LOSS) and len(_unproven) < MAX_BATCH_SHAPES:
+        _unproven.add(id(program))
     if len(_programs) > MAX_PROGRAMS:
         del _programs[min(_programs.items(), key=lambda item: item[1].last_used)[0]]
     return program
 
 
-def _worth_compiling(graph: Graph, cause: Cause, has_backward: bool) -> bool:
-    global _credit
-    calls = [call for _, call, _ in graph.schedule()]
-    operations = sum(call.operations for call in calls)
+def _worth_compiling(graph: Graph, calls: list[Call], cause: Cause, has_backward: bool) -> bool:
+    operations = sum(map(attrgetter("operations"), calls))
     if _forced == "fused" or operations < 2:
         return _forced == "fused" and bool(calls)
 
@@ -84,17 +96,33 @@ def _worth_compiling(graph: Graph, cause: Cause, has_backward: bool) -> bool:
 
     training = cause is Cause.STEP or (cause is Cause.LOSS and operations >= 4)
     if count == 0:
-        if training and _credit >= 1:
-            _credit -= 1
-            return True
-        return False
+        return training and _expect_to_repeat(graph)
     if training or (has_backward and cause is not Cause.CAP):
         return True
-    on_host = all(call.suits_host for call in calls)
-    if len(calls) > LONG_GRAPH:
-        # Compiling takes about as long as 300 runs on NumPy, and at this length that would be a noticeable stall.
-        return count >= (256 if on_host else 8)
-    return not on_host or count >= 4 or totals.cuts - last_cut <= RECENT_CUTS
+    distinct = set(calls)
+    if not all(call.suits_host for call in distinct):
+        return len(calls) <= LONG_GRAPH or count >= 8
+    # A compilation takes as long as several hundred runs on NumPy, so one that is not clearly a model's waits as long.
+    if len(calls) > min(LONG_GRAPH, LOOP_REPEATS * len(distinct)):
+        return count >= 1024
+    return totals.cuts - last_cut <= RECENT_CUTS or count >= 64
+
+
+def _expect_to_repeat(graph: Graph) -> bool:
+    """Whether to compile a training step that has not been seen.
+
+    A step on a batch of a new shape, such as a new length of sequence, is expected to come again. A step that differs
+    although its shapes do not is a sign of a model whose structure changes, and costs credit.
+    """
+    global _credit
+    if _credit < 1:
+        return False
+    shapes = hash(frozenset(instruction for instruction in graph.instructions if type(instruction) is Spec))
+    if shapes in _batch_shapes or len(_unproven) >= MAX_BATCH_SHAPES:
+        _credit -= 1
+    else:
+        _batch_shapes.add(shapes)
+    return True
 
 
 def host_allowed() -> bool:
@@ -117,4 +145,6 @@ def forget() -> None:
     global _credit
     _programs.clear()
     _sightings.clear()
+    _batch_shapes.clear()
+    _unproven.clear()
     _credit = MAX_CREDIT

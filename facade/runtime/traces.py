@@ -4,50 +4,16 @@ from __future__ import annotations
 
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
-from typing import Any, NamedTuple
+from typing import Any
 
-from jax import Array
-
-from facade.runtime import checks
-from facade.runtime.calls import Call
 from facade.runtime.pending import Recorder, current
+from facade.runtime.routines import Piece
 from facade.runtime.sites import user_site
 from facade.runtime.values import Spec, Value, next_serial
 
 
 class TraceError(RuntimeError):
     """A function did something that cannot be traced."""
-
-
-class Piece(NamedTuple):
-    """A pure function made of calls. Its arrays are numbered: first the inputs, then each step's results."""
-
-    inputs: tuple[Spec, ...]
-    steps: tuple[tuple[Call, tuple[int, ...]], ...]
-    outputs: tuple[int, ...]
-
-    def number_types(self) -> list[Any]:
-        return [dtype for call, _ in self.steps for dtype in call.numbers]
-
-    def __call__(self, *arguments: Array) -> list[Array]:
-        """Evaluate it in JAX, on its inputs and then the numbers of all its steps."""
-        arrays, numbers = list(arguments[: len(self.inputs)]), iter(arguments[len(self.inputs) :])
-        for call, operands in self.steps:
-            results = call.replay(*(arrays[i] for i in operands), *(next(numbers) for _ in call.numbers))
-            flags = iter(results[len(call.results) :])
-            arrays += results[: len(call.results)]
-            for check, holds, detail in zip(call.checks, flags, flags, strict=True):
-                checks.require(holds, check.error, f"{call.name}: {check.message}", detail)
-        return [arrays[i] for i in self.outputs]
-
-    def __str__(self) -> str:
-        lines = [f"inputs {', '.join(f'%{i}: {spec}' for i, spec in enumerate(self.inputs))}"]
-        made = len(self.inputs)
-        for call, operands in self.steps:
-            results = ", ".join(f"%{i}: {spec}" for i, spec in enumerate(call.results, made))
-            lines.append(f"{results} = {call.name}({', '.join(f'%{i}' for i in operands)})")
-            made += len(call.results)
-        return "\n".join([*lines, f"return {', '.join(f'%{i}' for i in self.outputs)}"])
 
 
 class Trace(Recorder):
@@ -80,7 +46,7 @@ class Trace(Recorder):
 
     def placeholder(self, spec: Spec) -> Value:
         value = Value()
-        value.spec, value.recorder, value.slot = spec, self, len(self.entries)
+        value.spec, value.recorder, value.batch, value.slot = spec, self, self.batch, len(self.entries)
         self.entries.append((spec, value, type(None)))
         return value
 
@@ -142,9 +108,9 @@ class Trace(Recorder):
             steps.append((call, tuple(numbering[operand] for operand in operands)))
             numbers += entries[slot][1]
             numbering.update({slot + offset: len(numbering) + offset for offset in range(len(call.results))})
-        piece = Piece(
-            tuple(entries[slot][0] for slot in inputs), tuple(steps), tuple(numbering[slot] for slot in wanted)
-        )
+        writes = [(numbering[new], numbering[old]) for new, old in self.writes if {new, old} <= numbering.keys()]
+        specs = tuple(entries[slot][0] for slot in inputs)
+        piece = Piece(specs, tuple(steps), tuple(numbering[slot] for slot in wanted), tuple(writes))
         return piece, [entries[slot][1] for slot in inputs], tuple(numbers)
 
     def _slot_of_outsider(self, value: Value) -> int:

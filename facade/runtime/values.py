@@ -6,6 +6,7 @@ import itertools
 import math
 import operator
 from collections.abc import Iterable
+from functools import lru_cache
 from typing import Any
 from weakref import WeakValueDictionary
 
@@ -81,10 +82,12 @@ class Value:
     No two values share a JAX array, which is what makes it safe to donate a dead value's.
     """
 
-    __slots__ = ("__weakref__", "buffer", "recorder", "serial", "slot", "spec")
+    __slots__ = ("__weakref__", "batch", "buffer", "recorder", "serial", "slot", "spec")
     spec: Spec
     buffer: Any
     recorder: Any
+    batch: object
+    """The batch of pending work that it last took part in, as a result or as an input. `slot` is its place there."""
     slot: int
     serial: int
     """Only on values made from data: it increases with time, so a trace can tell its own constants."""
@@ -97,11 +100,16 @@ def concrete(buffer: Any, spec: Spec) -> Value:
     value = Value()
     value.spec = spec
     value.buffer = buffer
-    value.recorder = None
+    value.recorder = value.batch = None
     value.serial = next_serial()
     return value
 
 
 def from_host(array: HostArray, device: device | None = None) -> Value:
     """Take over a NumPy array. JAX reads it late, so the caller must not keep a way to change it."""
-    return concrete(array, spec_of(array.shape, dtypes.from_numpy(array.dtype), device))
+    return concrete(array, _host_spec(array.shape, array.dtype, device))
+
+
+@lru_cache(maxsize=256)
+def _host_spec(shape: Shape, dtype: np.dtype[Any], device: device | None) -> Spec:
+    return spec_of(shape, dtypes.from_numpy(dtype), device)

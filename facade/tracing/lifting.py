@@ -24,8 +24,9 @@ from facade.core.tensor import Tensor
 from facade.runtime import checks
 from facade.runtime.calls import Call
 from facade.runtime.recording import cut, record
+from facade.runtime.routines import Piece
 from facade.runtime.tiers import Cause
-from facade.runtime.traces import Piece, Trace, TraceError
+from facade.runtime.traces import Trace, TraceError
 from facade.runtime.values import Spec, Value, spec_of
 
 Key = tuple[int, int]

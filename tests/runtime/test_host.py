@@ -14,6 +14,9 @@ INDEX = np.array([[2, 0, 7], [-9, 2, 2]])
 
 KERNELS = {
     "edges": lambda x, e, i: [f(e) for f in (jnp.sign, jnp.round, lax.logistic, lax.rsqrt, lax.erf, jnp.log1p)],
+    "error functions": lambda x, e, i: [f(x[..., None] * e) for f in (lax.erf, lax.erfc)],
+    "broadcasts": lambda x, e, i: [x + x[0], x[0, 0] * x[0, 0, 0], jnp.where(x[0] > 0, x, 2), jnp.zeros((2, 8)) + e],
+    "rows": lambda x, e, i: [x[i % 3], x.at[i].get(mode="fill"), x.at[i % 3].add(x[0]), x.at[i].add(1, mode="drop")],
     "casts": lambda x, e, i: [e.astype(dtype) for dtype in (jnp.int32, jnp.int64, jnp.uint8, bool)],
     "integers": lambda x, e, i: [i // 2, i % -4, lax.div(i, 4), i**3, i & 3, ~i, jnp.cumsum(i, 1)],
     "reductions": lambda x, e, i: [x.sum((0, 2)), x.max(1), e.max(), e.argmin(), (x > 0).any(0), x.prod(2)],
@@ -46,11 +49,11 @@ KERNELS = {
 @pytest.mark.parametrize("name", KERNELS)
 def test_numpy_agrees_with_xla(name):
     with xla.tracing(), np.errstate(all="ignore"):
-        ours = host.translate(jax.make_jaxpr(KERNELS[name])(X, EDGES, INDEX))(X, EDGES, INDEX)
+        ours = host.Listing(jax.make_jaxpr(KERNELS[name])(X, EDGES, INDEX)).on_numpy()(X, EDGES, INDEX)
         theirs = jax.jit(KERNELS[name])(X, EDGES, INDEX)
     for our, their in zip(ours, theirs, strict=True):
         np.testing.assert_allclose(our, np.asarray(their), rtol=1e-5, atol=1e-6, strict=True)
 
 
 def test_an_unknown_primitive_is_left_to_xla():
-    assert host.translate(jax.make_jaxpr(jnp.fft.fft)(X)) is None
+    assert host.Listing(jax.make_jaxpr(jnp.fft.fft)(X)).on_numpy() is None
