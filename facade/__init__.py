@@ -54,6 +54,7 @@ from facade.runtime.formats import (
 )
 from facade.runtime.recompiles import RecompileWarning
 from facade.runtime.recording import eager, sync
+from facade.runtime.tracebacks import trim_in_ipython as _trim_in_ipython
 from facade.runtime.values import Size
 
 __version__ = "0.1.0"
@@ -62,6 +63,8 @@ half, float, double = float16, float32, float64
 short, int, long = int16, int32, int64
 cfloat, cdouble = complex64, complex128
 newaxis = None
+
+_trim_in_ipython()
 
 # These load at first use, which keeps `import facade` quick.
 _SUBMODULES = """accelerator amp backends cpu cuda distributed distributions export func jit masked multiprocessing nn

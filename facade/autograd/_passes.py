@@ -5,7 +5,7 @@ from __future__ import annotations
 import threading
 import weakref
 from collections import OrderedDict
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from typing import Any
 
 import jax.numpy as jnp
@@ -27,10 +27,17 @@ OptionalTensors = Tensor | Sequence[Tensor | None] | None
 
 
 class _Nesting(threading.local):
-    depth = 0
+    def __init__(self) -> None:
+        self.depth = 0
+        self.callbacks: dict[Callable[[], None], None] = {}
 
 
 _nesting = _Nesting()
+
+
+def after_backward(callback: Callable[[], None]) -> None:
+    """From a hook: call `callback` when the outermost backward pass has ended, once however often it is given."""
+    _nesting.callbacks[callback] = None
 
 
 def as_tuple(given: Any) -> tuple[Any, ...]:
@@ -84,9 +91,15 @@ def _run(
     current.recorder.ends_a_pass = False
     _nesting.depth += 1
     try:
-        return run_backward(roots, create_graph if retain_graph is None else retain_graph, create_graph, **targets)
+        found = run_backward(roots, create_graph if retain_graph is None else retain_graph, create_graph, **targets)
+        if _nesting.depth == 1:
+            for callback in list(_nesting.callbacks):
+                callback()
+        return found
     finally:
         _nesting.depth -= 1
+        if not _nesting.depth:
+            _nesting.callbacks.clear()
 
 
 def _targets(inputs: Tensors | Mapping[str, Tensor]) -> tuple[tuple[Tensor, ...], list[Edge]]:

@@ -21,6 +21,7 @@ from facade.core import operators
 from facade.core.operators import Kind
 from facade.core.writes import update, write_out
 from facade.runtime.sites import GENERATED_FILENAME
+from facade.runtime.tracebacks import trim
 
 _MISSING: Any = object()
 _NUMPY_NAMES = {"dim": "axis", "keepdim": "keepdims"}
@@ -103,7 +104,7 @@ def bind(name: str, signature: Signature, call: str, target: Any, subject: Any =
         "inplace": [f"return _update({parameters[0].name}, {call}, _name)"] if parameters else [],
     }[finish]
     header = positional + ([f"*{starred}", *keywords] if starred or keywords else [])
-    code = _compiled(f"def bound({', '.join(header)}):\n    " + "\n    ".join(lines))
+    code = _compiled(f"def bound({', '.join(header)}):\n    try:\n        " + "\n        ".join(lines) + _ON_ERROR)
 
     scope = {"_target": target, "_subject": subject, "_name": name, **_SHARED}
     function: Any = FunctionType(code.replace(co_name=name, co_qualname=name), scope, name)
@@ -113,7 +114,12 @@ def bind(name: str, signature: Signature, call: str, target: Any, subject: Any =
     return function
 
 
-_SHARED = {"_MISSING": _MISSING, "_write_out": write_out, "_update": update}
+_SHARED = {"_MISSING": _MISSING, "_write_out": write_out, "_update": update, "_trim": trim}
+# A `try` costs nothing until it catches. Other kinds of error are the library's own faults, and keep their frames.
+_ON_ERROR = """
+    except (RuntimeError, IndexError, TypeError, ValueError) as _error:
+        _trim(_error)
+        raise"""
 
 
 @cache

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import importlib
 import itertools
 from collections.abc import Sequence
 from typing import Any
@@ -71,6 +72,10 @@ class Node:
 
     def __repr__(self) -> str:
         return f"<{type(self).__name__} object at {id(self):#x}>"
+
+    def _repr_svg_(self) -> Any:
+        """A notebook shows a picture of the graph. `viz` is built on this layer, so it is found only now."""
+        return importlib.import_module("facade.viz").graph(self)._repr_svg_()
 
 
 Edge = tuple[Node, int]

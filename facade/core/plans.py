@@ -17,6 +17,7 @@ from facade.core.operators import Kind, Operator, Parameter
 from facade.runtime import checks, devices, dtypes, xla
 from facade.runtime.calls import Call
 from facade.runtime.jaxprs import is_literal
+from facade.runtime.tracebacks import users_frames
 from facade.runtime.values import Spec
 
 # A tensor's spec, the type of a Python number, or None for an absent operand.
@@ -228,11 +229,16 @@ def make_plan(operator: Operator, static: tuple[Any, ...], slots: Sequence[Slot]
     try:
         return _make_plan(operator, static, slots)
     except (BadValue, BadType) as error:
-        raise type(error).__mro__[1](f"{operator.name}: {error}") from None
+        raise _restated(error, type(error).__mro__[1], f"{operator.name}: {error}") from None
     except (RuntimeError, IndexError) as error:
-        raise type(error)(f"{operator.name}: {error}") from None
+        raise _restated(error, type(error), f"{operator.name}: {error}") from None
     except (TypeError, ValueError) as error:
-        raise RuntimeError(f"{operator.name}: {_explain(operator, slots, error)}") from None
+        raise _restated(error, RuntimeError, f"{operator.name}: {_explain(operator, slots, error)}") from None
+
+
+def _restated(error: Exception, kind: Any, message: str) -> Any:
+    """A kernel can be the user's own, from `wrap_jax`, and then the traceback goes on to its line."""
+    return kind(message).with_traceback(users_frames(error.__traceback__))
 
 
 def _explain(operator: Operator, slots: Sequence[Slot], error: Exception) -> str:

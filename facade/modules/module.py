@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import functools
+import importlib
 import textwrap
 from collections import OrderedDict
 from collections.abc import Callable, Iterable, Iterator, Mapping
@@ -427,6 +428,10 @@ class Module:
             return f"{self._get_name()}({extra})"
         body = "\n".join([extra, *children] if extra else children)
         return f"{self._get_name()}(\n{textwrap.indent(body, '  ', lambda line: True)}\n)"
+
+    def _repr_html_(self) -> Any:
+        """A notebook shows a collapsible tree. `viz` is built on this layer, so it is found only now."""
+        return importlib.import_module("facade.viz").module_html(self)
 
 
 def _skip_module(hook: Hook, module: Module, *args: Any) -> None:

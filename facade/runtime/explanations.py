@@ -38,7 +38,7 @@ class Explanation:
     cuts: list[Cut] = field(default_factory=list)
     _latest: dict[Site, Graph] = field(default_factory=dict, repr=False)
 
-    def __str__(self) -> str:
+    def __repr__(self) -> str:
         return "\n".join(map(str, self.cuts)) or "No pending work was run."
 
 

@@ -6,6 +6,8 @@ import os
 import sys
 from typing import NamedTuple
 
+from facade.runtime.ipython import cell_name
+
 PACKAGE = os.path.dirname(os.path.dirname(__file__)) + os.sep
 GENERATED_FILENAME = PACKAGE + "<declared>"
 
@@ -15,7 +17,8 @@ class Site(NamedTuple):
     line: int
 
     def __str__(self) -> str:
-        return f"{self.filename}:{self.line}"
+        cell = cell_name(self.filename)
+        return f"{cell}, line {self.line}" if cell else f"{self.filename}:{self.line}"
 
 
 def user_site() -> Site:
