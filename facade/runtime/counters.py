@@ -15,6 +15,8 @@ class Stats:
     """Runs of a fused program or of a single operator, whether on XLA or on NumPy."""
     cuts: int = 0
     """Times that pending work was run."""
+    loads: int = 0
+    """How many of the compilations were found in the cache on disk."""
 
 
 totals = Stats()

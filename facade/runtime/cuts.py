@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Mapping, Sequence
-from operator import call
+from operator import call, itemgetter
 from typing import Any, NamedTuple
 from weakref import WeakValueDictionary, ref
 
@@ -15,7 +15,7 @@ from facade.runtime.calls import HOST_ELEMENTS
 from facade.runtime.checks import Failure
 from facade.runtime.counters import totals
 from facade.runtime.fused import Program
-from facade.runtime.graphs import Graph
+from facade.runtime.graphs import Graph, Schedule
 from facade.runtime.interrupts import uninterrupted
 from facade.runtime.pending import Recorder, lock, recorders
 from facade.runtime.sites import Site
@@ -23,6 +23,7 @@ from facade.runtime.tiers import Cause
 from facade.runtime.values import Value
 
 Reference = Callable[[], Value | None]
+_COLUMNS = [itemgetter(column) for column in range(3)]
 
 
 class _Unverified(NamedTuple):
@@ -56,7 +57,7 @@ def cut(recorder: Recorder, cause: Cause, report: bool = True) -> None:
 
 
 def _run(recorder: Recorder, cause: Cause) -> None:
-    instructions, payloads, references = zip(*recorder.entries, strict=False)
+    instructions, payloads, references = [tuple(map(column, recorder.entries)) for column in _COLUMNS]
     values = list(map(call, references))
     graph = Graph(instructions, bytes(map(bool, values)), tuple(recorder.writes), _donated(recorder), recorder.device)
     sites, watched, compiles = recorder.sites, bool(recorder.watching), totals.compiles
@@ -92,6 +93,7 @@ def _run(recorder: Recorder, cause: Cause) -> None:
     else:
         launch()
 
+    recorder.loops = cause is Cause.CAP and not isinstance(program, Program) and _all_on_host(program)
     if explanations.active:
         explanations.note_cut(graph, cause, fused, totals.compiles - compiles)
     recorder.watching = max(recorder.watching - 1, 0)
@@ -102,6 +104,10 @@ def _run(recorder: Recorder, cause: Cause) -> None:
         and recompiles.note_miss(graph, sites, watched)
     ):
         recorder.watching = tiers.RECENT_CUTS
+
+
+def _all_on_host(schedule: Schedule) -> bool:
+    return tiers.host_allowed() and all(call.suits_host for call in {step[0] for step in schedule.steps})
 
 
 def _donated(recorder: Recorder) -> tuple[int, ...]:

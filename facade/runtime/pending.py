@@ -38,6 +38,8 @@ class Recorder:
         """Never fuse this work, and run it on NumPy whatever its size."""
         self.watching = 0
         """The number of further cuts for which every call notes the user's line."""
+        self.loops = False
+        """Whether the last cut was of a long run of small calls that nothing had read."""
         self.failures: list[Failure] = []
         self.launched: deque[list[Callable[[], Value | None]]] = deque(maxlen=32)
         """The results of recent cuts, for `sync` to wait on."""

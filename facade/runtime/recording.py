@@ -20,6 +20,8 @@ from facade.runtime.tiers import Cause
 from facade.runtime.values import HostArray, Value
 
 MAX_PENDING = 10_000
+# Such work gains nothing by waiting, and a long backlog makes Python's garbage collector go through the whole heap.
+MAX_PENDING_IN_A_LOOP = 400
 MAX_DEAD_HOST_BYTES = 256 << 20
 
 
@@ -68,7 +70,7 @@ def _record_with_care(
     recorder: Recorder, call: Call | Routine, operands: Sequence[Value], numbers: tuple[Any, ...]
 ) -> list[Value]:
     """`record` in full: it also handles the caps, devices, checks, several results and eager mode."""
-    if len(recorder.entries) + recorder.inner_steps >= MAX_PENDING or recorder.holds_too_much:
+    if len(recorder.entries) >= _room(recorder) or recorder.holds_too_much:
         cuts.cut(recorder, Cause.CAP)
     if call.device is not None:
         if recorder.device not in (None, call.device):
@@ -94,8 +96,12 @@ def _record_with_care(
     if recorder.eager:
         cuts.cut(recorder, Cause.EAGER)
     careful = recorder.eager or recorder.watching or recorder.holds_too_much
-    recorder.limit = 0 if careful else MAX_PENDING - recorder.inner_steps
+    recorder.limit = 0 if careful else _room(recorder)
     return results
+
+
+def _room(recorder: Recorder) -> int:
+    return (min(MAX_PENDING_IN_A_LOOP, MAX_PENDING) if recorder.loops else MAX_PENDING) - recorder.inner_steps
 
 
 def _input_slot(recorder: Recorder, value: Value) -> int:

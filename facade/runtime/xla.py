@@ -10,7 +10,7 @@ from typing import Any
 import jax
 import numpy as np
 
-from facade.runtime import devices
+from facade.runtime import devices, disk_cache
 from facade.runtime.counters import totals
 
 # YNNPACK gets only matrix products: its reductions drop NaN from 4,096 elements up, and its convolutions are slow.
@@ -52,9 +52,11 @@ def compile_for(
     devices.require_xla()
     target = devices.to_jax(place)
     sharding = jax.sharding.make_single_device_sharding(target)
-    jitted = jax.jit(function, in_shardings=sharding, out_shardings=sharding, donate_argnums=tuple(donate))
+    jitted = jax.jit(
+        function, in_shardings=sharding, out_shardings=sharding, donate_argnums=tuple(donate), keep_unused=True
+    )
     with tracing():
-        executable = jitted.lower(*arguments).compile(_compiler_options(target.platform))
+        executable = disk_cache.compiled(jitted.lower(*arguments), _compiler_options(target.platform), target)
     totals.compiles += 1
     if devices.has_one_device():
         return executable
