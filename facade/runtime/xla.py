@@ -10,7 +10,7 @@ from typing import Any
 import jax
 import numpy as np
 
-from facade.runtime import devices, disk_cache
+from facade.runtime import allocator, devices, disk_cache
 from facade.runtime.counters import totals
 
 # YNNPACK gets only matrix products: its reductions drop NaN from 4,096 elements up, and its convolutions are slow.
@@ -58,6 +58,8 @@ def compile_for(
     with tracing():
         executable = disk_cache.compiled(jitted.lower(*arguments), _compiler_options(target.platform), target)
     totals.compiles += 1
+    if target.platform == "cpu":
+        allocator.keep_room_for(executable)
     if devices.has_one_device():
         return executable
 

@@ -1,0 +1,46 @@
+"""Stops glibc from handing a CPU program's scratch memory back to the system after every launch.
+
+XLA allocates the scratch block anew each time. glibc maps a block that large afresh, and touching its pages again can
+take a third of a training step. These settings hold for the whole process, so none is made if the user has their own.
+"""
+
+from __future__ import annotations
+
+import ctypes
+import os
+import platform
+from functools import cache
+from typing import Any
+
+# Above this, keeping the memory would cost more than the time is worth.
+MAX_KEPT_BYTES = 512 << 20
+# With more cores than this, threads would queue for one shared heap.
+MAX_CORES_FOR_ONE_HEAP = 8
+
+_TRIM_THRESHOLD, _MMAP_THRESHOLD, _ARENA_MAX = -1, -3, -8
+_LARGEST_DEFAULT = 32 << 20
+_kept = 1 << 20
+
+
+@cache
+def _mallopt() -> Any:
+    tuned = any(name.startswith("MALLOC_") for name in os.environ) or "malloc" in os.environ.get("GLIBC_TUNABLES", "")
+    return None if tuned or platform.libc_ver()[0] != "glibc" else ctypes.CDLL(None).mallopt
+
+
+def share_one_heap() -> None:
+    """Call before XLA starts its threads. A thread's own heap cannot keep a block of more than 64 MB."""
+    if _mallopt() is not None and (os.cpu_count() or 1) <= MAX_CORES_FOR_ONE_HEAP:
+        _mallopt()(_ARENA_MAX, 1)
+
+
+def keep_room_for(executable: Any) -> None:
+    """Have the allocator keep enough freed memory for one launch of a CPU program."""
+    global _kept
+    usage = executable.memory_analysis()
+    needed = usage.temp_size_in_bytes + usage.output_size_in_bytes - usage.alias_size_in_bytes
+    if _kept < needed <= MAX_KEPT_BYTES and _mallopt() is not None:
+        _kept = needed
+        block = max(needed + (1 << 20), _LARGEST_DEFAULT)
+        _mallopt()(_MMAP_THRESHOLD, block)
+        _mallopt()(_TRIM_THRESHOLD, 2 * block)
