@@ -1,6 +1,7 @@
 PYTHON ?= python3
 VENV ?= .venv
 BIN := $(VENV)/bin
+DEVICE ?= cpu
 
 # The legs of `make matrix`. JAX 0.11 and later need Python 3.12 or later.
 PYTHON_OLD ?= python3.11
@@ -9,7 +10,7 @@ MATRIX ?= .venv-matrix
 LEGS := matrix-0.10.2 matrix-0.11.2 matrix-newest
 
 .PHONY: demo notebook test test-slow test-install matrix $(LEGS) lint bench bench-memory bench-irregular parity
-.PHONY: generate render-notebooks
+.PHONY: bench-scaling generate render-notebooks
 
 demo: $(VENV)/installed-demo
 	$(BIN)/python examples/digits.py
@@ -39,7 +40,10 @@ lint: $(VENV)/installed-test
 	$(BIN)/mypy
 
 bench: $(VENV)/installed-test
-	$(BIN)/python -m benchmarks.steps $(ARGS)
+	$(BIN)/python -m benchmarks.steps --device $(DEVICE) $(ARGS)
+
+bench-scaling: $(VENV)/installed-test
+	$(BIN)/python -m benchmarks.scaling --device $(DEVICE) $(ARGS)
 
 bench-memory bench-irregular: bench-%: $(VENV)/installed-test
 	$(BIN)/python -m benchmarks.$*

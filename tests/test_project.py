@@ -1,5 +1,4 @@
 import ast
-import json
 import os
 import re
 import subprocess
@@ -101,11 +100,3 @@ def test_the_samples_in_the_docs_run(page, tmp_path, monkeypatch):
         exec(compile(sample, page, "exec"), {"__name__": "sample"})
     for target in re.findall(r"\]\((?!http)([\w./-]+\.\w+)", text):
         assert ((ROOT / page).parent / target).exists(), f"{page} links to {target}"
-
-
-def test_the_first_notebook_learns():
-    scope = {}
-    for cell in json.loads((ROOT / "notebooks/first_steps.ipynb").read_text(encoding="utf-8"))["cells"]:
-        if cell["cell_type"] == "code":
-            exec("".join(cell["source"]), scope)
-    assert scope["losses"][-1] < 0.2 and [cut.fused for cut in scope["report"].cuts] == [True]

@@ -59,7 +59,7 @@ def _number_format(shown: HostArray, floating: bool) -> tuple[Callable[[Any], st
     shown = shown.astype(np.float64)
     telling = shown[np.isfinite(shown) & (shown != 0)]
     whole = bool((telling == np.ceil(telling)).all())
-    scientific = _options.sci_mode
+    scientific = _options.sci_mode if telling.size else False
     if scientific is None and telling.size:
         least, most = float(np.abs(telling).min()), float(np.abs(telling).max())
         scientific = most / least > 1000 or most > 1e8 or least < 1e-4
@@ -114,7 +114,8 @@ def _contents(array: HostArray, dtype: dtypes.dtype) -> str:
 def format_tensor(tensor: Tensor) -> str:
     array, dtype, default = read(tensor._value()), tensor.dtype, dtypes.get_default_dtype()
     notes = [] if tensor.device.type == "cpu" else [f"device='{tensor.device}'"]
-    if array.size == 0 and array.ndim != 1:
+    shape_is_hidden = _options.edgeitems == 0 if array.size else array.ndim != 1
+    if shape_is_hidden:
         notes.append(f"size={array.shape}")
     if dtype not in ((default, default.to_complex(), dtypes.int64, dtypes.bool) if array.size else (default,)):
         notes.append(f"dtype={dtype}")

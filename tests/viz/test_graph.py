@@ -15,13 +15,13 @@ SVG = "{http://www.w3.org/2000/svg}"
 
 def boxes(picture):
     """The lines of each box, read back from the SVG."""
-    groups = [g for g in ElementTree.fromstring(picture.svg).iter(f"{SVG}g") if g.get("class") == "node"]
+    groups = ElementTree.fromstring(picture.svg).iter(f"{SVG}g")
     return [[text.text for text in group.iter(f"{SVG}text")] for group in groups]
 
 
 def arrows(picture):
-    titles = [lines[0] for lines in map(re.compile(r"<b>(.*?)</b>").findall, picture.dot.splitlines()) if lines]
-    return {(titles[int(a)], titles[int(b)]) for a, b in re.findall(r"(\d+) -> (\d+)", picture.dot)}
+    rows = str(picture).splitlines()
+    return {(rows[int(source)].split()[1], row.split()[1]) for row in rows for source in re.findall(r"←#(\d+)", row)}
 
 
 def test_a_picture_has_shapes_names_and_attributes_and_runs_no_work():
@@ -41,7 +41,7 @@ def test_a_picture_has_shapes_names_and_attributes_and_runs_no_work():
     }
     assert facade.stats() == before
     loss.backward()
-    assert graph(loss.grad_fn, model).dot == picture.dot
+    assert graph(loss.grad_fn, model).svg == picture.svg
 
 
 def test_a_custom_function_shows_its_context_without_reading_it():
@@ -106,19 +106,18 @@ def test_a_picture_keeps_nothing_alive():
         gc.enable()
 
 
-def test_a_picture_is_saved_as_svg_or_dot(tmp_path):
+def test_a_picture_is_saved_as_svg(tmp_path):
     picture = graph(facade.ones(1, requires_grad=True).exp())
-    for name, text in {"a.svg": picture.svg, "a.dot": picture.dot}.items():
-        picture.save(tmp_path / name)
-        assert (tmp_path / name).read_text(encoding="utf-8") == text
-    with pytest.raises(ValueError, match=r"\.svg or \.dot"):
+    picture.save(tmp_path / "a.svg")
+    assert (tmp_path / "a.svg").read_text(encoding="utf-8") == picture.svg
+    with pytest.raises(ValueError, match=r"must end in \.svg"):
         picture.save(tmp_path / "a.png")
 
 
 def test_without_the_layout_library_a_picture_says_what_to_install(monkeypatch):
     monkeypatch.setitem(sys.modules, "pygraphviz", None)
     picture = graph(facade.ones(1, requires_grad=True).exp())
-    assert picture._repr_svg_() is None and "[viz]" in repr(picture) and "ExpBackward0" in picture.dot
+    assert picture._repr_svg_() is None and "[viz]" in repr(picture) and "ExpBackward0" in repr(picture)
     with pytest.raises(ImportError, match="viz"):
         _ = picture.svg
 

@@ -1,12 +1,10 @@
-"""Draws the tape. Graphviz does the layout, through pygraphviz, whose wheels contain it."""
+"""A picture of the tape: which boxes it has, what they say, and the arrows between them."""
 
 from __future__ import annotations
 
-import html
 import os
-import re
 from collections import Counter
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterable, Mapping
 from functools import cached_property
 from pathlib import Path
 
@@ -16,40 +14,29 @@ from facade.core.tensor import Tensor
 from facade.modules.module import Module
 from facade.viz._describing import attributes, counted, results
 from facade.viz._folding import Box, fold, inputs_of, walk
+from facade.viz._svg import NEEDS_LAYOUT, Label, draw
 
 MAX_LINE = 48
 MAX_KINDS = 3
-NEEDS_LAYOUT = 'drawing a graph needs pygraphviz: run `pip install ".[viz]"` in facade\'s folder'
-_STYLE = """  graph [nodesep=0.2, ranksep=0.25, pad=0.1]
-  node [shape=box, style="rounded,filled", color="#8792a2", fontname="Courier", fontsize=10, margin="0.1,0.05"]
-  node [height=0]
-  edge [color="#697386", arrowsize=0.6]"""
 _OPERATION, _LEAF, _FOLD, _OUTPUT = "#f4f5f7", "#dbeafe", "#fef3c7", "#d1fae5"
 
 
 class Graph:
-    """A picture of the tape, which a notebook displays. It keeps no tensor or node alive."""
+    """A picture of the tape. A notebook displays it, and `print` lists it. It keeps no tensor or node alive."""
 
-    def __init__(self, dot: str) -> None:
-        self.dot = dot
-        """The picture in Graphviz's language."""
+    def __init__(self, labels: list[Label], arrows: list[tuple[int, int]]) -> None:
+        self._labels, self._arrows = labels, arrows
 
     @cached_property
     def svg(self) -> str:
         """The picture as SVG."""
-        try:
-            import pygraphviz
-        except ImportError as error:
-            raise ImportError(NEEDS_LAYOUT) from error
-        text = pygraphviz.AGraph(string=self.dot).draw(format="svg", prog="dot").decode()
-        return re.sub(r"<!--.*?-->\n|<title>.*?</title>\n", "", text[text.index("<svg") :])
+        return draw(self._labels, self._arrows)
 
     def save(self, path: str | os.PathLike[str]) -> None:
-        """Write the picture to a file whose name ends in `.svg` or `.dot`."""
-        path = Path(path)
-        if path.suffix not in (".svg", ".dot"):
-            raise ValueError(f"a graph is saved to a name that ends in .svg or .dot, not to {path.name!r}")
-        path.write_text(self.svg if path.suffix == ".svg" else self.dot, encoding="utf-8")
+        """Write the picture to a file whose name ends in `.svg`."""
+        if Path(path).suffix.lower() != ".svg":
+            raise ValueError(f"a graph is saved as SVG, so the name must end in .svg, which {str(path)!r} does not")
+        Path(path).write_text(self.svg, encoding="utf-8")
 
     def _repr_svg_(self) -> str | None:
         try:
@@ -57,8 +44,14 @@ class Graph:
         except ImportError:
             return None
 
+    def __str__(self) -> str:
+        rows = [f"#{number} {'  '.join(label.lines)}" for number, label in enumerate(self._labels)]
+        for source, target in self._arrows:
+            rows[target] += f"  ←#{source}"
+        return "\n".join(rows)
+
     def __repr__(self) -> str:
-        return "<facade.viz.Graph>" if self._repr_svg_() else f"<facade.viz.Graph: {NEEDS_LAYOUT}>"
+        return f"<Graph of {counted(len(self._labels), 'node')}>" if self._repr_svg_() else f"{self}\n({NEEDS_LAYOUT})"
 
 
 def graph(
@@ -76,12 +69,14 @@ def graph(
         raise ValueError(f"graph: max_nodes must be at least 1, not {max_nodes}")
     several = isinstance(outputs, Iterable) and not isinstance(outputs, Tensor)
     roots = [_root(output) for output in (outputs if several else [outputs])]  # type: ignore[union-attr]
+    if not roots:
+        raise ValueError("graph: there are no outputs to draw")
     nodes = walk(roots)
     known = _names_by_identity(model)
     leaves = (node for node in nodes if isinstance(node, AccumulateGrad))
     names: dict[Node, str] = {leaf: known[id(leaf.variable)] for leaf in leaves if id(leaf.variable) in known}
     boxes = fold(nodes, names, max_nodes)
-    return Graph("\n".join(["digraph tape {", _STYLE, *_statements(boxes, names, set(roots)), "}\n"]))
+    return Graph([_label(box, names, set(roots)) for box in boxes], _arrows(boxes))
 
 
 def _root(output: object) -> Node:
@@ -104,20 +99,21 @@ def _names_by_identity(model: object) -> dict[int, str]:
     return {id(tensor): name for name, tensor in model.named_parameters()}
 
 
-def _statements(boxes: list[Box], names: Mapping[Node, str], roots: set[Node]) -> Iterator[str]:
+def _arrows(boxes: list[Box]) -> list[tuple[int, int]]:
     numbers = {node: number for number, box in enumerate(boxes) for node in (*box.operations, *box.leaves)}
-    for number, box in enumerate(boxes):
-        if box.folded:
-            lines, colour = _summary(box), _FOLD
-        elif box.leaves:
-            lines, colour = [names.get(box.leaves[0], "leaf"), repr(box.leaves[0].variable._spec)], _LEAF
-        else:
-            (node,) = box.operations
-            lines, colour = [node.name(), *attributes(node), *results(node)], _OUTPUT if node in roots else _OPERATION
-        title, *details = map(_escaped, lines)
-        yield f'  {number} [fillcolor="{colour}", label=<{"<br/>".join([f"<b>{title}</b>", *details])}>]'
-        sources = {numbers[source] for operation in box.operations for source in inputs_of(operation)}
-        yield from (f"  {source} -> {number}" for source in sorted(sources - {number}))
+    pairs = {(numbers[source], number) for node, number in numbers.items() for source in inputs_of(node)}
+    return sorted((source, target) for source, target in pairs if source != target)
+
+
+def _label(box: Box, names: Mapping[Node, str], roots: set[Node]) -> Label:
+    if box.folded:
+        lines, colour = _summary(box), _FOLD
+    elif box.leaves:
+        lines, colour = [names.get(box.leaves[0], "leaf"), repr(box.leaves[0].variable._spec)], _LEAF
+    else:
+        (node,) = box.operations
+        lines, colour = [node.name(), *attributes(node), *results(node)], _OUTPUT if node in roots else _OPERATION
+    return Label([_tidied(line) for line in lines], colour)
 
 
 def _summary(box: Box) -> list[str]:
@@ -134,9 +130,8 @@ def _summary(box: Box) -> list[str]:
     return lines + results(box.operations[-1])
 
 
-def _escaped(line: str) -> str:
-    """One line as plain text in an HTML-like label, where Graphviz also gives backslashes a meaning."""
+def _tidied(line: str) -> str:
+    """Shortens a long line, and replaces the characters that XML cannot hold."""
     if len(line) > MAX_LINE:
         line = f"{line[: MAX_LINE // 2]}…{line[1 - MAX_LINE // 2 :]}"
-    visible = "".join(character if character.isprintable() else "\ufffd" for character in line)
-    return html.escape(visible).replace("\\", "\\\\") or " "
+    return "".join(character if character.isprintable() else "\ufffd" for character in line)
