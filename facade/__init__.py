@@ -52,6 +52,7 @@ from facade.runtime.formats import (
     preserve_format,
     strided,
 )
+from facade.runtime.memory import OutOfMemoryError
 from facade.runtime.recompiles import RecompileWarning
 from facade.runtime.recording import eager, sync
 from facade.runtime.tracebacks import trim_in_ipython as _trim_in_ipython

@@ -183,10 +183,8 @@ def _device_of(operator: Operator, static: Sequence[Any], specs: Sequence[Spec])
     chosen: devices.device | None = _static_argument(operator, static, "device")
     # As in PyTorch, a 0-dim tensor on the CPU can meet tensors on any device.
     firm = [spec.device for spec in specs if spec.device and (spec.shape or spec.device.type != "cpu")]
-    for other in firm:
-        if other != firm[0]:
-            raise RuntimeError(f"expected all tensors to be on the same device, but found {firm[0]} and {other}")
-    return chosen or next(iter(firm), None) or next((spec.device for spec in specs if spec.device), None)
+    found = devices.common(firm) or devices.widest(spec.device for spec in specs)
+    return chosen or found
 
 
 def _number_type(kind: int, main: dtypes.dtype | None) -> dtypes.dtype:

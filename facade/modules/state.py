@@ -9,6 +9,8 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 from facade.core.modes import no_grad
 from facade.core.tensor import Tensor
 from facade.modules.parameter import Parameter, is_lazy
+from facade.runtime.recording import cut
+from facade.runtime.tiers import Cause
 
 if TYPE_CHECKING:
     from facade.modules.module import Module
@@ -59,6 +61,7 @@ def load_tree(root: Module, state_dict: Mapping[str, Any], strict: bool, assign:
     keys = IncompatibleKeys([], [])
     errors: list[str] = []
     _load_branch(root, OrderedDict(state_dict), "", getattr(state_dict, "_metadata", None) or {}, assign, keys, errors)
+    cut(Cause.SYNC)  # Or else the copies would join the next step, and make it a new program.
     problems = [
         f"{kind} key(s) in state_dict: " + ", ".join(f'"{name}"' for name in names) + ". "
         for kind, names in zip(("Missing", "Unexpected"), keys, strict=True)

@@ -50,8 +50,8 @@ class Call:
             self.jaxpr = jax.make_jaxpr(self._with_checks)(*self._arguments)
         results = self.jaxpr.out_avals[: len(self.jaxpr.out_avals) - 2 * len(self.checks)]
         self.results = tuple(spec_of(r.shape, dtypes.from_numpy(r.dtype), device) for r in results)
-        # Most calls have one result and nothing else to note, and recording has a short path for them.
-        self.plain = len(self.results) == 1 and not self.checks and device is None
+        self.plain_on = device if len(self.results) == 1 and not self.checks else False
+        """Most calls have one result and no checks. Recording has a short path for them, if its work is there too."""
 
     def _with_checks(self, *arguments: Array) -> list[Array]:
         """The results, followed by a (holds, detail) pair for each check."""
@@ -84,7 +84,7 @@ class Call:
 
     @cached_property
     def suits_host(self) -> bool:
-        on_cpu = (self.device or devices.best_device()).type == "cpu"
+        on_cpu = devices.is_host(self.device)
         return on_cpu and self._listing.largest_array() <= HOST_ELEMENTS and self.on_host is not None
 
     def __repr__(self) -> str:

@@ -10,7 +10,7 @@ from weakref import WeakValueDictionary, ref
 import jax
 import numpy as np
 
-from facade.runtime import devices, explanations, recompiles, stepwise, tiers
+from facade.runtime import devices, explanations, meshes, recompiles, stepwise, tiers
 from facade.runtime.calls import HOST_ELEMENTS
 from facade.runtime.checks import Failure
 from facade.runtime.counters import totals
@@ -21,6 +21,9 @@ from facade.runtime.pending import Recorder, lock, recorders
 from facade.runtime.sites import Site
 from facade.runtime.tiers import Cause
 from facade.runtime.values import Value
+
+RUN_AHEAD = 2
+"""How many launches may still be running when the next one starts."""
 
 Reference = Callable[[], Value | None]
 _COLUMNS = [itemgetter(column) for column in range(3)]
@@ -50,7 +53,7 @@ def cut(recorder: Recorder, cause: Cause, report: bool = True) -> None:
     """Run the recorder's work. If this is interrupted, the work either stays pending or is done."""
     with lock:
         if recorder.entries and not recorder.symbolic:
-            _verify()
+            _verify(_launches_left_running(recorder) if _unverified else 0)
             _run(recorder, cause)
         if report and recorder.failures:
             _report(recorder)
@@ -76,22 +79,29 @@ def _run(recorder: Recorder, cause: Cause) -> None:
         recorder.clear()
 
     def launch() -> None:
+        nonlocal program
         assert isinstance(program, Program)
-        results = program.launch(buffers)
+        try:
+            results = program.launch(buffers)
+        except Exception as error:  # Out of memory, say. The per-operator tier confines the fault to its operator.
+            program = graph.schedule()
+            return tiers.warn_unfused(error)
         deliver(program.outputs, results)
         if program.checked:
             _unverified.append(_Unverified(recorder, program, results[-1], sites, recorder.launched[-1]))
 
+    if isinstance(program, Program):
+        # Between a launch that donates and the delivery, the weights exist only in `results`.
+        uninterrupted(launch) if program.donates else launch()
     if not isinstance(program, Program):
+        _verify()
         results, failure = stepwise.run(program, buffers, sites, tiers.host_allowed(), recorder.on_host)
+        if isinstance(graph.device, devices.Mesh):
+            meshes.keep_splits(graph.device, program.origins(), buffers, results)
         outputs = graph.outputs()
         if failure is not None:
             recorder.failures.append(failure)
         deliver(outputs, [results[slot] for slot in outputs])
-    elif program.donates:
-        uninterrupted(launch)  # Between the launch and the delivery, the weights exist only in `results`.
-    else:
-        launch()
 
     recorder.loops = cause is Cause.CAP and not isinstance(program, Program) and _all_on_host(program)
     if explanations.active:
@@ -140,9 +150,18 @@ def _upload_reused(recorder: Recorder, payloads: Sequence[Any], only_large: bool
     return buffers
 
 
-def _verify() -> None:
+def _launches_left_running(recorder: Recorder) -> int:
+    """How many of the latest launches the recorder's work need not wait for: it uses nothing that they may spoil."""
+    for count, launch in enumerate(reversed(_unverified)):
+        at_risk = {id(launch.results[position]) for position in launch.program.at_risk}
+        if count == RUN_AHEAD or not at_risk.isdisjoint(map(id, recorder.inputs)):
+            return count
+    return len(_unverified)
+
+
+def _verify(except_latest: int = 0) -> None:
     """Look at the checks of earlier launches, and mark every value that a failed one spoiled."""
-    while _unverified:
+    while len(_unverified) > except_latest:
         launch = _unverified[0]
         first, spoiled = launch.program.failures(launch.flags, launch.sites)
         if first is not None:

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import marshal
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from functools import partial, reduce
 from itertools import chain
 from typing import Any
@@ -17,6 +17,7 @@ from facade.runtime import devices, rewrites, xla
 from facade.runtime.checks import Failure
 from facade.runtime.counters import totals
 from facade.runtime.graphs import Graph, Schedule, failed_check
+from facade.runtime.memory import failure_of
 from facade.runtime.sites import Site
 from facade.runtime.values import Spec
 
@@ -31,7 +32,8 @@ class Program:
     def __init__(self, graph: Graph, schedule: Schedule) -> None:
         self.last_used = totals.cuts
         self._steps, self._replaced = schedule.steps, schedule.replaced
-        self.checked = any(call.checks for call, *_ in self._steps)
+        # Away from the plain CPU every program has flags, because waiting for them is what bounds the host's lead.
+        self.checked = any(call.checks for call, *_ in self._steps) or not devices.is_host(graph.device)
 
         inputs = {slot for slot, instruction in enumerate(graph.instructions) if type(instruction) is Spec}
         self._inputs = sorted(inputs.intersection(chain.from_iterable(schedule.last_uses)))
@@ -44,23 +46,21 @@ class Program:
 
         # JAX gives each donated buffer to the first free output of its shape, so the order pairs them.
         wanted = graph.outputs()
-        heirs = self._heirs(set(wanted), set(self._inputs).intersection(graph.donated))
+        origins = {new: old for new, old in schedule.origins().items() if new < len(graph.wanted) and graph.wanted[new]}
+        latest = {old: new for new, old in origins.items()}
+        heirs = {slot: latest[slot] for slot in sorted(inputs.intersection(graph.donated, latest))}
         self.outputs = [*heirs.values(), *sorted(set(wanted) - set(heirs.values()))]
         self.donates = bool(heirs)
+        at_risk = self._spoiled_by(call.checks for call, *_ in self._steps)
+        self.at_risk = [position for position, slot in enumerate(self.outputs) if slot in at_risk]
+        """The positions of the outputs that a failed check may spoil."""
 
         arguments = [graph.instructions[slot].abstract() for slot in self._inputs]
         arguments += [jax.ShapeDtypeStruct((len(uses),), dtype) for dtype, uses in self._numbers.items()]
         donate = [position for position, slot in enumerate(self._inputs) if slot in heirs]
-        self._executable = xla.compile_for(graph.device, self._trace, arguments, donate)
-
-    def _heirs(self, wanted: set[int], donated: set[int]) -> dict[int, int]:
-        """For each donated input, in order, the output that was last written over it."""
-        origin: dict[int, int] = {}
-        for _, _, results, _, _ in self._steps:
-            for new in filter(self._replaced.__contains__, results):
-                origin[new] = origin.get(self._replaced[new], self._replaced[new])
-        latest = {old: new for new, old in origin.items() if new in wanted}
-        return {slot: latest[slot] for slot in sorted(donated) if slot in latest}
+        positions = {slot: position for position, slot in enumerate(self._inputs)}
+        overwrites = {i: positions[origins[s]] for i, s in enumerate(self.outputs) if origins.get(s) in positions}
+        self._executable = xla.compile_for(graph.device, self._trace, arguments, donate, overwrites)
 
     def _trace(self, *arguments: Array) -> list[Array]:
         arrays = dict(zip(self._inputs, arguments, strict=False))
@@ -101,7 +101,7 @@ class Program:
             arrays.update(zip(slots, results, strict=True))
 
         outputs = [arrays[slot] for slot in self.outputs]
-        return [*outputs, jnp.stack([flag.astype(jnp.int64) for flag in flags])] if flags else outputs
+        return [*outputs, jnp.array([flag.astype(jnp.int64) for flag in flags] or [1])] if self.checked else outputs
 
     def launch(self, payloads: Sequence[Any]) -> list[Any]:
         """Start the program. `payloads` has the buffer of each input slot and the numbers of each call slot."""
@@ -115,21 +115,32 @@ class Program:
 
     def failures(self, flags: Any, sites: Mapping[int, Site]) -> tuple[Failure | None, dict[int, Failure]]:
         """Wait for a launch's flags. Gives the first failed check, and the failure behind each spoiled slot."""
-        flags = np.asarray(flags).tolist()
-        first = None
-        spoiled: dict[int, Failure] = {}
+        try:
+            flags = np.asarray(flags).tolist()
+        except jax.errors.JaxRuntimeError as error:  # The launch itself failed, as when memory runs out.
+            failure = failure_of(self, error)
+            return failure, dict.fromkeys(self.outputs, failure)
         if all(flags[::2]):
-            return first, spoiled
-        for call, operands, slots, entry, _ in self._steps:
-            inherited = next((spoiled[operand] for operand in operands if operand in spoiled), None)
-            failure = inherited or failed_check(call, flags, entry, sites)
+            return None, {}
+        own = []
+        for call, _, _, entry, _ in self._steps:
+            own.append(failed_check(call, flags, entry, sites))
             del flags[: 2 * len(call.checks)]
-            if failure is not None:
-                first = first or failure
+        return next(filter(None, own)), self._spoiled_by(own)
+
+    def _spoiled_by(self, faults: Iterable[Any]) -> dict[int, Any]:
+        """Given each step's fault, if any, the fault behind each slot. A write that does not happen is sound."""
+        spoiled: dict[int, Any] = {}
+        for (_, operands, slots, _, _), own in zip(self._steps, faults, strict=True):
+            if fault := next((spoiled[operand] for operand in operands if operand in spoiled), own):
                 for slot in slots:
                     if slot not in self._replaced or self._replaced[slot] in spoiled:
-                        spoiled[slot] = failure
-        return first, spoiled
+                        spoiled[slot] = fault
+        return spoiled
+
+    def __str__(self) -> str:
+        largest = max((call for call, *_ in self._steps), key=lambda call: max(r.numel for r in call.results))
+        return f"a program of {len(self._steps)} operations, of which the largest is {largest}"
 
 
 class _Vector:

@@ -25,6 +25,14 @@ class Schedule(NamedTuple):
     """For each step, the slots that are not needed after it."""
     size: int
 
+    def origins(self) -> dict[int, int]:
+        """For each slot that was written in place, in order, the slot that its chain of writes began with."""
+        origin: dict[int, int] = {}
+        for _, _, results, _, _ in self.steps:
+            for new in filter(self.replaced.__contains__, results):
+                origin[new] = origin.get(self.replaced[new], self.replaced[new])
+        return origin
+
 
 class Graph(NamedTuple):
     """Everything that decides which program runs, and so the key of the program cache.

@@ -10,7 +10,7 @@ from weakref import ref
 
 import numpy as np
 
-from facade.runtime import cuts
+from facade.runtime import cuts, devices
 from facade.runtime.calls import Call
 from facade.runtime.checks import Failure
 from facade.runtime.pending import Recorder, current, lock
@@ -30,7 +30,7 @@ def record(call: Call, operands: Sequence[Value], numbers: tuple[Any, ...] = ())
     recorder = current.recorder
     with lock:
         entries, batch = recorder.entries, recorder.batch
-        if len(entries) >= recorder.limit or not call.plain:
+        if len(entries) >= recorder.limit or call.plain_on is not recorder.device:
             results = _record_with_care(recorder, call, operands, numbers)
             return results[0] if len(results) == 1 else results
         instruction: list[Any] = [call]
@@ -72,10 +72,10 @@ def _record_with_care(
     """`record` in full: it also handles the caps, devices, checks, several results and eager mode."""
     if len(recorder.entries) >= _room(recorder) or recorder.holds_too_much:
         cuts.cut(recorder, Cause.CAP)
-    if call.device is not None:
-        if recorder.device not in (None, call.device):
+    if call.device is not recorder.device:
+        if not devices.can_fuse(recorder.device, call.device):
             cuts.cut(recorder, Cause.READ)
-        recorder.device = call.device
+        recorder.device = devices.widest((call.device, recorder.device))
     batch = recorder.batch
     instruction: Any = (call, *[o.slot if o.batch is batch else _input_slot(recorder, o) for o in operands])
     slot = first = len(recorder.entries)

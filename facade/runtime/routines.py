@@ -8,7 +8,7 @@ from weakref import WeakValueDictionary
 
 from jax import Array
 
-from facade.runtime import checks
+from facade.runtime import checks, devices
 from facade.runtime.calls import Call
 from facade.runtime.values import Spec
 
@@ -58,7 +58,7 @@ class Routine:
         self.size = len(specs)
         self.results = tuple(specs[number] for number in piece.outputs)
         self.checks = any(call.checks for call, _ in piece.steps)
-        self.device = next((call.device for call, _ in piece.steps if call.device), None)
+        self.device = devices.widest(call.device for call, _ in piece.steps)
         self.overwritten = [old for _, old in piece.writes if old < len(piece.inputs)]
 
     def places(self, operands: Sequence[int], first_result: int, spare: Iterator[int]) -> list[int]:

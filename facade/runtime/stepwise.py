@@ -14,6 +14,7 @@ from facade.runtime.calls import Call
 from facade.runtime.checks import Failure
 from facade.runtime.counters import totals
 from facade.runtime.graphs import Schedule, failed_check
+from facade.runtime.memory import failure_of
 from facade.runtime.sites import Site
 
 borrowed_xla: Callable[[Call, list[Any]], Sequence[Any]] | None = None
@@ -42,7 +43,7 @@ def run(
                 try:
                     results = _on_xla(call, arguments) if function is None else function(*arguments)
                 except Exception as error:  # Out of memory, say. Raising here would leave the work pending for ever.
-                    failure = Failure(RuntimeError, f"{call} could not run: {error}")
+                    failure = failure_of(call, error)
                 else:
                     for position, target in enumerate(targets):
                         buffers[target] = results[position]
@@ -52,7 +53,7 @@ def run(
             if failure is not None:
                 may_be_spoiled = True
                 for target in targets:
-                    buffers[target] = _copy(buffers[replaced[target]]) if target in replaced else failure
+                    buffers[target] = _copy(buffers[replaced[target]], failure) if target in replaced else failure
             for slot in spent:
                 buffers[slot] = None
             arguments = results = []
@@ -71,8 +72,11 @@ def _on_xla(call: Call, arguments: list[Any]) -> Any:
     if borrowed_xla is not None:
         return borrowed_xla(call, arguments)
     devices.require_xla()
-    return call.on_xla(*arguments)
+    return jax.block_until_ready(call.on_xla(*arguments))  # So that a failure is this call's.
 
 
-def _copy(buffer: Any) -> Any:
-    return buffer if type(buffer) is Failure else np.array(buffer)
+def _copy(buffer: Any, failure: Failure) -> Any:
+    try:
+        return buffer if type(buffer) is Failure else np.array(buffer)
+    except RuntimeError:  # A launch that failed has used it up.
+        return failure

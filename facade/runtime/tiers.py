@@ -74,7 +74,7 @@ def program_for(graph: Graph, cause: Cause, has_backward: bool) -> Program | Sch
     try:
         program = _programs[graph] = Program(graph, schedule)
     except Exception as error:  # The per-operator tier confines the fault to the operator that has it.
-        warnings.warn(f"facade could not fuse pending work and runs it piece by piece: {error}", stacklevel=1)
+        warn_unfused(error)
         return schedule
     if cause in (Cause.STEP, Cause.LOSS) and len(_unproven) < MAX_BATCH_SHAPES:
         _unproven.add(id(program))
@@ -83,8 +83,14 @@ def program_for(graph: Graph, cause: Cause, has_backward: bool) -> Program | Sch
     return program
 
 
+def warn_unfused(error: Exception) -> None:
+    warnings.warn(f"facade could not fuse pending work and runs it piece by piece: {error}", stacklevel=1)
+
+
 def _worth_compiling(graph: Graph, calls: list[Call], cause: Cause, has_backward: bool) -> bool:
     operations = sum(map(attrgetter("operations"), calls))
+    if isinstance(graph.device, devices.Mesh):  # XLA needs the whole graph to split it well.
+        return bool(calls)
     if _forced == "fused" or operations < 2:
         return _forced == "fused" and bool(calls)
 

@@ -2,9 +2,9 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
-from functools import cache
+from functools import cache, partial
 from typing import Any
 
 import jax
@@ -12,6 +12,8 @@ import numpy as np
 
 from facade.runtime import allocator, devices, disk_cache
 from facade.runtime.counters import totals
+from facade.runtime.memory import require_room
+from facade.runtime.meshes import MeshProgram
 
 # YNNPACK gets only matrix products: its reductions drop NaN from 4,096 elements up, and its convolutions are slow.
 _YNNPACK = {"xla_cpu_experimental_ynn_fusion_type": "LIBRARY_FUSION_TYPE_INDIVIDUAL_DOT"}
@@ -47,26 +49,41 @@ def compile_for(
     function: Callable[..., Any],
     arguments: Sequence[jax.ShapeDtypeStruct],
     donate: Sequence[int] = (),
+    overwrites: Mapping[int, int] | None = None,
 ) -> Callable[..., Any]:
-    """Compile `function` ahead of time. Call the result with 64-bit types enabled."""
+    """Compile `function` ahead of time. Call the result with 64-bit types enabled.
+
+    `overwrites` maps the position of an output to that of the input that it replaces.
+    """
     devices.require_xla()
     target = devices.to_jax(place)
+    if isinstance(place, devices.Mesh):
+        return MeshProgram(place, function, arguments, donate, overwrites or {}, partial(_build, target))
     sharding = jax.sharding.make_single_device_sharding(target)
     jitted = jax.jit(
         function, in_shardings=sharding, out_shardings=sharding, donate_argnums=tuple(donate), keep_unused=True
     )
-    with tracing():
-        executable = disk_cache.compiled(jitted.lower(*arguments), _compiler_options(target.platform), target)
-    totals.compiles += 1
-    if target.platform == "cpu":
-        allocator.keep_room_for(executable)
+    executable = _build(target, jitted, arguments, cached=True)
     if devices.has_one_device():
         return executable
 
     def move_then_run(*buffers: Any) -> Any:
-        return executable(*(b if is_on(b, target) else jax.device_put(b, target) for b in buffers))
+        return executable(*(b if is_on(b, target) else jax.device_put(b, target, may_alias=False) for b in buffers))
 
     return move_then_run
+
+
+def _build(target: Any, jitted: Any, arguments: Sequence[Any], cached: bool = False) -> Callable[..., Any]:
+    with tracing():
+        lowered, options = jitted.lower(*arguments), _compiler_options(target.platform)
+        executable: Callable[..., Any] = (
+            disk_cache.compiled(lowered, options, target) if cached else lowered.compile(options)
+        )
+    totals.compiles += 1
+    require_room(executable, target)
+    if target.platform == "cpu":
+        allocator.keep_room_for(executable)
+    return executable
 
 
 def is_on(buffer: Any, target: Any) -> bool:

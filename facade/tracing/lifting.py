@@ -23,6 +23,7 @@ from facade.core.nodes import Edge, Node, next_sequence
 from facade.core.tensor import Tensor
 from facade.runtime import checks
 from facade.runtime.calls import Call
+from facade.runtime.devices import widest
 from facade.runtime.recording import cut, record
 from facade.runtime.routines import Piece
 from facade.runtime.tiers import Cause
@@ -219,7 +220,7 @@ def _run_unfused(piece: Piece, operands: list[Value], numbers: tuple[Any, ...]) 
 @lru_cache(maxsize=256)
 def _call(name: str, piece: Piece, batch: int | None, mapped: tuple[bool, ...], varied_keys: tuple[int, ...]) -> Call:
     """Equal pieces share one call, so tracing a function again compiles nothing."""
-    device = next((call.device for call, _ in piece.steps if call.device), None)
+    device = widest(call.device for call, _ in piece.steps)
     inputs = zip(piece.inputs, mapped, strict=True)
     specs = [
         spec_of((batch or 0, *spec.shape), spec.dtype, spec.device) if batched else spec for spec, batched in inputs
