@@ -4,6 +4,20 @@ import pytest
 
 import facade
 from facade.runtime import tiers
+from tests import devices
+
+
+def pytest_configure():
+    try:
+        devices.choose()
+    except RuntimeError as error:
+        raise pytest.UsageError(f"cannot test on {devices.DEVICE}: {error}") from None
+
+
+def pytest_collection_modifyitems(items):
+    for item in items:
+        if devices.DEVICE != "cpu" and devices.is_about_the_cpu(item.nodeid):
+            item.add_marker(pytest.mark.skip(reason="it is about the CPU"))
 
 
 @pytest.fixture(autouse=True)

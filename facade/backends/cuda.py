@@ -1,16 +1,27 @@
-"""Matrix products on NVIDIA GPUs."""
+"""Matrix products and attention on NVIDIA GPUs."""
 
 from __future__ import annotations
 
+from facade.functions import fused_attention
 from facade.functions.settings import get_float32_matmul_precision, set_float32_matmul_precision
 from facade.runtime import devices
 
-__all__ = ["is_built", "matmul"]
+__all__ = ["cudnn_sdp_enabled", "enable_cudnn_sdp", "is_built", "matmul"]
 
 
 def is_built() -> bool:
     """Whether JAX has a working CUDA backend."""
     return bool(devices.jax_devices("cuda"))
+
+
+def enable_cudnn_sdp(enabled: bool) -> None:
+    """Allow or forbid cuDNN's fused attention, which has no second derivative."""
+    fused_attention.enabled = bool(enabled)
+
+
+def cudnn_sdp_enabled() -> bool:
+    """Whether attention may use cuDNN's fused kernel."""
+    return fused_attention.enabled
 
 
 class _Matmul:

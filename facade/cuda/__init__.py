@@ -37,6 +37,7 @@ from facade.cuda.random import (
     set_rng_state_all,
 )
 from facade.functions.legacy import CUDA_TYPES as _TYPES
+from facade.runtime.memory import OutOfMemoryError
 
 BFloat16Tensor = _TYPES["BFloat16Tensor"]
 BoolTensor = _TYPES["BoolTensor"]
@@ -60,6 +61,7 @@ __all__ = [
     "HalfTensor",
     "IntTensor",
     "LongTensor",
+    "OutOfMemoryError",
     "ShortTensor",
     "amp",
     "current_device",

@@ -3,13 +3,18 @@
 from __future__ import annotations
 
 import time
+from collections.abc import Callable
+from functools import cache
 from typing import NamedTuple
+
+import jax
 
 from facade.accelerator import _selection
 from facade.accelerator.memory import get_memory_info
-from facade.runtime import devices
+from facade.runtime import devices, xla
 from facade.runtime.devices import DeviceLike
-from facade.runtime.recording import sync
+from facade.runtime.recording import cut, sync
+from facade.runtime.tiers import Cause
 
 
 def device_count() -> int:
@@ -100,26 +105,42 @@ def is_bf16_supported(including_emulation: bool = True) -> bool:
 
 
 class Event:
-    """A point in this thread's work. Recording it waits for that work, and notes the time. `blocking` is a hint."""
+    """A point in this thread's work. `blocking` is only a hint.
+
+    XLA has no clock on the device, so an event that is timed waits for the work before it, and notes the host's time.
+    """
 
     def __init__(self, enable_timing: bool = False, blocking: bool = False) -> None:
         require_gpu()
         self._timed = enable_timing
         self._time: float | None = None
+        self._marker: jax.Array | None = None
 
     def record(self) -> None:
-        sync()
-        self._time = time.perf_counter()
+        """Start the pending work, and mark its end."""
+        if self._timed:
+            sync()
+            self._time = time.perf_counter()
+        else:
+            cut(Cause.SYNC)
+            # A GPU runs its programs in order, so the earlier ones have finished once this one has.
+            self._marker = _mark(_selection.resolve(None))()
 
     def query(self) -> bool:
-        """Whether the work before the event has finished. It has, because `record` waits."""
-        return True
+        """Whether the work before the event has finished."""
+        return self._marker is None or bool(self._marker.is_ready())
 
     def synchronize(self) -> None:
-        """Wait for the work before the event, which `record` has already done."""
+        """Wait for the work before the event."""
+        jax.block_until_ready(self._marker)
 
     def elapsed_time(self, end_event: Event) -> float:
         """The milliseconds from this event to another."""
         if not (self._timed and end_event._timed) or self._time is None or end_event._time is None:
             raise ValueError("elapsed_time needs two events that were made with enable_timing=True and recorded")
         return (end_event._time - self._time) * 1000
+
+
+@cache
+def _mark(place: devices.device) -> Callable[[], jax.Array]:
+    return xla.compile_for(place, lambda: jax.numpy.zeros((), bool), ())

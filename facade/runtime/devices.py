@@ -12,6 +12,8 @@ from typing import Any
 import jax
 import numpy as np
 
+from facade.runtime import allocator
+
 _TYPES = ("cpu", "cuda", "tpu", "mps", "xpu", "meta")
 _forked_after_start = False
 
@@ -146,6 +148,7 @@ def can_fuse(one: device | None, other: device | None) -> bool:
 @cache
 def jax_devices(type: str) -> list[Any]:
     """This process's JAX devices of one type. The first call starts the backend."""
+    allocator.share_one_heap()
     try:
         return jax.local_devices(backend=type)
     except RuntimeError:
@@ -204,7 +207,7 @@ def to_jax(place: device | None) -> Any:
 
 
 def from_jax(found: Any) -> device:
-    type = {"gpu": "cuda"}.get(found.platform, found.platform)
+    type = next((type for type in ("tpu", "cuda") if found in jax_devices(type)), found.platform)
     return present(device(type, jax_devices(type).index(found)))
 
 

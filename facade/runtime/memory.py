@@ -27,7 +27,7 @@ def _free_bytes(target: Any) -> float:
 
 
 def require_room(executable: Any, target: Any) -> None:
-    """Refuse a program that cannot fit on the JAX device `target`. A launch would use up the weights that it is given."""
+    """Refuse a program that cannot fit on the JAX device `target`, before a launch can use up its donated inputs."""
     sizes = executable.memory_analysis()
     if sizes is not None:
         needed = sizes.temp_size_in_bytes + sizes.output_size_in_bytes - sizes.alias_size_in_bytes

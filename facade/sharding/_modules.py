@@ -13,8 +13,6 @@ from facade.core.tensor import Tensor
 from facade.modules.module import Module
 from facade.modules.parameter import is_lazy
 from facade.runtime.devices import Mesh
-from facade.runtime.recording import cut
-from facade.runtime.tiers import Cause
 from facade.sharding._tensors import Axes, Spec, check_axes, checked_spec, parts, settle, spec_of, split
 from facade.tracing import trees
 
@@ -93,13 +91,6 @@ def place(module: Module, mesh: Mesh, choose: Callable[[Tensor], Spec]) -> None:
     for buffer in module.buffers():
         if not is_lazy(buffer):
             settle(buffer, mesh, ())
-    if _run_the_copies not in module._load_state_dict_post_hooks.values():
-        module.register_load_state_dict_post_hook(_run_the_copies)
-
-
-def _run_the_copies(module: Module, keys: Any) -> None:
-    """Left pending, a checkpoint's copies would become part of the next step, which would have to be compiled anew."""
-    cut(Cause.SYNC)
 
 
 def _drop_hooks(table: HookTable, kind: type, but: int | None = None) -> None:

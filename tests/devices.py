@@ -1,0 +1,47 @@
+"""The device that the tests run on, which `make test DEVICE=cuda` passes as `FACADE_TEST_DEVICE`.
+
+`stand-in` presents two virtual CPU devices as GPUs, so that the accelerator's paths run without one.
+"""
+
+import os
+import subprocess
+import sys
+from fnmatch import fnmatchcase
+from functools import cache
+from pathlib import Path
+
+import jax
+
+from facade.runtime import devices
+
+DEVICE = os.environ.get("FACADE_TEST_DEVICE") or "cpu"
+
+# These rely on the NumPy tier, or on what a tensor on the CPU prints, saves or shares.
+ABOUT_THE_CPU = """
+    runtime/test_host.py::*
+""".split()
+
+
+def choose():
+    os.environ.setdefault("XLA_PYTHON_CLIENT_PREALLOCATE", "false")  # Several processes share the GPU.
+    if DEVICE.startswith("cpu") or DEVICE == "stand-in":
+        os.environ["JAX_PLATFORMS"] = "cpu"
+        jax.config.update("jax_platforms", "cpu")
+    if DEVICE == "stand-in":
+        jax.config.update("jax_num_cpu_devices", 3)
+        found = {"cpu": jax.devices()[:1], "cuda": jax.devices()[1:]}
+        devices.jax_devices = cache(lambda kind: found.get(kind, []))
+    elif devices.present(DEVICE) != devices.best_device():
+        devices.set_default_device(DEVICE)
+
+
+def is_about_the_cpu(test):
+    return any(fnmatchcase(test.partition("[")[0], f"tests/{pattern}") for pattern in ABOUT_THE_CPU)
+
+
+def run_tests_apart(path, device, **environment):
+    """Run a file of tests in a new process, because JAX fixes its devices when it starts."""
+    command = [sys.executable, "-m", "pytest", "-q", "--tb=short", "-p", "no:cacheprovider", str(path)]
+    environment = os.environ | environment | {"FACADE_TEST_DEVICE": device}
+    done = subprocess.run(command, cwd=Path(__file__).parent.parent, env=environment, capture_output=True, text=True)
+    assert done.returncode == 0, done.stdout + done.stderr
