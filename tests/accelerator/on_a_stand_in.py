@@ -1,0 +1,190 @@
+"""Run by `test_accelerator.py`, with virtual CPU devices as `cuda:0` and `cuda:1`."""
+
+import jax
+import numpy as np
+import pytest
+
+import facade
+import facade.nn.functional as F
+from facade import nn
+from facade.functions import fused_attention
+from facade.runtime import cuts, fused, tiers
+
+
+@pytest.fixture(autouse=True)
+def always_fused():
+    with tiers.forced("fused"):
+        yield
+
+
+def where_it_is(tensor):
+    return str(*facade.sharding.bytes_per_device([tensor]))
+
+
+def test_tensors_move_and_those_on_different_devices_do_not_mix():
+    x = facade.tensor([1.0, 2.0])
+    assert x.to(x.device) is x and x.device == facade.device("cuda:0")
+    moved = {"cpu": x.cpu(), "cuda:0": x.cuda(), "cuda:1": x.to("cuda:1")}
+    for name, tensor in moved.items():
+        result = tensor + x
+        assert (str(result.device), where_it_is(result), result.tolist()) == (name, name, [2, 4])
+        assert tensor.to(name) is tensor
+    for one, other in [("cpu", "cuda:0"), ("cuda:0", "cuda:1")]:
+        with pytest.raises(RuntimeError, match=f"(?=.*{one})(?=.*{other})"):
+            moved[one] * moved[other]
+    assert (moved["cuda:1"] * facade.tensor(2.0, device="cpu")).device == facade.device("cuda:1")
+
+
+def test_pending_work_on_the_cpu_does_not_draw_other_work_there():
+    on_cpu, free = facade.tensor([1.0], device="cpu"), facade.tensor([1.0])
+    results = [free * 2, on_cpu * 2, free * 2]
+    assert [*map(where_it_is, results)] == ["cuda:0", "cpu", "cuda:0"]
+
+
+class Training:
+    def __init__(self):
+        self.model = nn.Embedding(4, 3).cuda()
+        self.optimizer = facade.optim.SGD(self.model.parameters(), lr=0.1)
+
+    def backward(self, label=0):
+        loss = F.cross_entropy(self.model((facade.tensor([0]) + 1).cuda()), facade.tensor([label]).cuda())
+        loss.backward()
+        return loss
+
+    def step(self, label=0):
+        self.optimizer.zero_grad()
+        loss = self.backward(label)
+        self.optimizer.step()
+        return loss
+
+
+def test_a_step_is_one_launch_and_the_host_runs_a_bounded_way_ahead_of_its_checks():
+    training, ahead = Training(), []
+    facade.sync()
+    before = facade.stats()
+    for _ in range(6):
+        training.step()
+        ahead.append(len(cuts._unverified))
+    assert ahead == [min(count, cuts.RUN_AHEAD + 1) for count in range(1, 7)]
+    assert facade.stats().launches - before.launches == 6
+
+
+def test_work_without_checks_is_bounded_too():
+    x = facade.ones(2)
+    for _ in range(6):
+        x.mul_(2)
+        facade.cuda.Event().record()
+    assert len(cuts._unverified) == cuts.RUN_AHEAD + 1
+
+
+def test_a_bad_label_is_raised_within_the_run_ahead_although_nothing_is_read():
+    training = Training()
+    training.step(label=3)
+    with pytest.raises(IndexError, match="Target 3"):
+        for _ in range(cuts.RUN_AHEAD + 1):
+            training.step()
+
+
+def test_a_spoiled_gradient_never_reaches_the_weights_from_an_earlier_launch():
+    training = Training()
+    before = training.model.weight.tolist()
+    with pytest.raises(IndexError, match="Target 3"):
+        training.backward(label=3)
+        training.backward()
+        training.optimizer.step()
+    assert training.model.weight.tolist() == before
+
+
+def exhausted(*arguments):
+    raise jax.errors.JaxRuntimeError("RESOURCE_EXHAUSTED: Out of memory allocating 9 bytes.")
+
+
+def test_a_launch_that_is_refused_runs_piece_by_piece(monkeypatch):
+    weight = facade.tensor([1.0, 2.0]).mul_(2).add_(1)
+    monkeypatch.setattr(fused.Program, "launch", exhausted)
+    with pytest.warns(UserWarning, match="RESOURCE_EXHAUSTED"):
+        assert weight.tolist() == [3, 5]
+
+
+def test_a_launch_that_runs_out_of_memory_later_says_what_it_was(monkeypatch):
+    class Flags:
+        __array__ = exhausted
+
+    launch = fused.Program.launch
+    with monkeypatch.context() as patch:
+        patch.setattr(fused.Program, "launch", lambda *arguments: [*launch(*arguments)[:-1], Flags()])
+        with pytest.raises(facade.OutOfMemoryError, match=r"2 operations, of which the largest is tanh\(float32\[3\]"):
+            facade.tensor([1.0, 2.0, 3.0]).tanh().sum().item()
+    assert (facade.ones(1) * 2).tolist() == [2]
+
+
+def test_an_event_starts_the_work_before_it():
+    event, x, launches = facade.cuda.Event(), facade.ones(2) * 2, facade.stats().launches
+    event.record()
+    assert facade.stats().launches == launches + 1
+    event.synchronize()
+    assert event.query() and x.tolist() == [2, 2]
+
+
+def test_data_parallel_keeps_all_its_gpus_after_cuda_and_its_output_meets_the_first():
+    model = nn.DataParallel(nn.Linear(3, 2)).cuda()
+    assert model.device_ids == [0, 1] and model.module.weight.device == facade.sharding.Mesh()
+    output = model(facade.ones(4, 3, device="cpu"))
+    assert facade.sharding.spec_of(output - facade.ones(4, 2).cuda()) == ("data", None)
+    assert nn.DataParallel(nn.Linear(3, 2), [1])(facade.ones(4, 3).cuda()).device == facade.device("cuda:1")
+
+
+@pytest.fixture
+def cudnn(monkeypatch):
+    """JAX's own reference for cuDNN's kernel stands in for it."""
+    attention = jax.nn.dot_product_attention
+
+    def reference(*operands, implementation, **options):
+        assert implementation == "cudnn"
+        return attention(*operands, implementation="xla", **options)
+
+    monkeypatch.setattr(jax.nn, "dot_product_attention", reference)
+    monkeypatch.setattr(fused_attention, "_has_kernel", lambda *_: True)
+
+
+def heads(count=2, length=4, dtype=facade.bfloat16, seed=0):
+    numbers = np.random.default_rng(seed).standard_normal((2, count, length, 8))
+    return facade.tensor(numbers, dtype=dtype, requires_grad=True)
+
+
+def is_fused(result):
+    return "Cudnn" in result.grad_fn.name()
+
+
+@pytest.mark.parametrize("masked", [False, True])
+def test_fused_attention_gives_the_same_results_and_gradients(cudnn, masked):
+    mask = facade.tensor(np.tri(4, 6, -1, dtype=bool))  # Its first row has nothing to attend to.
+    options = {"attn_mask": mask, "scale": 0.5, "enable_gqa": True} if masked else {"is_causal": True}
+    operands = [heads(4 if masked else 2), *(heads(2, 6 if masked else 4, seed=seed) for seed in (1, 2))]
+    found = []
+    for enabled in (False, True):
+        facade.backends.cuda.enable_cudnn_sdp(enabled)
+        result = F.scaled_dot_product_attention(*operands, **options)
+        assert is_fused(result) == enabled == facade.backends.cuda.cudnn_sdp_enabled()
+        found.append([result, *facade.autograd.grad(result, operands, operands[0].detach())])
+    for plain, quick in zip(*found, strict=True):
+        np.testing.assert_allclose(quick.tolist(), plain.tolist(), atol=0.08)
+
+
+def test_fused_attention_is_used_only_for_what_it_takes(cudnn):
+    half, wide, attention = heads(), heads(dtype=facade.float32), F.scaled_dot_product_attention
+    with facade.autocast("cuda", facade.bfloat16):
+        assert is_fused(attention(wide, wide, wide))
+    others = [
+        attention(wide, wide, wide),
+        attention(half[0], half[0], half[0]),
+        attention(half, half, half, dropout_p=0.1),
+        attention(half, half, half, attn_mask=half[0, 0, :, :4]),
+        attention(heads(length=2), half, half, is_causal=True),
+    ]
+    assert not any(map(is_fused, others))
+    others.clear()
+
+
+def test_attention_does_without_the_fused_kernel_where_cudnn_is_missing():
+    assert not is_fused(F.scaled_dot_product_attention(heads(), heads(), heads()))
