@@ -7,6 +7,7 @@ import os
 import signal
 import sys
 import threading
+import time
 import traceback
 from collections.abc import Callable, Sequence
 from contextlib import suppress
@@ -14,7 +15,8 @@ from multiprocessing.connection import Connection, wait
 from multiprocessing.process import BaseProcess
 from typing import Any
 
-_GRACE_SECONDS = 30.0
+GRACE_SECONDS = 10.0
+"""How long a process has between being asked to stop and being killed."""
 
 
 class ProcessException(Exception):
@@ -46,6 +48,8 @@ def _run(fn: Callable[..., Any], index: int, args: Sequence[Any], report: Connec
     threading.Thread(target=_follow_parent, daemon=True).start()
     try:
         fn(index, *args)
+    except KeyboardInterrupt:
+        sys.exit(128 + signal.SIGINT)  # The parent got the same Ctrl-C, and one traceback is enough.
     except Exception:
         report.send(traceback.format_exc())
         sys.exit(1)
@@ -55,6 +59,8 @@ def _follow_parent() -> None:
     if (parent := multiprocessing.parent_process()) is not None:
         parent.join()
         os.kill(os.getpid(), signal.SIGTERM)
+        time.sleep(GRACE_SECONDS)
+        os._exit(1)
 
 
 class ProcessContext:
@@ -86,21 +92,37 @@ class ProcessContext:
         return not self._running
 
     def _stop_all(self, grace_period: float | None) -> None:
-        for patience, stop in ((grace_period or 0, BaseProcess.terminate), (_GRACE_SECONDS, BaseProcess.kill)):
+        try:
+            self._wait_for_all(grace_period or 0)
             for process in self.processes:
-                process.join(patience)
-                stop(process)
+                process.terminate()
+            self._wait_for_all(GRACE_SECONDS)
+        finally:  # A second Ctrl-C cuts the waiting short.
+            for process in self.processes:
+                process.kill()
+                process.join()
+
+    def _wait_for_all(self, seconds: float) -> None:
+        deadline = time.monotonic() + seconds
         for process in self.processes:
-            process.join()
+            process.join(max(deadline - time.monotonic(), 0))
+
+
+def describe_exit(code: int) -> str:
+    """An exit code in words. A negative one stands for a signal."""
+    return f"signal {_signal_name(code) or -code}" if code < 0 else f"exit code {code}"
+
+
+def _signal_name(code: int) -> str | None:
+    return next((known.name for known in signal.Signals if known == -code), None)
 
 
 def _failure(index: int, process: BaseProcess, story: str | None) -> ProcessException:
     if story is not None:
         return ProcessRaisedException(f"process {index} terminated with this error:\n{story}", index, process.pid)
     code = process.exitcode or 0
-    name = next((known.name for known in signal.Signals if known == -code), None)
-    cause = f"signal {name or -code}" if code < 0 else f"exit code {code}"
-    return ProcessExitedException(f"process {index} terminated with {cause}", index, process.pid, code, name)
+    message = f"process {index} terminated with {describe_exit(code)}"
+    return ProcessExitedException(message, index, process.pid, code, _signal_name(code))
 
 
 def spawn(
@@ -113,16 +135,23 @@ def spawn(
 ) -> ProcessContext | None:
     """Call `fn(index, *args)` in each of `nprocs` processes. Waits for them if `join`, or else gives their context."""
     context: Any = multiprocessing.get_context(start_method)
-    processes, reports = [], []
-    for index in range(nprocs):
-        ours, theirs = context.Pipe(duplex=False)
-        with theirs:
-            processes.append(context.Process(target=_run, args=(fn, index, args, theirs), daemon=daemon))
-            processes[-1].start()
-        reports.append(ours)
-    started = ProcessContext(processes, reports)
-    while join and not started.join():
-        pass
+    processes: list[BaseProcess] = []
+    reports: list[Connection] = []
+    try:
+        for index in range(nprocs):
+            ours, theirs = context.Pipe(duplex=False)
+            with theirs:
+                process = context.Process(target=_run, args=(fn, index, args, theirs), daemon=daemon)
+                process.start()
+            processes.append(process)
+            reports.append(ours)
+        started = ProcessContext(processes, reports)
+        while join and not started.join():
+            pass
+    except BaseException as error:
+        # After Ctrl-C at a terminal, the processes are already cleaning up.
+        ProcessContext(processes, reports)._stop_all(1 if isinstance(error, KeyboardInterrupt) else 0)
+        raise
     return None if join else started
 
 

@@ -64,6 +64,8 @@ def _prepare_script(name: str, program: ModuleType) -> CodeType:
 
 def _prepare_module(name: str, program: ModuleType) -> CodeType:
     aliases.install()
+    if name.startswith("torch."):  # An alias has no code of its own to run.
+        name = "facade" + name.removeprefix("torch")
     try:
         spec = importlib.util.find_spec(name)
         if spec is not None and spec.submodule_search_locations is not None:

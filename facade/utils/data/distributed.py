@@ -7,6 +7,7 @@ from typing import Any
 
 import numpy as np
 
+from facade.distributed import get_rank, get_world_size
 from facade.utils.data.sampler import Sampler, batch_count
 
 
@@ -14,6 +15,7 @@ class DistributedSampler(Sampler[int]):
     """Process `rank`'s share of the indices. Call `set_epoch` before each pass, or the order repeats.
 
     All shares have one length: some indices are used twice, or are left out if `drop_last`.
+    `num_replicas` and `rank` default to those of the process group.
     """
 
     def __init__(
@@ -25,8 +27,8 @@ class DistributedSampler(Sampler[int]):
         seed: int = 0,
         drop_last: bool = False,
     ) -> None:
-        if num_replicas is None or rank is None:
-            raise ValueError("DistributedSampler needs num_replicas and rank, since there is no process group to ask")
+        num_replicas = get_world_size() if num_replicas is None else num_replicas
+        rank = get_rank() if rank is None else rank
         if not 0 <= rank < num_replicas:
             raise ValueError(f"rank must lie between 0 and {num_replicas - 1}, but is {rank}")
         self.dataset = dataset

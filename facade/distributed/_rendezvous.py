@@ -1,0 +1,150 @@
+"""Connects processes with `jax.distributed`.
+
+The coordinator runs only while they connect. XLA's collectives keep their own sockets, so nothing needs it later, and
+it would do harm: it aborts every process when one ends, and holds one that is exiting until all the others are too.
+"""
+
+from __future__ import annotations
+
+import math
+import os
+import sys
+from collections.abc import Iterator, Sequence
+from contextlib import ExitStack, contextmanager
+from functools import partial
+from typing import Any
+
+import jax
+import numpy as np
+
+from facade.distributed._addresses import Address, Meeting, find_coordinator, own_host
+from facade.distributed._channels import Channel
+from facade.distributed._waiting import DistNetworkError, within
+from facade.runtime import devices
+from facade.runtime.counters import totals
+
+Channels = dict[str, Channel]
+"""By device type. The one for the CPU is always there, and carries the tensors of any device that has none."""
+
+# XLA aborts the process when its own time limit passes, so ours must pass well before.
+_XLA_EXTRA_SECONDS = 60
+
+
+def connect(meeting: Meeting, ranks: Sequence[int], gpu: int | None, seconds: float) -> tuple[Address, Channels]:
+    """Open channels among `ranks`, and give the coordinator's address too. Every process of the job must call this.
+
+    `gpu` is the index of the device that this process uses for NCCL, if it is to be used and there are GPUs.
+    """
+    devices.require_xla()
+    if meeting.size == 1:
+        return meeting.address, {"cpu": Channel(devices.jax_devices("cpu")[:1], ranks)}
+    if jax.distributed.is_initialized():
+        raise RuntimeError("init_process_group starts jax.distributed itself, but it is already running")
+    address = find_coordinator(meeting, seconds)
+    try:
+        with _gloo_bound_to(own_host(address)), _sigterm_left_alone(), _unproxied(address):
+            return address, within(seconds, partial(_open, meeting._replace(address=address), ranks, gpu, seconds))
+    except TimeoutError:
+        raise DistNetworkError(
+            f"not all {meeting.size} processes came to {address} within {seconds:g} seconds; "
+            "check that each was started, with a rank of its own and the same world size"
+        ) from None
+    finally:
+        if meeting.file is not None and meeting.rank == 0:
+            meeting.file.unlink(missing_ok=True)
+
+
+def _open(meeting: Meeting, ranks: Sequence[int], gpu: int | None, seconds: float) -> Channels:
+    _set_backends_aside()
+    jax.distributed.initialize(
+        str(meeting.address),
+        meeting.size,
+        meeting.rank,
+        coordinator_bind_address=str(meeting.address),
+        cluster_detection_method="deactivate",
+        initialization_timeout=math.ceil(seconds) + _XLA_EXTRA_SECONDS,
+    )
+    firsts = {found.process_index: found for found in reversed(jax.devices("cpu"))}
+    devices.jax_devices("cpu")  # From here on, a forked child knows that it cannot use XLA.
+    everyone = Channel([firsts[rank] for rank in range(meeting.size)], range(meeting.size))
+    with _stdout_to_stderr():  # Gloo announces each connection.
+        chosen = {"cpu": everyone.devices} | _gpus(everyone, gpu)
+        channels = {}
+        if meeting.rank in ranks:
+            channels = {kind: Channel([found[rank] for rank in ranks], ranks) for kind, found in chosen.items()}
+        for channel in channels.values():
+            channel.gather(np.zeros(1, np.uint8))  # The first collective is what connects a channel.
+    jax.distributed.shutdown()
+    everyone.gather(np.zeros(1, np.uint8))  # Nobody may come back to this port before rank 0 has closed it.
+    return channels
+
+
+def _gpus(everyone: Channel, index: int | None) -> dict[str, list[Any]]:
+    """Each rank's GPU, if every rank has one to use."""
+    count = 0 if index is None else len(devices.jax_devices("cuda"))
+    own = jax.local_devices(backend="cuda")[(index or 0) % count].id if count else -1
+    ids = everyone.gather(np.array([own], np.int64))[:, 0].tolist()
+    if -1 in ids:
+        return {}
+    by_id = {found.id: found for found in jax.devices("cuda")}
+    return {"cuda": [by_id[number] for number in ids]}
+
+
+def _set_backends_aside() -> None:
+    """JAX connects only backends that it has yet to start, but scripts ask `cuda.is_available()` first.
+
+    If ours has been used, tensors and programs stay on it, and only collectives run on the new one.
+    """
+    from jax.extend.backend import clear_backends
+
+    if devices.jax_devices.cache_info().currsize and not totals.compiles and not jax.live_arrays():
+        devices.jax_devices.cache_clear()
+    clear_backends()
+
+
+@contextmanager
+def _gloo_bound_to(host: str) -> Iterator[None]:
+    """JAX has no setting for this, and leaves gloo to listen wherever the machine's host name points."""
+    from jaxlib import _jax
+
+    make = _jax.make_gloo_tcp_collectives
+    _jax.make_gloo_tcp_collectives = partial(make, hostname=host)
+    try:
+        yield
+    finally:
+        _jax.make_gloo_tcp_collectives = make
+
+
+@contextmanager
+def _sigterm_left_alone() -> Iterator[None]:
+    """JAX's preemption service would swallow SIGTERM for the rest of the process's life."""
+    name = "jax_enable_preemption_service"
+    previous = jax.config.values[name]
+    jax.config.update(name, False)
+    try:
+        yield
+    finally:
+        jax.config.update(name, previous)
+
+
+@contextmanager
+def _unproxied(address: Address) -> Iterator[None]:
+    """gRPC would go through the web proxy that the environment names, even to reach this machine."""
+    with ExitStack() as undo:
+        if "no_grpc_proxy" not in os.environ and {"grpc_proxy", "https_proxy", "http_proxy"} & os.environ.keys():
+            os.environ["no_grpc_proxy"] = address.host
+            undo.callback(os.environ.pop, "no_grpc_proxy")
+        yield
+
+
+@contextmanager
+def _stdout_to_stderr() -> Iterator[None]:
+    if sys.stdout is not None:
+        sys.stdout.flush()
+    saved = os.dup(1)
+    try:
+        os.dup2(2, 1)
+        yield
+    finally:
+        os.dup2(saved, 1)
+        os.close(saved)

@@ -1,0 +1,3 @@
+"""PyTorch's import path for these names."""
+
+from facade.distributed._data_parallel import DistributedDataParallel
