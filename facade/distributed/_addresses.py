@@ -61,7 +61,9 @@ def vacant(address: Address) -> Address:
             return Address(address.host, trial.getsockname()[1])
     except OSError as error:
         advice = "the address must be one of this machine's, and the port must be free"
-        raise DistNetworkError(f"rank 0 cannot listen on {address}: {os.strerror(error.errno or 0)}; {advice}") from None
+        raise DistNetworkError(
+            f"rank 0 cannot listen on {address}: {os.strerror(error.errno or 0)}; {advice}"
+        ) from None
 
 
 def plan_meeting(init_method: str, rank: int, size: int) -> Meeting:

@@ -73,7 +73,10 @@ class _Averager:
         # In a gradient's dtype, so that the flags travel in the same message.
         flags = np.array([parameter._grad is not None for parameter in parameters], grads[0].dtype._numpy)
         *means, shares = self._group._exchange(
-            f"{_NAME}'s gradient average", (_kernels.reduce, ReduceOp.AVG), [*grads, _beside(grads[0], flags)], Cause.STEP
+            f"{_NAME}'s gradient average",
+            (_kernels.reduce, ReduceOp.AVG),
+            [*grads, _beside(grads[0], flags)],
+            Cause.STEP,
         )
         overwrite(grads, means)
         if not flags.all():
@@ -144,7 +147,9 @@ class DistributedDataParallel(Module):
         return {name: tensor for name, tensor in members if name not in self.parameters_to_ignore}
 
     def _check_same_model(self, state: dict[str, Tensor]) -> None:
-        own = [(name, f"{t.dtype}{list(t.shape)}{'' if t.requires_grad else ' (no grad)'}") for name, t in state.items()]
+        own = [
+            (name, f"{t.dtype}{list(t.shape)}{'' if t.requires_grad else ' (no grad)'}") for name, t in state.items()
+        ]
         first, *others = gathered(f"{_NAME}'s comparison of models", self.process_group, own)
         for rank, other in enumerate(others, 1):
             for ours, theirs in zip_longest(first, other, fillvalue=("nothing", "more")):

@@ -19,7 +19,7 @@ _meeting: Meeting | None = None
 
 
 class Backend(str):
-    """The names of the backends. `nccl` is gloo for tensors on the CPU, and `gloo` takes any tensor through the host."""
+    """Names of backends. `nccl` is gloo for tensors on the CPU, and `gloo` takes any tensor through the host."""
 
     GLOO = "gloo"
     NCCL = "nccl"

@@ -1,0 +1,135 @@
+"""Real processes for the tests: a pair that runs functions on request, and scripts whose descendants are tracked."""
+
+import importlib
+import marshal
+import multiprocessing
+import os
+import socket
+import subprocess
+import sys
+import textwrap
+import time
+import traceback
+import types
+import uuid
+from contextlib import suppress
+from datetime import timedelta
+from pathlib import Path
+
+import psutil
+
+import facade
+import facade.distributed as dist
+
+ROOT = str(Path(facade.__file__).parents[1])
+PATIENCE = 240
+"""Seconds. Only a hang takes this long, however loaded the machine is."""
+
+
+def free_port():
+    with socket.create_server(("127.0.0.1", 0)) as server:
+        return server.getsockname()[1]
+
+
+class Pair:
+    """Two ranks of one job. `pair(program, *arguments)` gives each one's `program(rank, *arguments)`."""
+
+    def __init__(self):
+        self._processes, self._pipes = [], []
+
+    def __call__(self, program, *arguments):
+        if not self._processes:
+            self._start()
+        try:
+            for pipe in self._pipes:
+                pipe.send((program.__module__, marshal.dumps(program.__code__), arguments))
+            results = {}
+            while len(results) < 2:
+                ready = multiprocessing.connection.wait(self._pipes, PATIENCE)
+                assert ready, "the ranks hang"
+                failure, results[self._pipes.index(ready[0])] = ready[0].recv()
+                assert failure is None, failure
+        except BaseException:
+            self.close()
+            raise
+        return [results[0], results[1]]
+
+    def _start(self):
+        context, port = multiprocessing.get_context("spawn"), free_port()
+        for rank in range(2):
+            ours, theirs = context.Pipe()
+            self._processes.append(context.Process(target=_serve, args=(rank, port, theirs)))
+            self._processes[-1].start()
+            theirs.close()
+            self._pipes.append(ours)
+
+    def close(self):
+        for process in self._processes:
+            process.kill()
+            process.join()
+        self._processes, self._pipes = [], []
+
+
+def _serve(rank, port, pipe):
+    dist.init_process_group("gloo", f"tcp://127.0.0.1:{port}", timedelta(seconds=PATIENCE), 2, rank)
+    with suppress(EOFError):
+        while True:
+            module, code, arguments = pipe.recv()
+            try:
+                program = types.FunctionType(marshal.loads(code), vars(importlib.import_module(module)))
+                pipe.send((None, program(rank, *arguments)))
+            except BaseException:
+                pipe.send((f"on rank {rank}: {traceback.format_exc()}", None))
+
+
+class Job:
+    """Starts Python in a folder, and can find every process that descends from it, even an orphan."""
+
+    def __init__(self, folder):
+        self.folder = folder
+        self._mark = uuid.uuid4().hex
+
+    def write(self, source):
+        (self.folder / "script.py").write_text(textwrap.dedent(source))
+
+    def start(self, *arguments, **variables):
+        environment = os.environ | {"PYTHONPATH": ROOT, "TEST_JOB": self._mark}
+        environment |= {name: str(value) for name, value in variables.items()}
+        pipes = {"stdout": subprocess.PIPE, "stderr": subprocess.PIPE, "text": True}
+        return subprocess.Popen(
+            [sys.executable, *arguments], cwd=self.folder, env=environment, start_new_session=True, **pipes
+        )
+
+    def start_ranks(self, *arguments, size=2, **variables):
+        variables = {"WORLD_SIZE": size, "MASTER_PORT": free_port()} | variables
+        return [self.start("script.py", *arguments, RANK=rank, **variables) for rank in range(size)]
+
+    def wait_for_files(self, *names):
+        assert eventually(lambda: all((self.folder / name).exists() for name in names))
+
+    def survivors(self):
+        everyone = psutil.process_iter(["environ"])
+        return [process for process in everyone if (process.info["environ"] or {}).get("TEST_JOB") == self._mark]
+
+    def leaves_nothing_behind(self):
+        return eventually(lambda: not self.survivors())
+
+    def close(self):
+        for process in self.survivors():
+            with suppress(psutil.NoSuchProcess):
+                process.kill()
+
+
+def eventually(condition):
+    deadline = time.monotonic() + PATIENCE
+    while not condition():
+        if time.monotonic() > deadline:
+            return False
+        time.sleep(0.1)
+    return True
+
+
+def finish(process):
+    """The exit status, standard output and standard error."""
+    output, errors = process.communicate(timeout=PATIENCE)
+    return process.returncode, output, errors
