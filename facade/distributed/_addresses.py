@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import ipaddress
 import os
 import socket
 import time
@@ -125,12 +124,3 @@ def _announced(meeting: Meeting) -> Address | None:
         case [host, port] if port.endswith("\n") and port[:-1].isdecimal():
             return Address(host, int(port))
     return None
-
-
-def own_host(coordinator: Address) -> str:
-    """The address of this machine that faces the coordinator."""
-    if ipaddress.ip_address(coordinator.host).is_loopback:
-        return coordinator.host
-    with socket.socket(coordinator.family, socket.SOCK_DGRAM) as probe:
-        probe.connect(coordinator)  # This chooses a route, and sends nothing.
-        return str(probe.getsockname()[0])

@@ -143,6 +143,14 @@ class DistributedDataParallel(Module):
             self._check_same_model(state)
             self._copy_from_first_rank("initial broadcast", list(state.values()))
 
+    @property
+    def forward_sync_buffers(self) -> bool:
+        return self.broadcast_buffers
+
+    @forward_sync_buffers.setter
+    def forward_sync_buffers(self, wanted: bool) -> None:
+        self.broadcast_buffers = wanted
+
     def _shared(self, members: Iterator[tuple[str, Any]]) -> dict[str, Tensor]:
         return {name: tensor for name, tensor in members if name not in self.parameters_to_ignore}
 

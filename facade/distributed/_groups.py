@@ -77,7 +77,7 @@ class ProcessGroup:
         results = []
         for value, (key, position) in zip(values, places, strict=True):
             array, spec = done[key][position], value.spec
-            if not isinstance(array, np.ndarray):
+            if not isinstance(array, np.ndarray):  # NCCL's device need not be the tensor's.
                 with jax.enable_x64(True):
                     array = jax.device_put(array, devices.to_jax(spec.device))
             results.append(wrap(concrete(array, spec_of(array.shape, spec.dtype, spec.device))))
@@ -124,4 +124,8 @@ def overwrite(tensors: Sequence[Tensor], results: Sequence[Tensor]) -> None:
     """Change the contents of each tensor. As with a write to `.data`, the tape does not see it."""
     with no_grad():
         for tensor, result in zip(tensors, results, strict=True):
-            write(tensor, result.to(tensor.device) if result.device != tensor.device else result)
+            place = tensor._spec.device
+            if place is result._spec.device and not isinstance(place, devices.Mesh):
+                write(tensor, result)  # This records nothing, so the next step's program stays the same.
+            else:
+                tensor.copy_(result)

@@ -8,6 +8,7 @@ from __future__ import annotations
 
 import math
 import os
+import socket
 import sys
 from collections.abc import Iterator, Sequence
 from contextlib import ExitStack, contextmanager
@@ -17,7 +18,7 @@ from typing import Any
 import jax
 import numpy as np
 
-from facade.distributed._addresses import Address, Meeting, find_coordinator, own_host
+from facade.distributed._addresses import Address, Meeting, find_coordinator
 from facade.distributed._channels import Channel
 from facade.distributed._waiting import DistNetworkError, within
 from facade.runtime import devices
@@ -42,12 +43,17 @@ def connect(meeting: Meeting, ranks: Sequence[int], gpu: int | None, seconds: fl
         raise RuntimeError("init_process_group starts jax.distributed itself, but it is already running")
     address = find_coordinator(meeting, seconds)
     try:
-        with _gloo_bound_to(own_host(address)), _sigterm_left_alone(), _unproxied(address):
+        with _sigterm_left_alone(), _unproxied(address):
             return address, within(seconds, partial(_open, meeting._replace(address=address), ranks, gpu, seconds))
     except TimeoutError:
         raise DistNetworkError(
             f"not all {meeting.size} processes came to {address} within {seconds:g} seconds; "
             "check that each was started, with a rank of its own and the same world size"
+        ) from None
+    except (ValueError, RuntimeError) as error:
+        raise DistNetworkError(
+            f"the processes could not connect; each machine's host name ({socket.gethostname()!r} here) "
+            f"must resolve to an address that the others can reach: {error}"
         ) from None
     finally:
         if meeting.file is not None and meeting.rank == 0:
@@ -100,19 +106,6 @@ def _set_backends_aside() -> None:
     if devices.jax_devices.cache_info().currsize and not totals.compiles and not jax.live_arrays():
         devices.jax_devices.cache_clear()
     clear_backends()
-
-
-@contextmanager
-def _gloo_bound_to(host: str) -> Iterator[None]:
-    """JAX has no setting for this, and leaves gloo to listen wherever the machine's host name points."""
-    from jaxlib import _jax
-
-    make = _jax.make_gloo_tcp_collectives
-    _jax.make_gloo_tcp_collectives = partial(make, hostname=host)
-    try:
-        yield
-    finally:
-        _jax.make_gloo_tcp_collectives = make
 
 
 @contextmanager

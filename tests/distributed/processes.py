@@ -2,7 +2,7 @@
 
 import importlib
 import marshal
-import multiprocessing
+import multiprocessing.connection
 import os
 import socket
 import subprocess
@@ -20,6 +20,7 @@ import psutil
 
 import facade
 import facade.distributed as dist
+from facade.runner import aliases
 
 ROOT = str(Path(facade.__file__).parents[1])
 PATIENCE = 240
@@ -71,6 +72,7 @@ class Pair:
 
 
 def _serve(rank, port, pipe):
+    aliases.install()  # The test's module imports PyTorch, which is slow and which a rank never needs.
     dist.init_process_group("gloo", f"tcp://127.0.0.1:{port}", timedelta(seconds=PATIENCE), 2, rank)
     with suppress(EOFError):
         while True:

@@ -226,3 +226,11 @@ def test_a_world_of_one_trains_as_usual_with_pytorchs_keys(alone):
 def test_what_cannot_be_wrapped_is_refused(alone, make, error, message):
     with pytest.raises(error, match=message):
         make(facade.nn)
+
+
+def test_the_one_process_names_are_beside_it():
+    layer, parallel = facade.nn.Bilinear(2, 2, 1), facade.nn.parallel
+    first, second = facade.randn(2, 4, 2)
+    assert facade.nn.DataParallel is parallel.DataParallel
+    assert facade.equal(parallel.data_parallel(layer, (first, second)), layer(first, second))
+    assert facade.equal(parallel.data_parallel(layer, first, module_kwargs={"input2": second}), layer(first, second))

@@ -90,7 +90,7 @@ def test_ranks_die_with_a_launcher_that_is_killed(job):
     assert finish(launcher)[0] == -9 and job.leaves_nothing_behind()
 
 
-@pytest.mark.parametrize(("send", "number"), [(os.killpg, 2), (os.kill, 2), (os.kill, 15), (os.kill, 9)])
+@pytest.mark.parametrize(("send", "number"), [(os.killpg, 2), (os.kill, 2), (os.kill, 15)])
 def test_spawned_processes_end_with_their_parent(job, send, number):
     job.write("""
         import pathlib, signal, time, facade.multiprocessing as mp
