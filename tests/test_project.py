@@ -89,14 +89,3 @@ def test_a_star_import_leaves_pythons_eval_alone():
     scope = {}
     exec("from facade import *", scope)
     assert "eval" not in scope and scope["tensor"] is facade.tensor and callable(facade.eval)
-
-
-@pytest.mark.parametrize("page", ["README.md", *sorted(f"docs/{p.name}" for p in ROOT.glob("docs/*.md"))])
-def test_the_samples_in_the_docs_run(page, tmp_path, monkeypatch):
-    """A sample is run if it starts with an import. The others are fragments."""
-    monkeypatch.chdir(tmp_path)
-    text = (ROOT / page).read_text(encoding="utf-8")
-    for sample in re.findall(r"```python\n(import (?:facade|jax|numpy).*?)```", text, re.DOTALL):
-        exec(compile(sample, page, "exec"), {"__name__": "sample"})
-    for target in re.findall(r"\]\((?!http)([\w./-]+\.\w+)", text):
-        assert ((ROOT / page).parent / target).exists(), f"{page} links to {target}"

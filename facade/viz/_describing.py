@@ -43,7 +43,7 @@ def attributes(node: Node) -> list[str]:
 
 
 def _arguments(node: OperatorNode) -> Iterator[str]:
-    """Leaves out defaults, and tensors that the picture shows as arrows."""
+    """Leaves out defaults, options that are off, and tensors that the picture shows as arrows."""
     plan = node._plan
     if not isinstance(plan, OperatorPlan):
         return
@@ -53,10 +53,16 @@ def _arguments(node: OperatorNode) -> Iterator[str]:
         if isinstance(value, _Position):
             if node._edges[value] is None:
                 yield f"{name}: {plan.call.operands[value]}"
-        elif value is None or parameter.kind is Kind.KEY or (parameter.many and parameter.kind is not Kind.OFFSET):
+        elif parameter.many and parameter.kind is not Kind.OFFSET:
             continue
-        elif value != declared[name].default and (text := _brief(value)) != "()":
-            yield f"{name}={text}"
+        elif _is_informative(value) and value != declared[name].default:
+            yield f"{name}={_brief(value)}"
+
+
+def _is_informative(value: Any) -> bool:
+    if isinstance(value, (list, tuple)):
+        return bool(value)
+    return isinstance(value, (float, *_PLAIN)) and value is not None and value is not False
 
 
 def _brief(value: Any, depth: int = 2) -> str:
@@ -66,7 +72,7 @@ def _brief(value: Any, depth: int = 2) -> str:
     if isinstance(value, float):
         return f"{value:.4g}"
     if isinstance(value, (list, tuple)) and depth:
-        return f"({_listed([_brief(item, depth - 1) for item in value[: MAX_ITEMS + 1]])})"
+        return f"({_listed([_brief(item, depth - 1) for item in value[: MAX_ITEMS + 1]])}{',' * (len(value) == 1)})"
     return repr(value) if isinstance(value, _PLAIN) else f"<{type(value).__name__}>"
 
 

@@ -10,7 +10,7 @@ from collections.abc import Sequence
 from html import escape
 from typing import NamedTuple
 
-NEEDS_LAYOUT = 'drawing a graph needs pygraphviz: run `pip install ".[viz]"` in facade\'s folder'
+NEEDS_LAYOUT = 'drawing a graph needs another package: pip install "pygraphviz>=2"'
 FONT_SIZE, CHARACTER_WIDTH, LINE_HEIGHT, PADDING = 12, 7.3, 15, 6
 POINTS_PER_INCH = 72
 INK = "#697386"

@@ -53,7 +53,7 @@ def test_a_custom_function_shows_its_context_without_reading_it():
 
     y = Scale.apply(facade.ones(2, requires_grad=True))
     before = facade.stats()
-    assert ["ScaleBackward", "factor=3", "kept=(float32[2])", "table=<dict>", "→ float32[2]"] in boxes(graph(y))
+    assert ["ScaleBackward", "factor=3", "kept=(float32[2],)", "table=<dict>", "→ float32[2]"] in boxes(graph(y))
     assert facade.stats() == before
 
 
@@ -117,7 +117,7 @@ def test_a_picture_is_saved_as_svg(tmp_path):
 def test_without_the_layout_library_a_picture_says_what_to_install(monkeypatch):
     monkeypatch.setitem(sys.modules, "pygraphviz", None)
     picture = graph(facade.ones(1, requires_grad=True).exp())
-    assert picture._repr_svg_() is None and "[viz]" in repr(picture) and "ExpBackward0" in repr(picture)
+    assert picture._repr_svg_() is None and "pygraphviz" in repr(picture) and "ExpBackward0" in repr(picture)
     with pytest.raises(ImportError, match="viz"):
         _ = picture.svg
 
