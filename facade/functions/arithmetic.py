@@ -104,9 +104,13 @@ def mul(input: Operand, other: Operand) -> Array:
 # JAX's own rule squares the divisor, which overflows. The barrier keeps XLA from doing the same.
 @with_tangents(lambda t, y, a, b: t / b, lambda t, y, a, b: -t * (lax.optimization_barrier(y) / b))
 def exact_divide(a: Array, b: Array) -> Array:
-    """`a / b`. XLA would multiply by the reciprocal of a broadcast divisor, which makes 41 / 41 less than 1."""
+    """`a / b`, hidden from XLA's simplifier. On the CPU the barriers go before fusion, so they cost nothing.
+
+    XLA would multiply by the reciprocal of a divisor that any earlier operator broadcast, which makes 41 / 41 less
+    than 1, and would turn `a / b / c` into `a / (b * c)`, which overflows.
+    """
     shape = jnp.broadcast_shapes(a.shape, b.shape)
-    return a / (b if b.shape == shape else lax.optimization_barrier(jnp.broadcast_to(b, shape)))
+    return lax.optimization_barrier(a) / lax.optimization_barrier(jnp.broadcast_to(b, shape))
 
 
 def divide_by_constant(array: Array, constant: float) -> Array:
@@ -138,11 +142,7 @@ def floor_divide(input: Operand, other: Operand) -> Array:
 @op(promote=COMMON, refuse="bool complex", node="DivBackward2")
 def _trunc_divide(input: Operand, other: Operand) -> Array:
     _require_divisor(other)
-    input, other = jnp.broadcast_arrays(input, other)
-    if is_inexact(input):
-        # A divisor of the full shape may be a broadcast in the fused program, and here the last digit matters.
-        return jnp.trunc(input / lax.optimization_barrier(other))
-    return lax.div(input, other)
+    return jnp.trunc(exact_divide(input, other)) if is_inexact(input) else lax.div(*jnp.broadcast_arrays(input, other))
 
 
 _DIVISIONS = {None: true_divide, "floor": floor_divide, "trunc": _trunc_divide}

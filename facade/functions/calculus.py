@@ -13,11 +13,11 @@ from facade.core.kernels import Array, Dims, Number, Operand, wrap_dim, wrap_dim
 from facade.core.promotion import COMMON, INT_TO_FLOAT
 from facade.core.tensor import Tensor
 from facade.functions.arithmetic import exact_divide
-from facade.functions.operands import check_tensor, checked, no_bools
+from facade.functions.operands import check_tensor
 from facade.runtime import dtypes
 
 
-def _axis(input: Array, dim: int, error: type[Exception]) -> int:
+def _axis(input: Array | Tensor, dim: int, error: type[Exception]) -> int:
     if input.ndim == 0:
         raise error("the tensor must have at least 1 dimension")
     return wrap_dim(dim, input.ndim)
@@ -82,27 +82,40 @@ def gradient(
     return tuple(_slopes(input, step, axis, edge_order) for step, axis in zip(spacings, axes, strict=True))
 
 
-@op(promote=checked(INT_TO_FLOAT, no_bools))
-def _trapezoids(y: Array, x: Array | None, dx: Operand | None, dim: int, cumulative: bool) -> Array:
-    axis = _axis(y, dim, IndexError)
-    if x is not None:
-        if x.ndim == 1:
-            if x.shape[0] != y.shape[axis]:
-                raise RuntimeError(f"x must have a value for each of the {y.shape[axis]} samples, but has {x.shape[0]}")
-            x = x.reshape(-1, *[1] * (y.ndim - 1 - axis))
-        left, right = _neighbours(x.reshape((1,) * (y.ndim - x.ndim) + x.shape), axis)
-        dx = right - left
-    before, after = _neighbours(y, axis)
-    areas = (before + after) * (1 if dx is None else dx) / 2
-    return jnp.cumsum(areas, axis) if cumulative else areas.sum(axis)
+def _ends_of_intervals(samples: Tensor, axis: int) -> tuple[Tensor, Tensor]:
+    before = (slice(None),) * axis
+    return samples[(*before, slice(-1))], samples[(*before, slice(1, None))]
+
+
+def _widths(name: str, y: Tensor, x: Tensor, axis: int) -> Tensor:
+    if x.ndim == 1:
+        if len(x) != y.shape[axis]:
+            raise RuntimeError(f"{name}: x must have a value for each of the {y.shape[axis]} samples, but has {len(x)}")
+        x = x.reshape(len(x), *[1] * (y.ndim - 1 - axis))
+    left, right = _ends_of_intervals(x.reshape((1,) * (y.ndim - x.ndim) + x.shape), axis)
+    return right - left
 
 
 def _integrate(name: str, y: Tensor, x: Tensor | None, dx: Number | None, dim: int, cumulative: bool) -> Tensor:
+    """Integers stay integers until the halving, so narrow ones wrap around where PyTorch's do."""
+    for samples in (y,) if x is None else (y, x):
+        check_tensor(name, samples)
+        if samples.dtype is dtypes.bool:
+            raise RuntimeError(f"{name}: bool tensors are not supported; convert them first")
     if x is not None and dx is not None:
         raise TypeError(f"{name}: give either x or dx, not both")
     if isinstance(dx, complex):
         raise RuntimeError(f"{name}: dx must be a real number, not {dx}")
-    return _trapezoids(y, x, dx, dim, cumulative)
+    axis = _axis(y, dim, IndexError)
+    before, after = _ends_of_intervals(y, axis)
+    if x is not None:
+        doubled = (before + after) * _widths(name, y, x, axis)
+        return (doubled.cumsum(axis) if cumulative else doubled.sum(axis)) / 2
+    dx = 1 if dx is None else dx
+    if cumulative:
+        return (dx / 2 * (before + after)).cumsum(axis)
+    ends = y.select(axis, 0) + y.select(axis, -1) if y.shape[axis] else y.sum(axis)
+    return (y.sum(axis) - ends / 2) * dx
 
 
 @composite(at=TOP, aliases=["trapz"])

@@ -13,7 +13,7 @@ from facade.core.layouts import Layout
 from facade.core.promotion import COMMON, EXACT, INT_TO_FLOAT
 from facade.core.tensor import Tensor
 from facade.core.views import layout_of, step_of
-from facade.functions.operands import check_tensor, checked, same_dtype
+from facade.functions.operands import check_tensor, checked, into_same_dtype, same_dtype
 from facade.functions.trigonometry import angle_of
 
 
@@ -27,11 +27,16 @@ def _check_complex(input: Array) -> None:
         raise RuntimeError(f"expected a complex tensor, not {input.dtype}")
 
 
-@op(promote=checked(EXACT, same_dtype), linear=True, at=TOP, name="complex")
+@op(promote=checked(EXACT, same_dtype), linear=True)
 def _complex(real: Array, imag: Array) -> Array:
-    """The complex numbers with these parts."""
     _check_parts(real)
     return lax.complex(*jnp.broadcast_arrays(real, imag))
+
+
+@composite(at=TOP, name="complex")
+def _from_parts(real: Tensor, imag: Tensor, *, out: Tensor | None = None) -> Tensor:
+    """The complex numbers with these parts."""
+    return into_same_dtype("complex", _complex(real, imag), out)
 
 
 @op(promote=checked(EXACT, same_dtype), at=TOP)

@@ -32,11 +32,16 @@ def positive(input: Tensor) -> Tensor:
     return input
 
 
+@with_tangents(lambda t, y, z: 1j * y * (jnp.conj(y) * t).imag / jnp.where(z == 0, 1, magnitude(z)))
+def _unit(z: Array) -> Array:
+    size = jnp.abs(z)
+    return lax.complex(quotient_or_zero(z.real, size), quotient_or_zero(z.imag, size))
+
+
 def direction(input: Array) -> Array:
     """The sign of a real number, with 0 for NaN, or the unit number that points the way a complex one does."""
     if jnp.iscomplexobj(input):
-        size = magnitude(input)
-        return lax.complex(quotient_or_zero(input.real, size), quotient_or_zero(input.imag, size))
+        return _unit(input)
     return input if input.dtype == bool else (input > 0).astype(input.dtype) - (input < 0).astype(input.dtype)
 
 
@@ -134,7 +139,7 @@ def reciprocal(input: Array) -> Array:
 @op(promote=INT_TO_FLOAT, inplace=True)
 def sqrt(input: Array) -> Array:
     """The square root of each element."""
-    return jnp.sqrt(input)
+    return jnp.sqrt(lax.optimization_barrier(input))  # Or XLA cancels a square, and with it an overflow.
 
 
 @op(promote=INT_TO_FLOAT, inplace=True)
@@ -146,7 +151,7 @@ def rsqrt(input: Array) -> Array:
 @op(promote=INT_TO_FLOAT, inplace=True)
 def exp(input: Array) -> Array:
     """Raise e to each element."""
-    return jnp.exp(input)
+    return lax.optimization_barrier(jnp.exp(input))  # Or XLA cancels it with a later `log`, or merges two in a product.
 
 
 @with_tangents(lambda t, y, x: t * (y * math.log(2)))

@@ -13,6 +13,7 @@ from facade.core.kernels import Array, Dims, wrap_dim, wrap_dims
 from facade.core.promotion import COMMON
 from facade.core.tensor import Tensor
 from facade.functions.comparisons import maximum, minimum
+from facade.functions.operands import into_same_dtype
 from facade.functions.tangents import only_where, with_tangents
 
 _MAX = named_results("max", "values indices")
@@ -54,10 +55,15 @@ def amin(input: Array, dim: Dims = (), keepdim: bool = False) -> Array:
 
 
 @op(promote=COMMON, refuse="complex")
-def aminmax(input: Array, *, dim: int | None = None, keepdim: bool = False) -> Any:
-    """`amin` and `amax` together."""
+def _aminmax(input: Array, dim: int | None, keepdim: bool) -> Any:
     axes = nonempty_axes(input, dim)
     return _AMINMAX(jnp.min(input, axes, keepdims=keepdim), jnp.max(input, axes, keepdims=keepdim))
+
+
+@composite()
+def aminmax(input: Tensor, *, dim: int | None = None, keepdim: bool = False, out: Any = None) -> Any:
+    """`amin` and `amax` together."""
+    return into_same_dtype("aminmax", _aminmax(input, dim, keepdim), out)
 
 
 def _position(find: Callable[..., Array], input: Array, dim: int | None, keepdim: bool) -> Array:

@@ -22,6 +22,7 @@ from facade.core.kernels import (
     wrap_dim,
 )
 from facade.core.tensor import Tensor
+from facade.functions.operands import into_same_dtype
 
 
 def check_index_dtype(dtype: DType, allow_int32: bool = True, error: type[Exception] = RuntimeError) -> None:
@@ -69,12 +70,12 @@ def _gather(input: Array, dim: int, index: Raw) -> Array:
     return jnp.take_along_axis(source, positions, dim, mode="clip").reshape(index.shape)
 
 
-@composite(out=True)
-def gather(input: Tensor, dim: int, index: Tensor, *, sparse_grad: bool = False) -> Tensor:
+@composite()
+def gather(input: Tensor, dim: int, index: Tensor, *, sparse_grad: bool = False, out: Tensor | None = None) -> Tensor:
     """For each element of `index`, the element of `input` in the same place, but at that position along `dim`."""
     if sparse_grad:
         raise NotImplementedError("gather: facade has no sparse tensors, so sparse_grad must be False")
-    return _gather(input, dim, index)
+    return into_same_dtype("gather", _gather(input, dim, index), out)
 
 
 def slice_positions(input: Array, dim: int, index: Array, negative: bool = False) -> Array:

@@ -13,6 +13,7 @@ import jax.numpy as jnp
 from facade.core.kernels import Array, BadType
 from facade.core.promotion import Promotion
 from facade.core.tensor import Tensor
+from facade.core.writes import write_out
 from facade.runtime import dtypes
 from facade.runtime.values import Spec
 
@@ -61,6 +62,16 @@ def is_inexact(array: Array) -> bool:
 def check_tensor(name: str, input: Any) -> None:
     if not isinstance(input, Tensor):
         raise TypeError(f"{name}: expected a Tensor, not {type(input).__name__}")
+
+
+def into_same_dtype(name: str, result: Any, out: Any) -> Any:
+    """Honour the `out=` of an operator that does not cast its result."""
+    if out is None:
+        return result
+    for part, target in zip(*(x if isinstance(x, (tuple, list)) else [x] for x in (result, out)), strict=False):
+        if isinstance(target, Tensor) and target.dtype is not part.dtype:
+            raise RuntimeError(f"{name}: out must have the result's dtype, {part.dtype}, not {target.dtype}")
+    return write_out(out, result, name)
 
 
 @cache

@@ -14,6 +14,7 @@ from facade.core.promotion import FLOATING
 from facade.core.tensor import Tensor
 from facade.core.writes import write
 from facade.functions.generators import Generator, next_key
+from facade.functions.operands import into_same_dtype
 
 # From this rate up, float32 spoils `jax.random.poisson`'s rejection test more than a skewed normal curve errs.
 _LARGE_RATE = 4096
@@ -222,9 +223,9 @@ def _multinomial(input: Array, key: Key, num_samples: int, replacement: bool) ->
     return lax.top_k(speeds, num_samples)[1].astype(jnp.int64)
 
 
-@composite(out=True)
+@composite()
 def multinomial(
-    input: Tensor, num_samples: int, replacement: bool = False, *, generator: Generator | None = None
+    input: Tensor, num_samples: int, replacement: bool = False, *, generator: Generator | None = None, out: Tensor | None = None
 ) -> Tensor:
     """Draw indices with chances in proportion to the weights in each row."""
-    return _multinomial(input, next_key(generator), num_samples, replacement)
+    return into_same_dtype("multinomial", _multinomial(input, next_key(generator), num_samples, replacement), out)

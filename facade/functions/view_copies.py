@@ -28,6 +28,12 @@ def _slice(input: Tensor, dim: int = 0, start: int | None = None, end: int | Non
     return slicing.slice_along(input, wrap_dim(dim, input.ndim), slice(start, end, step))
 
 
+def _narrow(input: Tensor, dim: int, start: int, length: int) -> Tensor:
+    if dim >= input.ndim:  # In PyTorch too, this is an IndexError for `narrow` alone.
+        raise RuntimeError(f"narrow_copy: dimension {dim} is out of range for a tensor with {input.ndim}")
+    return slicing.narrow(input, dim, start, length)
+
+
 def _declare_copy(viewer: Callable[..., Any], name: str, at: Place = TOP) -> None:
     @wraps(viewer)
     def copied(*arguments: Any, **keywords: Any) -> Any:
@@ -45,7 +51,7 @@ for _viewer in (
 ):
     _declare_copy(_viewer, _viewer.__name__.strip("_"))
 _declare_copy(slicing.unsafe_split, "split")
-_declare_copy(slicing.narrow, "narrow", TOP | METHOD)
+_declare_copy(_narrow, "narrow", TOP | METHOD)
 
 
 def _with_part(name: str, input: Tensor, src: Tensor, viewer: Callable[..., Tensor], *arguments: Any) -> Tensor:

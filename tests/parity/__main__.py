@@ -2,6 +2,7 @@
 
 import argparse
 import multiprocessing
+import os
 import sys
 from collections import Counter
 from concurrent.futures import ProcessPoolExecutor
@@ -23,7 +24,7 @@ def _options():
     parser = argparse.ArgumentParser(prog="python -m tests.parity", description=__doc__)
     add = parser.add_argument
     add("names", nargs="*", help="entries or globs, such as add, max or 'linalg.*' (default: all)")
-    add("--tier", choices=["fused", "host"], default="fused", help="host uses NumPy where it can, and is quicker")
+    add("--tier", choices=harness.TIERS, default="fused", help="quick skips LLVM's optimiser; host uses NumPy if it can")
     add("--dtypes", type=listed, default=checks.DTYPES, help="main is float32, or else a dtype that the entry has")
     add("--checks", type=listed, default=checks.CHECKS, help=f"out of {','.join(checks.CHECKS)}")
     add("--samples", type=int, metavar="N", help="a seeded choice of N samples for each dtype and check")
@@ -73,6 +74,8 @@ def _run(plans, options):
 def main():
     options = _options()
     torch.set_num_threads(1)
+    if options.tier == "quick":
+        os.environ["XLA_FLAGS"] = f"{os.environ.get('XLA_FLAGS', '')} {harness.QUICK_FLAGS}"
     names = [name for name in _matching(options.names or ["*"]) if not is_left_out(name)]
     missing = [name for name in names if not translate.exists(harness.ENTRIES[name])]
     if missing or options.missing:

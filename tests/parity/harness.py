@@ -19,6 +19,9 @@ from tests.parity.rules import rules_for
 from tests.parity.translate import Sample
 
 ENTRIES = {entry.full_name: entry for entry in op_db}
+# Weakest evidence first. "quick" is "fused" in a process that has these flags, which make compiling about 4x faster.
+TIERS = ("host", "quick", "fused")
+QUICK_FLAGS = "--xla_cpu_use_fusion_emitters=false --xla_backend_optimization_level=0"
 # Samples are recorded in batches, so that a batch shares one compilation.
 BATCH = 32
 # Verdicts on a sample, worst first. "raises" is any exception but NotImplementedError, which is "unsupported".
@@ -43,7 +46,7 @@ class Outcome:
         return next((fault for fault in FAULTS if self.counts.get(fault)), "pass")
 
     def note(self, verdict, case, problem=None):
-        if verdict != "pass" and case.rule("differs"):
+        if (verdict != "pass" and case.rule("differs")) or (verdict == "wrong" and case.differs_by_rounding()):
             verdict = "differs"
         self.counts[verdict] += 1
         if verdict != "pass" and self.counts[verdict] <= 8:
@@ -94,6 +97,12 @@ class Case:
     def in_float64(self):
         with suppress(Exception):
             return self.run(torch, widen=True)
+
+    def differs_by_rounding(self):
+        """Whether a rule blames rounding, and the two libraries bear it out by agreeing at double precision."""
+        if not self.rule("rounding"):
+            return False
+        return not compare.difference(self.entry, self.run(facade, widen=True), self.in_float64(), False, lambda: None)
 
 
 def _seed():
@@ -181,7 +190,7 @@ def planned(name, dtypes, wanted):
 def run_entry(name, plan, tier, limit=None):
     """One `Outcome` for each (dtype, check) in `plan`, from at most `limit` samples each."""
     outcomes = [Outcome(name, dtype, check, tier, limit) for dtype, check in plan]
-    with warnings.catch_warnings(), tiers.forced(tier):
+    with warnings.catch_warnings(), tiers.forced("host" if tier == "host" else "fused"):
         warnings.simplefilter("ignore")
         warnings.filterwarnings("error", "facade could not fuse")
         cases = [case for outcome in outcomes for case in _cases(ENTRIES[name], outcome)]

@@ -5,7 +5,7 @@ A file in `exceptions/` maps entry names, or globs, to a rule or a list of rules
     RULES = {
         "jiterator_*": left_out("CUDA only"),
         "linalg.eigh": compared_by(lambda lib, result, sample: (result[0], result[1].abs()), "signs are arbitrary"),
-        "histc": differs("rounds at the edges of bins", checks=["values"], dtypes=["bfloat16"]),
+        "histc": rounding("an element lies at the edge of a bin", checks=["values"], dtypes=["bfloat16"]),
     }
 """
 
@@ -56,8 +56,13 @@ def undefined(reason, **scope):
 
 
 def differs(reason, **scope):
-    """A known difference. It does not fail the run, and it does not count as a pass."""
+    """A difference that XLA forces, or a fault of PyTorch's. It neither fails the run nor counts as a pass."""
     return Rule("differs", reason, **scope)
+
+
+def rounding(reason, **scope):
+    """`differs`, but only for the samples on which the two libraries agree once both compute in float64."""
+    return Rule("rounding", reason, **scope)
 
 
 @cache

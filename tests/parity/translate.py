@@ -87,11 +87,15 @@ def constant(value, lib):
     return found
 
 
+def _dtype(dtype, lib, widen):
+    if widen and (dtype.is_floating_point or dtype.is_complex):
+        return lib.complex128 if dtype.is_complex else lib.float64
+    return constant(dtype, lib)
+
+
 def _copy(tensor, lib, widen):
     constant(tensor.layout, lib)
-    dtype = constant(tensor.dtype, lib)
-    if widen and (tensor.is_floating_point() or tensor.is_complex()):
-        dtype = lib.complex128 if tensor.is_complex() else lib.float64
+    dtype = _dtype(tensor.dtype, lib, widen)
     tensor = tensor.detach().resolve_conj().resolve_neg().contiguous()
     return lib.tensor((tensor.float() if tensor.dtype is torch.bfloat16 else tensor).numpy(), dtype=dtype)
 
@@ -106,7 +110,9 @@ def convert(value, lib, *, strided=False, widen=False):
         else:
             copy = _copy(value, lib, widen)
         return copy.requires_grad_() if value.requires_grad else copy
-    if isinstance(value, (torch.dtype, torch.layout, torch.memory_format)):
+    if isinstance(value, torch.dtype):
+        return _dtype(value, lib, widen)
+    if isinstance(value, (torch.layout, torch.memory_format)):
         return constant(value, lib)
     if isinstance(value, torch.device):
         return lib.device(str(value))

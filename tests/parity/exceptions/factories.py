@@ -1,9 +1,8 @@
 """Factories, random sampling, and the entries that are not public, dense CPU operators."""
 
-from tests.parity.rules import differs, form_only, left_out
+from tests.parity.rules import form_only, left_out
 
-_RANDOM = "bernoulli cauchy exponential geometric log_normal normal normal.* rand* uniform".split()
-_RANDOM_VALUES = form_only("random; distribution tests check the values")
+_RANDOM = "bernoulli cauchy exponential geometric log_normal multinomial normal normal.* rand* uniform".split()
 
 RULES = {
     "_[!_]*": left_out("private"),
@@ -15,9 +14,5 @@ RULES = {
     "nn.functional.batch_norm.without_cudnn": left_out("CUDA only"),
     "*sparse*": left_out("sparse"),
     "*empty*": form_only("PyTorch leaves the memory uninitialised"),
-    "multinomial": [
-        _RANDOM_VALUES,
-        differs("a floating-point out= is accepted", checks=["errors"], when=lambda sample: "out" in sample.kwargs),
-    ],
-    **dict.fromkeys(_RANDOM, _RANDOM_VALUES),
+    **dict.fromkeys(_RANDOM, form_only("random; distribution tests check the values")),
 }

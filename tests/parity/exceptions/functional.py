@@ -1,6 +1,6 @@
 """nn.functional."""
 
-from tests.parity.rules import differs, form_only
+from tests.parity.rules import form_only
 
 RANDOM = "draws random numbers, which tests/functions checks by their statistics"
 
@@ -10,12 +10,6 @@ def _drops(by_default):
 
 
 RULES = {
-    "native_layer_norm": differs(
-        "over two close elements the gradient almost cancels, and float32 rounds it differently",
-        checks=["grad"],
-        dtypes=["float32"],
-        when=lambda sample: tuple(sample.input.shape) == (1, 2),
-    ),
     "nn.functional.dropout*": form_only(RANDOM, when=_drops(by_default=True)),
     "nn.functional.*alpha_dropout*": form_only(RANDOM, when=_drops(by_default=False)),
     "nn.functional.rrelu": form_only(RANDOM, when=lambda sample: sample.kwargs.get("training")),

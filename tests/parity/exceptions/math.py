@@ -1,6 +1,6 @@
 """Elementwise operators, reductions and sorting."""
 
-from tests.parity.rules import compared_by, differs, undefined
+from tests.parity.rules import compared_by, undefined
 
 
 def _has_ties(sample):
@@ -15,22 +15,8 @@ _ANY_OF_THE_TIES = [
 ]
 _NUMBER_AS_SELF = undefined("the error samples call a method with a number as `self`", checks=["errors"])
 
-_CASTS_INTO_OUT = differs(
-    "`out=` accepts any dtype that the result can be cast to, where PyTorch wants the same one",
-    checks=["errors"],
-    when=lambda sample: "out" in sample.kwargs,
-)
-
 RULES = {
     **{f"__r{symbol}__": _NUMBER_AS_SELF for symbol in "add and div mul or xor".split()},
     **dict.fromkeys(["kthvalue", "mode", "topk"], _ANY_OF_THE_TIES),
     "msort": undefined(_TIES, when=_has_ties, checks=["grad", "gradgrad"]),
-    "aminmax": _CASTS_INTO_OUT,
-    "complex": _CASTS_INTO_OUT,
-    "pow": differs(
-        "on one sample, a broadcast exponent's gradient is a sum of large terms, and rounds 2e-4 away from PyTorch's",
-        checks=["grad"],
-        dtypes=["float32"],
-        when=lambda sample: tuple(sample.input.shape) == (10, 1, 5),
-    ),
 }
