@@ -1,11 +1,12 @@
 """Compare facade with PyTorch on the samples in PyTorch's operator database."""
 
 import argparse
+import gc
 import multiprocessing
 import os
 import sys
 from collections import Counter
-from concurrent.futures import ProcessPoolExecutor
+from concurrent.futures import ProcessPoolExecutor, as_completed
 from fnmatch import fnmatchcase
 
 import torch
@@ -14,7 +15,7 @@ from tests.parity import checks, harness, report, store, translate
 from tests.parity.rules import is_left_out
 
 # Compiled programs pile up in a process, so workers are replaced after this many entries each.
-ENTRIES_PER_WORKER = 20
+ENTRIES_PER_WORKER = 40
 
 
 def _options():
@@ -60,15 +61,16 @@ def _plan(name, options, earlier):
 
 def _run(plans, options):
     """Yields each entry's outcomes. Workers are forked, because importing the database takes seconds."""
+    gc.freeze()  # Or the workers spend a quarter of their time searching the database for garbage.
     names, size = list(plans), ENTRIES_PER_WORKER * options.workers
     for start in range(0, len(names), size):
         with ProcessPoolExecutor(options.workers, multiprocessing.get_context("fork")) as pool:
             jobs = {
-                name: pool.submit(harness.run_entry, name, plans[name], options.tier, options.samples)
+                pool.submit(harness.run_entry, name, plans[name], options.tier, options.samples): name
                 for name in names[start : start + size]
             }
-            for name, job in jobs.items():
-                yield name, job.exception() or job.result()
+            for job in as_completed(jobs):
+                yield jobs[job], job.exception() or job.result()
 
 
 def main():

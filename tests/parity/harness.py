@@ -19,9 +19,11 @@ from tests.parity.rules import rules_for
 from tests.parity.translate import Sample
 
 ENTRIES = {entry.full_name: entry for entry in op_db}
-# Weakest evidence first. "quick" is "fused" in a process that has these flags, which make compiling about 4x faster.
+# Weakest evidence first. "quick" is "fused" in a process that has these flags, which make compiling far quicker.
 TIERS = ("host", "quick", "fused")
-QUICK_FLAGS = "--xla_cpu_use_fusion_emitters=false --xla_backend_optimization_level=0"
+QUICK_FLAGS = (
+    "--xla_cpu_use_fusion_emitters=false --xla_backend_optimization_level=0 --xla_cpu_parallel_codegen_split_count=1"
+)
 # Samples are recorded in batches, so that a batch shares one compilation.
 BATCH = 32
 # Verdicts on a sample, worst first. "raises" is any exception but NotImplementedError, which is "unsupported".
