@@ -175,16 +175,22 @@ def fmod(input: Array, other: Operand) -> Array:
     return jnp.fmod(input, other)
 
 
+def _common_divisor(a: Array, b: Array) -> Array:
+    """In unsigned integers, because the most negative one has no magnitude otherwise, and `jnp.gcd` never ends on it."""
+    unsigned = jnp.dtype(f"uint{8 * a.dtype.itemsize}")
+    return jnp.gcd(jnp.abs(a).astype(unsigned), jnp.abs(b).astype(unsigned)).astype(a.dtype)
+
+
 @op(promote=COMMON, refuse="bool floating complex", inplace=True)
 def gcd(input: Array, other: Array) -> Array:
     """The greatest common divisor of each pair of integers."""
-    return jnp.gcd(input, other)
+    return _common_divisor(input, other)
 
 
 @op(promote=COMMON, refuse="bool floating complex", inplace=True)
 def lcm(input: Array, other: Array) -> Array:
     """The least common multiple of each pair of integers."""
-    divisor = jnp.gcd(input, other)
+    divisor = _common_divisor(input, other)
     return jnp.abs(input // jnp.where(divisor == 0, 1, divisor) * other)
 
 

@@ -81,6 +81,19 @@ def mvlgamma(input: Array, p: int) -> Array:
     return terms.sum(-1) + p * (p - 1) / 4 * math.log(math.pi)
 
 
+def _share_for_large_shape(a: Array, x: Array, lower: bool) -> Array:
+    """The first two terms of Temme's expansion about the normal distribution."""
+    excess = (x - a) / a
+    series = jnp.polyval(jnp.asarray([2 / k for k in range(17, 1, -1)], x.dtype), -excess)
+    direct = jnp.sign(excess) * jnp.sqrt(2 * (excess - jnp.log1p(excess)))
+    eta = jnp.where(jnp.abs(excess) < 0.1, excess * jnp.sqrt(series), jnp.where(x == jnp.inf, x, direct))
+    near = jnp.clip(eta, -1.5, 1.5)  # Beyond this, the exponential below is negligible.
+    first = jnp.polyval(jnp.asarray([-139 / 777600, 1 / 2835, 1 / 864, -2 / 135, 1 / 12, -1 / 3], x.dtype), near)
+    second = jnp.polyval(jnp.asarray([1 / 378, -1 / 288, -1 / 540], x.dtype), near)
+    z, sign = eta * jnp.sqrt(a / 2), -1 if lower else 1
+    return lax.erfc(sign * z) / 2 + sign * jnp.exp(-z * z) * lax.rsqrt(2 * math.pi * a) * (first + second / a)
+
+
 def _incomplete_gamma(input: Array, other: Array, lower: bool) -> Array:
     def slope(tangent: Array, result: Array, a: Array, x: Array) -> Array:
         return (tangent if lower else -tangent) * jnp.exp((a - 1) * jnp.log(x) - x - log_gamma(a))
@@ -88,7 +101,11 @@ def _incomplete_gamma(input: Array, other: Array, lower: bool) -> Array:
     @with_tangents(None, slope)
     def share(a: Array, x: Array) -> Array:
         all_below, all_above = (a == 0) & (x > 0), (a == jnp.inf) & (x >= 0) & (x < a)
-        return jnp.where(all_below | all_above, all_below == lower, (lax.igamma if lower else lax.igammac)(a, x))
+        # As the shape grows, XLA's series loses digits and takes more terms, until it never ends.
+        large = (a > (1e4 if a.dtype == jnp.float64 else 50)) & (a < jnp.inf) & (x >= 0)
+        summed = (lax.igamma if lower else lax.igammac)(jnp.where(large, 1, a), x)
+        result = jnp.where(large, _share_for_large_shape(a, x, lower), summed)
+        return jnp.where(all_below | all_above, all_below == lower, result)
 
     return share(*jnp.broadcast_arrays(input, other))
 

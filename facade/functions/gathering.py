@@ -21,6 +21,7 @@ from facade.core.kernels import (
     require_in_range,
     wrap_dim,
 )
+from facade.core.promotion import COMMON
 from facade.core.tensor import Tensor
 from facade.functions.operands import into_same_dtype
 
@@ -56,7 +57,8 @@ def check_index_shape(index: Array, other: Array, name: str, dim: int | None) ->
         raise RuntimeError(f"the index {list(index.shape)} must be no larger than {name} {list(other.shape)}{apart}")
 
 
-@op(linear=True)
+# Promotion makes the gradient of a half-precision tensor add up in float32.
+@op(promote=COMMON, linear=True)
 def _gather(input: Array, dim: int, index: Raw) -> Array:
     dim = wrap_dim(dim, input.ndim)
     if index.size == 0:
@@ -103,7 +105,7 @@ def take(input: Array, index: Raw) -> Array:
     return take_rows(input.ravel(), in_range(index, input.size, 0, negative=True))
 
 
-@op(linear=True, node="GatherBackward0")
+@op(promote=COMMON, linear=True, node="GatherBackward0")
 def take_along_dim(input: Array, indices: Raw, dim: int | None = None) -> Array:
     """Like `gather`, but the other dimensions broadcast. Without `dim`, both tensors are flattened."""
     check_index_dtype(indices.dtype, allow_int32=False)

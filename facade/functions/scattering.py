@@ -13,11 +13,14 @@ from jax import lax
 from facade.core.declare import composite, op
 from facade.core.kernels import Array, Number, Raw, Scalar, wrap_dim
 from facade.core.layouts import contiguous_layout
+from facade.core.promotion import COMMON
 from facade.core.tensor import Tensor
 from facade.functions.copying import cast
 from facade.functions.gathering import check_index_dtype, check_index_shape, in_range, slice_positions, take_rows
-from facade.functions.operands import check_fits
+from facade.functions.operands import check_fits, checked, same_dtype
 
+# Half-precision elements that meet are combined in float32.
+_ACCUMULATING = checked(COMMON, same_dtype)
 _REDUCTIONS = {name: name for name in ("sum", "prod", "mean", "amax", "amin")} | {"max": "amax", "min": "amin"}
 
 
@@ -144,13 +147,13 @@ def _scatter_value(input: Array, dim: int, index: Raw, value: Scalar) -> Array:
     return _scatter_with(input, dim, index, jnp.broadcast_to(cast(value, input.dtype), index.shape), None)
 
 
-@op(linear=True, inplace=True)
+@op(promote=_ACCUMULATING, linear=True, inplace=True)
 def scatter_add(input: Array, dim: int, index: Raw, src: Array) -> Array:
     """Like `scatter`, but add the elements of `src`."""
     return _scatter_with(input, dim, index, src, "sum")
 
 
-@op(inplace=True)
+@op(promote=_ACCUMULATING, inplace=True)
 def scatter_reduce(input: Array, dim: int, index: Raw, src: Array, reduce: str, *, include_self: bool = True) -> Array:
     """Like `scatter`, but reduce the elements that meet, by "sum", "prod", "mean", "amax" or "amin"."""
     if reduce not in _REDUCTIONS:

@@ -11,6 +11,7 @@ from facade.core.kernels import wrap_dim
 from facade.core.tensor import Tensor
 from facade.core.views import layout_of
 from facade.functions import shapes, slicing
+from facade.functions.complex_numbers import view_as_complex, view_as_real
 from facade.functions.copying import clone, copy_, detach
 from facade.functions.diagonals import diagonal
 from facade.functions.storage import as_strided
@@ -47,7 +48,7 @@ def _declare_copy(viewer: Callable[..., Any], name: str, at: Place = TOP) -> Non
 for _viewer in (
     *(shapes.view, shapes.expand, shapes.permute, shapes.squeeze, shapes.unsqueeze, shapes.t, shapes.transpose),
     *(slicing.select, slicing.split_with_sizes, slicing.unbind, slicing.unfold),
-    *(_alias, _slice, as_strided, detach, diagonal),
+    *(_alias, _slice, as_strided, detach, diagonal, view_as_complex, view_as_real),
 ):
     _declare_copy(_viewer, _viewer.__name__.strip("_"))
 _declare_copy(slicing.unsafe_split, "split")

@@ -60,7 +60,7 @@ def differs(reason, **scope):
     return Rule("differs", reason, **scope)
 
 
-def rounding(reason, **scope):
+def rounding(reason="terms almost cancel, so what is left depends on how each was rounded", **scope):
     """`differs`, but only for the samples on which the two libraries agree once both compute in float64."""
     return Rule("rounding", reason, **scope)
 

@@ -7,7 +7,7 @@ from typing import Any
 import jax.numpy as jnp
 from jax import lax
 
-from facade.core.declare import LINALG, METHOD, TOP, named_results
+from facade.core.declare import METHOD, TOP, named_results
 from facade.core.kernels import Array, Raw, require_in_range
 from facade.functions.linear_algebra.matrices import (
     check_matrices,
@@ -111,14 +111,14 @@ def lu_solve(LU: Array, pivots: Raw, B: Array, *, left: bool = True, adjoint: bo
     return X if left else X.mT
 
 
-@matrix_op(at=TOP | METHOD | LINALG, node="LinalgDetBackward0")
+@matrix_op(node="LinalgDetBackward0")
 def det(A: Array) -> Array:
     """The determinant."""
     check_matrices(A, square=True)
     return jnp.linalg.det(A) if A.size else diagonal(A).prod(-1)
 
 
-@matrix_op(at=TOP | METHOD | LINALG, node="LinalgSlogdetBackward0")
+@matrix_op(node="LinalgSlogdetBackward0")
 def slogdet(A: Array) -> Any:
     """The determinant's sign, and the logarithm of its magnitude."""
     check_matrices(A, square=True)

@@ -8,11 +8,15 @@ from facade.core.declare import composite, named_results
 from facade.core.tensor import Tensor
 from facade.functions.linear_algebra.cholesky import cholesky as linalg_cholesky
 from facade.functions.linear_algebra.least_squares import pinv
+from facade.functions.linear_algebra.lu import det as linalg_det
 from facade.functions.linear_algebra.lu import lu_factor_ex
 from facade.functions.linear_algebra.lu import lu_solve as linalg_lu_solve
+from facade.functions.linear_algebra.lu import slogdet as linalg_slogdet
+from facade.functions.linear_algebra.qr import householder_product
 from facade.functions.linear_algebra.qr import qr as linalg_qr
 from facade.functions.linear_algebra.singular_values import svd as linalg_svd
 from facade.functions.linear_algebra.singular_values import svdvals
+from facade.functions.linear_algebra.solving import inv
 
 _QR = named_results("qr", "Q R")
 _SVD = named_results("svd", "U S V")
@@ -52,6 +56,30 @@ def lu(A: Tensor, pivot: bool = True, get_infos: bool = False) -> tuple[Tensor, 
 def lu_solve(input: Tensor, LU_data: Tensor, LU_pivots: Tensor) -> Tensor:
     """`linalg.lu_solve`, with the right-hand side first."""
     return linalg_lu_solve(LU_data, LU_pivots, input)
+
+
+@composite(out=True)
+def det(input: Tensor) -> Tensor:
+    """`linalg.det`."""
+    return linalg_det(input)
+
+
+@composite(out=True)
+def slogdet(input: Tensor) -> Any:
+    """`linalg.slogdet`."""
+    return linalg_slogdet(input)
+
+
+@composite(out=True)
+def inverse(input: Tensor) -> Tensor:
+    """`linalg.inv`."""
+    return inv(input)
+
+
+@composite(out=True)
+def orgqr(input: Tensor, input2: Tensor) -> Tensor:
+    """`linalg.householder_product`."""
+    return householder_product(input, input2)
 
 
 @composite()

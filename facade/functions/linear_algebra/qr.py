@@ -7,7 +7,7 @@ from typing import Any
 import jax.numpy as jnp
 from jax import lax
 
-from facade.core.declare import METHOD, TOP, named_results, publish
+from facade.core.declare import METHOD, TOP, named_results
 from facade.core.kernels import Array
 from facade.functions.linear_algebra.matrices import adjoint, check_matrices, identity_like, matrix_op, substitute
 
@@ -55,9 +55,6 @@ def householder_product(input: Array, tau: Array) -> Array:
             "the input needs at least as many rows as columns, but is {} by {}".format(*input.shape[-2:])
         )
     return _reflect(input, tau, identity_like(input))
-
-
-publish(householder_product, "orgqr", TOP | METHOD)
 
 
 @matrix_op(at=TOP | METHOD)

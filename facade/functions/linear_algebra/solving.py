@@ -9,7 +9,7 @@ from typing import Any
 import jax.numpy as jnp
 from jax import lax
 
-from facade.core.declare import METHOD, TOP, named_results, publish
+from facade.core.declare import METHOD, TOP, named_results
 from facade.core.kernels import Array, broadcast_shapes, wrap_dims
 from facade.functions.linear_algebra.lu import solve_factored
 from facade.functions.linear_algebra.matrices import (
@@ -77,9 +77,6 @@ def solve_ex(A: Array, B: Array, *, left: bool = True, check_errors: bool = Fals
 def inv(A: Array) -> Array:
     """The inverse of a square matrix."""
     return invert(A)[0]
-
-
-publish(inv, "inverse", TOP | METHOD)
 
 
 @matrix_op(node="LinalgInvExBackward0")

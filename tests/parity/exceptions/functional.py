@@ -1,6 +1,6 @@
 """nn.functional."""
 
-from tests.parity.rules import form_only
+from tests.parity.rules import differs, form_only, rounding
 
 RANDOM = "draws random numbers, which tests/functions checks by their statistics"
 
@@ -10,6 +10,12 @@ def _drops(by_default):
 
 
 RULES = {
+    "native_layer_norm": rounding(checks=["grad"], dtypes=["float32"]),
+    "nn.functional.normalize": rounding(checks=["grad"], dtypes=["bfloat16"]),
+    "nn.functional.linear_cross_entropy*": rounding(dtypes=["bfloat16"]),
+    "nn.functional.linear_cross_entropy.chunked": differs(
+        "PyTorch's chunked form gives zeros for its second derivative, and facade the true one", checks=["gradgrad"]
+    ),
     "nn.functional.dropout*": form_only(RANDOM, when=_drops(by_default=True)),
     "nn.functional.*alpha_dropout*": form_only(RANDOM, when=_drops(by_default=False)),
     "nn.functional.rrelu": form_only(RANDOM, when=lambda sample: sample.kwargs.get("training")),

@@ -1,6 +1,6 @@
 """Products, linalg and fft."""
 
-from tests.parity.rules import compared_by, differs, form_only, undefined
+from tests.parity.rules import compared_by, differs, form_only, rounding, undefined
 
 
 def _from_svd(U, S, Vh):
@@ -43,10 +43,11 @@ def _over_one_dimension(sample):
 
 RULES = {
     "addbmm": differs(
-        "`addbmm_` raises where PyTorch resizes its input",
+        "`addbmm_` raises on an input that would have to grow, as the database says it should; PyTorch resizes it",
         checks=["inplace"],
         when=lambda sample: sample.input.shape != (sample.args[0].shape[1], sample.args[1].shape[2]),
     ),
+    "lu": rounding(checks=["gradgrad"], dtypes=["float32"]),
     "linalg.svd": compared_by(_svd, "the phases of singular vectors are arbitrary"),
     "svd": compared_by(_older_svd, "the phases of singular vectors are arbitrary"),
     "linalg.eigh": compared_by(_eigh, "the phases of eigenvectors are arbitrary"),

@@ -1,11 +1,17 @@
 """Elementwise operators, reductions and sorting."""
 
-from tests.parity.rules import compared_by, undefined
+import torch
+
+from tests.parity.rules import compared_by, rounding, undefined
 
 
 def _has_ties(sample):
     elements = sample.input.flatten().tolist()
     return len(set(elements)) < len(elements)
+
+
+def _lacks_freedom(sample):
+    return sample.input.numel() and not sample.feed(torch.cov).isfinite().all()
 
 
 _TIES = "which of several equal elements is picked is unspecified"
@@ -18,5 +24,10 @@ _NUMBER_AS_SELF = undefined("the error samples call a method with a number as `s
 RULES = {
     **{f"__r{symbol}__": _NUMBER_AS_SELF for symbol in "add and div mul or xor".split()},
     **dict.fromkeys(["kthvalue", "mode", "topk"], _ANY_OF_THE_TIES),
+    "cov": [
+        undefined("with no degrees of freedom, the result is infinite", when=_lacks_freedom, checks=["gradgrad"]),
+        rounding(checks=["grad", "gradgrad"], dtypes=["complex64"]),
+    ],
+    "pow": rounding(checks=["grad"], dtypes=["float32"]),
     "msort": undefined(_TIES, when=_has_ties, checks=["grad", "gradgrad"]),
 }
