@@ -176,7 +176,7 @@ def fmod(input: Array, other: Operand) -> Array:
 
 
 def _common_divisor(a: Array, b: Array) -> Array:
-    """In unsigned integers, because the most negative one has no magnitude otherwise, and `jnp.gcd` never ends on it."""
+    """In unsigned integers, because `jnp.gcd` never ends on the most negative signed one."""
     unsigned = jnp.dtype(f"uint{8 * a.dtype.itemsize}")
     return jnp.gcd(jnp.abs(a).astype(unsigned), jnp.abs(b).astype(unsigned)).astype(a.dtype)
 

@@ -45,7 +45,12 @@ def _grouped_mm(a: Array, b: Array, offs: Raw | None) -> Array:
 
 @composite(at=FUNCTIONAL)
 def grouped_mm(
-    mat_a: Tensor, mat_b: Tensor, *, offs: Tensor | None = None, bias: Tensor | None = None, out_dtype: dtype | None = None
+    mat_a: Tensor,
+    mat_b: Tensor,
+    *,
+    offs: Tensor | None = None,
+    bias: Tensor | None = None,
+    out_dtype: dtype | None = None,
 ) -> Tensor:
     """One matrix product for each group. Each costs as much as a product with the whole of a 2-D operand.
 

@@ -42,7 +42,8 @@ def _tangent_of_exponent(tangent: Array, result: Array, base: Array, exponent: A
 
 @with_tangents(_tangent_of_base, _tangent_of_exponent)
 def power(base: Array, exponent: Array) -> Array:
-    return jnp.power(base, exponent)
+    result = jnp.power(base, exponent)
+    return jnp.where((base == 0) & (exponent.real > 0), 0, result) if jnp.iscomplexobj(result) else result
 
 
 @op(promote=checked(COMMON, some_tensor), refuse="bool", node="PowBackward1")

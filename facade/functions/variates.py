@@ -225,7 +225,12 @@ def _multinomial(input: Array, key: Key, num_samples: int, replacement: bool) ->
 
 @composite()
 def multinomial(
-    input: Tensor, num_samples: int, replacement: bool = False, *, generator: Generator | None = None, out: Tensor | None = None
+    input: Tensor,
+    num_samples: int,
+    replacement: bool = False,
+    *,
+    generator: Generator | None = None,
+    out: Tensor | None = None,
 ) -> Tensor:
     """Draw indices with chances in proportion to the weights in each row."""
     return into_same_dtype("multinomial", _multinomial(input, next_key(generator), num_samples, replacement), out)

@@ -36,6 +36,27 @@ def test_division_by_a_number_is_exact(tier):
     agree(lambda lib: ((lib.tensor([41.0, 82.0]) / 41).floor(), lib.arange(1000.0) / 255), rtol=0, atol=0)
 
 
+def test_division_by_a_tensor_that_was_broadcast_earlier_is_exact(tier):
+    def program(lib):
+        return [lib.tensor([41.0, 82.0]) / divisor for divisor in (lib.tensor(41.0).expand(2), lib.full((2,), 41.0))]
+
+    agree(program, rtol=0, atol=0)
+
+
+def test_fusion_does_not_change_what_overflows(tier):
+    def program(lib):
+        x, huge = lib.tensor([100.0]), lib.tensor([1e30])
+        return x.exp().log(), x.exp() / x.exp(), (huge * huge).sqrt(), huge / (huge + 1) / (huge + 2)
+
+    agree(program, atol=0)
+
+
+@pytest.mark.parametrize("dtype", ["int8", "int64"])
+def test_common_divisors_of_the_most_negative_integer(dtype):
+    least = np.iinfo(dtype).min
+    assert facade.gcd(*facade.tensor(np.array([[least, 12], [-6, least]], dtype))).tolist() == [2, 4]
+
+
 def test_the_gradient_of_a_divisor_does_not_overflow(tier):
     agree_with_gradients("div", [1e-30], [1e-25])
 

@@ -58,6 +58,8 @@ def test_factorisations_reconstruct_their_input():
     assert_close(facade.ormqr(reflectors, tau, reflectors.triu()), A)
     P, L, U = linalg.lu(A)
     assert_close(P @ L @ U, A)
+    values, vectors = linalg.eigh(A.mT @ A)
+    assert_close(vectors * values[:, None] @ vectors.mT, A.mT @ A)
     values, vectors = linalg.eig(A[:, :3])
     assert_close(A[:, :3].cfloat() @ vectors, vectors * values[:, None])
 
@@ -66,6 +68,8 @@ def test_low_rank_estimates_are_exact_at_the_true_rank():
     A = sample(facade, 8, 2) @ sample(facade, 2, 5, seed=1)
     U, S, V = facade.pca_lowrank(A, q=2)
     assert_close(U * S @ V.mT, A - A.mean(0))
+    U, S, V = facade.svd_lowrank(A, q=2)
+    assert_close(U * S @ V.mT, A)
 
 
 @pytest.mark.parametrize("hermitian", [False, True])

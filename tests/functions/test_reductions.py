@@ -111,3 +111,12 @@ def test_nodes_have_pytorchs_names():
         return [result.grad_fn.name() for result in results]
 
     agree(program)
+
+
+@pytest.mark.parametrize("name", ["trapezoid", "cumulative_trapezoid"])
+def test_integrals_of_bytes_wrap_around_as_in_pytorch(name):
+    def program(lib):
+        y, x = lib.tensor([[200, 100, 250], [5, 3, 9]], dtype=lib.uint8)
+        return getattr(lib, name)(y), getattr(lib, name)(y, x)
+
+    agree(program)

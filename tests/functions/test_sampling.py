@@ -5,6 +5,7 @@ import pytest
 from scipy import special, stats
 
 import facade
+import facade.nn.functional as F
 import facade.random
 from facade.runtime import tiers
 from tests.oracle import agree, both_raise
@@ -22,10 +23,17 @@ def repeated(value):
     return facade.full((COUNT,), float(value))
 
 
+def attention_weights(dropout):
+    x = facade.ones(1, COUNT, 1)
+    return facade.nn.MultiheadAttention(1, 1, dropout)(x, x, x)[1].flatten()
+
+
 CONTINUOUS = {
     "rand": (lambda: facade.rand(COUNT), stats.uniform()),
     "randn": (lambda: facade.randn(COUNT), stats.norm()),
     "float64 randn": (lambda: facade.randn_like(blank(facade.float64)), stats.norm()),
+    "rand_like": (lambda: facade.rand_like(blank(facade.float64)), stats.uniform()),
+    "complex randn": (lambda: facade.randn(COUNT, dtype=facade.complex64).imag, stats.norm(0, 0.5**0.5)),
     "uniform_": (lambda: blank().uniform_(-2, 5), stats.uniform(-2, 7)),
     "normal_": (lambda: blank().normal_(3, 0.5), stats.norm(3, 0.5)),
     "normal of tensors": (lambda: facade.normal(repeated(-1), repeated(2)), stats.norm(-1, 2)),
@@ -56,6 +64,11 @@ DISCRETE = {
         f"binomial {n} {p}": (lambda n=n, p=p: facade.binomial(repeated(n), repeated(p)), stats.binom(n, p))
         for n, p in ((10, 0.3), (500, 0.8), (100_000, 0.5))
     },
+    "feature_alpha_dropout": (
+        lambda: F.feature_alpha_dropout(facade.ones(1, COUNT, 2), 0.3, training=True)[0, :, 0] < 0,
+        stats.bernoulli(0.3),
+    ),
+    "dropout of attention weights": (lambda: attention_weights(dropout=0.3) == 0, stats.bernoulli(0.3)),
     "multinomial": (lambda: facade.multinomial(facade.tensor(WEIGHTS), COUNT, True), CATEGORIES),
     "multinomial of rows": (lambda: facade.tensor(WEIGHTS).expand(COUNT, 4).multinomial(2)[:, 0], CATEGORIES),
 }

@@ -123,3 +123,13 @@ def test_integer_results_match_pytorch(code):
 )
 def test_bad_arguments_raise_as_in_pytorch(code):
     both_raise(lambda lib: run(code, lib, x=sample(lib, 3), i=lib.tensor([0, 1])))
+
+
+def test_half_precision_elements_that_meet_add_up_in_float32():
+    def program(lib):
+        total = lib.zeros(1, dtype=lib.bfloat16, requires_grad=True)
+        index, ones = lib.zeros(1024, dtype=lib.int64), lib.ones(1024, dtype=lib.bfloat16)
+        gradient = lib.autograd.grad(total.gather(0, index), total, ones)
+        return gradient, total.scatter_add(0, index, ones), total.scatter_reduce(0, index, ones, "sum")
+
+    agree(program)

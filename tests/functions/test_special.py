@@ -2,6 +2,7 @@ from math import inf, nan
 
 import numpy as np
 import pytest
+from scipy import special
 
 import facade
 from tests.functions.edges import agree_with_gradients
@@ -36,3 +37,12 @@ def test_each_element_has_its_own_degree(name):
         return getattr(lib.special, name)(x, lib.tensor([-1, 0, 1, 5, 20, 21]))
 
     agree(program)
+
+
+@pytest.mark.parametrize(("dtype", "rtol"), [("float32", 1e-4), ("float64", 1e-9)])
+def test_the_incomplete_gamma_function_of_large_shapes(dtype, rtol):
+    shape = np.repeat([49, 51, 9e3, 1.1e4, 1e20], 5).astype(dtype)
+    x = (shape + np.tile([-4, -0.5, 0, 1, 4], 5) * shape**0.5).astype(dtype)
+    for ours, exact in (facade.igamma, special.gammainc), (facade.igammac, special.gammaincc):
+        result = ours(facade.tensor(shape), facade.tensor(x)).numpy()
+        np.testing.assert_allclose(result, exact(shape.astype(float), x.astype(float)), rtol)

@@ -25,7 +25,9 @@ def _options():
     parser = argparse.ArgumentParser(prog="python -m tests.parity", description=__doc__)
     add = parser.add_argument
     add("names", nargs="*", help="entries or globs, such as add, max or 'linalg.*' (default: all)")
-    add("--tier", choices=harness.TIERS, default="fused", help="quick skips LLVM's optimiser; host uses NumPy if it can")
+    add(
+        "--tier", choices=harness.TIERS, default="fused", help="quick skips LLVM's optimiser; host uses NumPy if it can"
+    )
     add("--dtypes", type=listed, default=checks.DTYPES, help="main is float32, or else a dtype that the entry has")
     add("--checks", type=listed, default=checks.CHECKS, help=f"out of {','.join(checks.CHECKS)}")
     add("--samples", type=int, metavar="N", help="a seeded choice of N samples for each dtype and check")

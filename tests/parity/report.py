@@ -9,7 +9,7 @@ import jax
 import torch
 
 from tests.parity import checks, compare, harness, store, translate
-from tests.parity.rules import is_left_out, rules_for
+from tests.parity.rules import MISSING, is_left_out, rules_for
 
 PATH = Path(__file__).parents[2] / "docs" / "compatibility.md"
 
@@ -18,7 +18,8 @@ _PAGE = """\
 # Operator compatibility
 
 **{passed} of {total} entries ({rate:.1%}) agree with PyTorch on values, shapes, dtypes and first gradients in
-float32, run through XLA.** Of those, {complete} ran every sample that they have, and {sampled} ran a seeded choice.
+float32, run through XLA.** Of those, {complete} ran every sample that they have, and {as_shipped} were compiled with
+facade's own settings. Over all dtypes and checks, the {samples:,} samples that ran came out so: {verdicts}.
 
 The entries are the public, dense CPU ones in `op_db`, the database that
 PyTorch tests its own operators with; {left_out} of its {everything} entries are [left out](#left-out). An entry
@@ -36,6 +37,7 @@ Measured with PyTorch {torch} and JAX {jax} on an {machine} CPU. The page merges
 make parity                                   # every entry, dtype and check; rewrites this page
 make parity OPS="add 'linalg.*'"              # some entries
 make parity ARGS="--dtypes main --checks values,grad"   # the figure above, with every sample
+make parity ARGS="--tier quick"               # in a third of the time, with less optimised code
 make parity ARGS="--resume --workers 2"       # skip what has passed already
 ```
 
@@ -46,10 +48,17 @@ Outcomes are kept in `build/parity.jsonl`. `make test` runs a seeded slice of ev
 `values` also compares the arguments after the call. `grad` and `gradgrad` are first and second gradients, with random
 cotangents. `inplace`, `method` and `out` are the other forms of the operator. `errors` are the inputs that must raise,
 with PyTorch's exception type or NotImplementedError. Only entries that facade has are counted here.
-Those that did not run through XLA ran on NumPy where they could, as small work that has not repeated does.
 
-| check | dtype | entries it covers | run | through XLA | with every sample | entries that pass | samples that pass |
-|---|---|---|---|---|---|---|---|
+Each entry is counted under the strongest setting that it ran in:
+
+- `fused` compiles as facade does for a program.
+- `quick` runs the same programs through the same XLA passes, but makes plainer machine code, so it would miss a fault
+  in LLVM's optimiser or in XLA's fusion emitters. Its flags are
+  `{quick_flags}`.
+- `host` uses NumPy where it can, as small work that has not repeated does.
+
+| check | dtype | entries | `fused` | `quick` | `host` | with every sample | entries that pass | samples that pass |
+|---|---|---|---|---|---|---|---|---|
 {coverage}
 
 ## Tolerances
@@ -57,7 +66,9 @@ Those that did not run through XLA ran on NumPy where they could, as small work 
 Integers and booleans must be equal. Floats get the defaults of `torch.testing.assert_close` times {slack} (times
 {half_slack} for half precision), or the database's own override for the entry if that is wider. A result outside
 that still passes if, measured against PyTorch's float64 result, its error is at most {ratio} times PyTorch's own
-worst. Samples are copied into contiguous tensors, except for `as_strided` and error inputs.
+worst. Where the notes blame rounding, a sample counts as a known difference only if the two libraries agree on it in
+float64; it never counts as a pass. Samples are copied into contiguous tensors, except for `as_strided` and error
+inputs.
 
 ## Entries
 
@@ -91,9 +102,13 @@ def _row(*cells):
 
 
 def _strongest():
-    """For each entry, its outcomes by (dtype, check). XLA outranks NumPy, and more samples outrank fewer."""
+    """For each entry, its outcomes by (dtype, check). XLA outranks NumPy, then samples count, and then the settings."""
+
+    def strength(outcome):
+        return outcome.tier != "host", outcome.limit or float("inf"), harness.TIERS.index(outcome.tier)
+
     found = defaultdict(dict)
-    for outcome in sorted(store.load().values(), key=lambda o: (o.tier == "fused", o.limit or float("inf"))):
+    for outcome in sorted(store.load().values(), key=strength):
         if outcome.counts and outcome.name in harness.ENTRIES and not is_left_out(outcome.name):
             found[outcome.name][outcome.dtype, outcome.check] = outcome
     return found
@@ -103,11 +118,15 @@ def _headline_checks(name):
     return harness.planned(name, ["main"], ["values", "grad"])
 
 
+def _headline_outcomes(name, outcomes):
+    return [outcomes[pair] for pair in _headline_checks(name) if pair in outcomes]
+
+
 def _result(name, outcomes):
     if not translate.exists(harness.ENTRIES[name]):
         return "missing"
-    main = [outcomes[pair] for pair in _headline_checks(name) if pair in outcomes]
-    if not any(o.check == "values" for o in main) or any(o.tier != "fused" for o in main):
+    main = _headline_outcomes(name, outcomes)
+    if not any(o.check == "values" for o in main) or any(o.tier == "host" for o in main):
         return "not run"
     verdict = harness.worst(main)
     is_form = any(rule.kind == "form only" and rule.when is None for rule in rules_for(name))
@@ -118,7 +137,7 @@ def _result(name, outcomes):
 
 def _limit(name, outcomes):
     """How many samples the headline checks were limited to, or 0."""
-    return min(filter(None, (outcomes[pair].limit for pair in _headline_checks(name) if pair in outcomes)), default=0)
+    return min(filter(None, (outcome.limit for outcome in _headline_outcomes(name, outcomes))), default=0)
 
 
 def _entry_row(name, result, outcomes):
@@ -129,7 +148,9 @@ def _entry_row(name, result, outcomes):
         if pair not in _headline_checks(name)
     ]
     notes = [f"{limit} samples"] if (limit := _limit(name, outcomes)) else []
-    notes += [rule.reason for rule in rules_for(name)]
+    differs = any(outcome.counts.get("differs") for outcome in outcomes.values())
+    notes += [rule.reason for rule in rules_for(name) if differs or rule.kind not in ("differs", "rounding")]
+    notes += [MISSING[name]] if result == "missing" and name in MISSING else []
     # A failure that no rule explains is shown by its first sample's own message.
     problems = (o.examples[o.verdict][0].partition("): ")[2] for o in failing.values() if o.verdict != "differs")
     notes += [f"`{problem[:140].replace('`', '')}`" for problem in list(problems)[:1]]
@@ -150,8 +171,7 @@ def _coverage_rows(found):
             check,
             dtype,
             len(groups[check, dtype]),
-            len(run),
-            sum(o.tier == "fused" for o in run),
+            *(sum(o.tier == tier for o in run) for tier in reversed(harness.TIERS)),
             sum(o.limit is None for o in run),
             sum(o.verdict == "pass" for o in run),
             f"{samples['pass']:,} of {samples.total():,}",
@@ -171,11 +191,15 @@ def write():
     results = {name: _result(name, found[name]) for name in sorted(harness.ENTRIES) if not is_left_out(name)}
     tally = Counter(results.values())
     passing = [name for name, result in results.items() if result.startswith("pass")]
-    passed, sampled = len(passing), sum(bool(_limit(name, found[name])) for name in passing)
+    passed = len(passing)
+    verdicts = sum((Counter(o.counts) for outcomes in found.values() for o in outcomes.values()), Counter())
     page = _PAGE.format(
         passed=passed,
-        complete=passed - sampled,
-        sampled=sampled,
+        complete=sum(not _limit(name, found[name]) for name in passing),
+        as_shipped=sum(all(o.tier == "fused" for o in _headline_outcomes(name, found[name])) for name in passing),
+        samples=verdicts.total(),
+        verdicts=", ".join(f"{count:,} `{verdict}`" for verdict, count in verdicts.most_common()),
+        quick_flags=harness.QUICK_FLAGS,
         total=len(results),
         rate=passed / len(results),
         left_out=len(harness.ENTRIES) - len(results),

@@ -16,6 +16,8 @@ from fnmatch import fnmatchcase
 from functools import cache
 
 AREAS = ("factories", "functional", "linalg", "math", "shapes")
+# Why facade lacks these entries. They count against it.
+MISSING = {"chalf": "XLA has no complex type of half precision"}
 
 
 @dataclass(frozen=True)
@@ -60,7 +62,7 @@ def differs(reason, **scope):
     return Rule("differs", reason, **scope)
 
 
-def rounding(reason="terms almost cancel, so what is left depends on how each was rounded", **scope):
+def rounding(reason="rounding, where terms almost cancel", **scope):
     """`differs`, but only for the samples on which the two libraries agree once both compute in float64."""
     return Rule("rounding", reason, **scope)
 

@@ -3,7 +3,7 @@
 import pytest
 import torch
 
-from tests.parity import harness, translate
+from tests.parity import harness, rules, translate
 from tests.parity.rules import is_left_out
 
 SAMPLES = 1
@@ -30,3 +30,12 @@ def test_entry_agrees_with_pytorch(name):
 def test_the_harness_notices_a_wrong_operator(monkeypatch, check, impostor):
     monkeypatch.setattr(translate, "operator_of", lambda entry, lib: entry.op if lib is torch else impostor)
     assert harness.worst(harness.run_entry("exp", [("float32", check)], "host")) == "wrong"
+
+
+@pytest.mark.parametrize(
+    ("impostor", "verdict"), [(lambda x: x.exp() + 1e5 - 1e5, "differs"), (lambda x: x.exp() * 1.001, "wrong")]
+)
+def test_a_rounding_rule_excuses_only_rounding(monkeypatch, impostor, verdict):
+    monkeypatch.setattr(translate, "operator_of", lambda entry, lib: entry.op if lib is torch else impostor)
+    monkeypatch.setattr(harness, "rules_for", lambda name: [rules.rounding()])
+    assert harness.worst(harness.run_entry("exp", [("float32", "values")], "host")) == verdict

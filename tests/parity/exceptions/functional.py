@@ -11,7 +11,10 @@ def _drops(by_default):
 
 RULES = {
     "native_layer_norm": rounding(checks=["grad"], dtypes=["float32"]),
-    "nn.functional.normalize": rounding(checks=["grad"], dtypes=["bfloat16"]),
+    **{
+        f"nn.functional.{name}": rounding(checks=["grad"], dtypes=["bfloat16"])
+        for name in ("bilinear", "normalize", "triplet_margin*")
+    },
     "nn.functional.linear_cross_entropy*": rounding(dtypes=["bfloat16"]),
     "nn.functional.linear_cross_entropy.chunked": differs(
         "PyTorch's chunked form gives zeros for its second derivative, and facade the true one", checks=["gradgrad"]
