@@ -250,7 +250,7 @@ def column_stack(tensors: Sequence[Tensor], *, out: Any = None) -> Tensor:
     """Join tensors along their second dimension, with vectors as columns."""
 def combinations(input: Tensor, r: int = 2, with_replacement: bool = False) -> Tensor:
     """A row for each way to choose `r` elements of a vector, in their order."""
-def complex(real: Tensor, imag: Tensor, *, out: Any = None) -> Tensor:
+def complex(real: Tensor, imag: Tensor, *, out: Tensor | None = None) -> Tensor:
     """The complex numbers with these parts."""
 def concat(tensors: Sequence[Tensor], dim: int = 0, *, out: Any = None) -> Tensor:
     """Join tensors along an existing dimension."""
@@ -314,8 +314,8 @@ def deg2rad(input: Tensor, *, out: Any = None) -> Tensor:
     """Convert degrees to radians."""
 def deg2rad_(input: Tensor) -> Tensor:
     """`deg2rad`, in place."""
-def det(A: Tensor, *, out: Any = None) -> Tensor:
-    """The determinant."""
+def det(input: Tensor, *, out: Any = None) -> Tensor:
+    """`linalg.det`."""
 def detach(input: Tensor) -> Tensor:
     """A tensor that shares this one's data but is not on the tape."""
 def detach_(input: Tensor) -> Tensor:
@@ -453,7 +453,7 @@ def full(size: Sequence[int], fill_value: Tensor | Number, *, dtype: dtype | Non
     """A tensor with every element equal to `fill_value`, whose kind decides the dtype."""
 def full_like(input: Tensor, fill_value: Tensor | Number, *, dtype: dtype | None = None, layout: Any = None, device: Any = None, pin_memory: bool | None = False, requires_grad: bool = False, memory_format: Any = None, out: Tensor | None = None) -> Tensor:
     """`full`, with the shape, dtype and device of `input`."""
-def gather(input: Tensor, dim: int, index: Tensor, *, sparse_grad: bool = False, out: Any = None) -> Tensor:
+def gather(input: Tensor, dim: int, index: Tensor, *, sparse_grad: bool = False, out: Tensor | None = None) -> Tensor:
     """For each element of `index`, the element of `input` in the same place, but at that position along `dim`."""
 def gcd(input: Tensor, other: Tensor, *, out: Any = None) -> Tensor:
     """The greatest common divisor of each pair of integers."""
@@ -540,8 +540,8 @@ def inner(input: Tensor, other: Tensor, *, out: Any = None) -> Tensor:
     """Sum products over the last dimension of each tensor. A 0-dim tensor just multiplies."""
 def instance_norm(input: Tensor, weight: Tensor | None, bias: Tensor | None, running_mean: Tensor | None, running_var: Tensor | None, training: bool, momentum: float, eps: float, cudnn_enabled: bool) -> Tensor:
     """The function of this name in `nn.functional`, with the weight and bias first."""
-def inverse(A: Tensor, *, out: Any = None) -> Tensor:
-    """The inverse of a square matrix."""
+def inverse(input: Tensor, *, out: Any = None) -> Tensor:
+    """`linalg.inv`."""
 def is_complex(input: Tensor) -> bool:
     """Whether the dtype is a complex one."""
 def is_conj(input: Tensor) -> bool:
@@ -704,7 +704,7 @@ def msort(input: Tensor, *, out: Any = None) -> Tensor:
     """The elements in order along the first dimension."""
 def mul(input: Tensor | Number, other: Tensor | Number, *, out: Any = None) -> Tensor:
     """Multiply elementwise."""
-def multinomial(input: Tensor, num_samples: int, replacement: bool = False, *, generator: Generator | None = None, out: Any = None) -> Tensor:
+def multinomial(input: Tensor, num_samples: int, replacement: bool = False, *, generator: Generator | None = None, out: Tensor | None = None) -> Tensor:
     """Draw indices with chances in proportion to the weights in each row."""
 def multiply(input: Tensor | Number, other: Tensor | Number, *, out: Any = None) -> Tensor:
     """Multiply elementwise."""
@@ -726,7 +726,7 @@ def nansum(input: Tensor, dim: Dims = None, keepdim: bool = False, *, dtype: dty
     """`sum`, leaving out NaN."""
 def narrow(input: Tensor, dim: int, start: int | Tensor, length: int) -> Tensor:
     """A view of `length` slices along `dim`, from `start`."""
-def narrow_copy(input: Tensor, dim: int, start: int | Tensor, length: int, *, out: Any = None) -> Tensor:
+def narrow_copy(input: Tensor, dim: int, start: int, length: int, *, out: Any = None) -> Tensor:
     """A copy of what `narrow` shows."""
 def native_batch_norm(input: Tensor, weight: Tensor | None, bias: Tensor | None, running_mean: Tensor | None, running_var: Tensor | None, training: bool, momentum: float, eps: float, *, out: Any = None) -> tuple[Tensor, Tensor, Tensor]:
     """`batch_norm`, with the batch's mean and reciprocal standard deviation. Unless training, those are empty."""
@@ -766,8 +766,8 @@ def ones(*sizes: Any, size: Sequence[int] | None = None, dtype: dtype | None = N
     """A tensor of ones."""
 def ones_like(input: Tensor, *, dtype: dtype | None = None, layout: Any = None, device: Any = None, pin_memory: bool | None = False, requires_grad: bool = False, memory_format: Any = None, out: Tensor | None = None) -> Tensor:
     """Ones with the shape, dtype and device of `input`."""
-def orgqr(input: Tensor, tau: Tensor, *, out: Any = None) -> Tensor:
-    """The first columns of the product of the reflectors from `geqrf`."""
+def orgqr(input: Tensor, input2: Tensor, *, out: Any = None) -> Tensor:
+    """`linalg.householder_product`."""
 def ormqr(input: Tensor, input2: Tensor, input3: Tensor, left: bool = True, transpose: bool = False, *, out: Any = None) -> Tensor:
     """Multiply `input3` by the `Q` of `geqrf`'s results `input` and `input2`, or by its adjoint."""
 def outer(input: Tensor, vec2: Tensor, *, out: Any = None) -> Tensor:
@@ -934,8 +934,8 @@ def slice_copy(input: Tensor, dim: int = 0, start: int | None = None, end: int |
     """A copy of what `slice` shows."""
 def slice_scatter(input: Tensor, src: Tensor, dim: int = 0, start: int | None = None, end: int | None = None, step: int = 1, *, out: Any = None) -> Tensor:
     """A copy with `src` in place of the slice `start:end:step` along `dim`."""
-def slogdet(A: Tensor, *, out: Any = None) -> Any:
-    """The determinant's sign, and the logarithm of its magnitude."""
+def slogdet(input: Tensor, *, out: Any = None) -> Any:
+    """`linalg.slogdet`."""
 def softmax(input: Tensor, dim: int, dtype: dtype | None = None, *, out: Any = None) -> Tensor:
     """Exponentiate, and scale so that the elements along `dim` add up to 1."""
 def sort(input: Tensor, dim: int = -1, descending: bool = False, *, stable: bool | None = False, out: Any = None) -> Any:
@@ -1074,8 +1074,12 @@ def vdot(input: Tensor, other: Tensor, *, out: Any = None) -> Tensor:
     """The dot product of two vectors, the first of them conjugated."""
 def view_as_complex(input: Tensor) -> Tensor:
     """A view that reads each pair along the last dimension as one complex number."""
+def view_as_complex_copy(input: Tensor, *, out: Any = None) -> Tensor:
+    """A copy of what `view_as_complex` shows."""
 def view_as_real(input: Tensor) -> Tensor:
     """A view with the real and imaginary parts along a new last dimension."""
+def view_as_real_copy(input: Tensor, *, out: Any = None) -> Tensor:
+    """A copy of what `view_as_real` shows."""
 def view_copy(self: Tensor, *sizes: Any, size: Sequence[int] | None = None, dtype: dtypes.dtype | None = None, out: Any = None) -> Tensor:
     """A copy of what `view` shows."""
 def vsplit(input: Tensor, sections: Cuts = None, *, indices: Sequence[int] | None = None) -> tuple[Tensor, ...]:

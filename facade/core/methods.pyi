@@ -8,6 +8,7 @@ from facade.autograd._passes import Hook
 from facade.autograd._passes import RemovableHandle
 from facade.core.kernels import Number
 from facade.core.tensor import Tensor
+from facade.functions.callbacks import Callable
 from facade.functions.casting import DeviceLike
 from facade.functions.casting import builtins
 from facade.functions.casting import memory_format
@@ -164,6 +165,8 @@ class TensorMethods:
         """The angle of each element, in radians: pi for a negative real number."""
     def any(self, dim: Dims = None, keepdim: _bool = False, *, out: Any = None) -> Tensor:
         """Whether some element along `dim` is not zero."""
+    def apply_(self, callable: Callable[[Any], Any]) -> Tensor:
+        """Replace each element with `callable(element)`."""
     def arccos(self, *, out: Any = None) -> Tensor:
         """The inverse cosine of each element."""
     def arccos_(self) -> Tensor:
@@ -370,7 +373,7 @@ class TensorMethods:
     def deg2rad_(self) -> Tensor:
         """`deg2rad`, in place."""
     def det(self, *, out: Any = None) -> Tensor:
-        """The determinant."""
+        """`linalg.det`."""
     def detach(self) -> Tensor:
         """A tensor that shares this one's data but is not on the tape."""
     def detach_(self) -> Tensor:
@@ -493,7 +496,7 @@ class TensorMethods:
         """`frac`, in place."""
     def frexp(self, *, out: Any = None) -> Any:
         """Split each element into a mantissa, of magnitude from 0.5 up to 1, and an exponent of two."""
-    def gather(self, dim: _int, index: Tensor, *, sparse_grad: _bool = False, out: Any = None) -> Tensor:
+    def gather(self, dim: _int, index: Tensor, *, sparse_grad: _bool = False, out: Tensor | None = None) -> Tensor:
         """For each element of `index`, the element of `input` in the same place, but at that position along `dim`."""
     def gcd(self, other: Tensor, *, out: Any = None) -> Tensor:
         """The greatest common divisor of each pair of integers."""
@@ -587,7 +590,7 @@ class TensorMethods:
     def int(self, memory_format: memory_format | None = None) -> Tensor:
         """This tensor as int32."""
     def inverse(self, *, out: Any = None) -> Tensor:
-        """The inverse of a square matrix."""
+        """`linalg.inv`."""
     def is_complex(self) -> _bool:
         """Whether the dtype is a complex one."""
     def is_conj(self) -> _bool:
@@ -758,6 +761,10 @@ class TensorMethods:
     @property
     def mT(self) -> Tensor:
         """A view with the last two dimensions swapped."""
+    def map2_(self, x: Tensor, y: Tensor, callable: Callable[[Any, Any, Any], Any]) -> Tensor:
+        """Replace each element with `callable` of it and of the same elements of `x` and `y`."""
+    def map_(self, other: Tensor, callable: Callable[[Any, Any], Any]) -> Tensor:
+        """Replace each element with `callable` of it and of the same element of `other`."""
     def masked_fill(self, mask: Tensor, value: Tensor | Number) -> Tensor:
         """Replace the elements where `mask` is true with `value`."""
     def masked_fill_(self, mask: Tensor, value: Tensor | Number) -> Tensor:
@@ -800,7 +807,7 @@ class TensorMethods:
         """Multiply elementwise."""
     def mul_(self, other: Tensor | Number) -> Tensor:
         """`mul`, in place."""
-    def multinomial(self, num_samples: _int, replacement: _bool = False, *, generator: Generator | None = None, out: Any = None) -> Tensor:
+    def multinomial(self, num_samples: _int, replacement: _bool = False, *, generator: Generator | None = None, out: Tensor | None = None) -> Tensor:
         """Draw indices with chances in proportion to the weights in each row."""
     def multiply(self, other: Tensor | Number, *, out: Any = None) -> Tensor:
         """Multiply elementwise."""
@@ -826,7 +833,7 @@ class TensorMethods:
         """`sum`, leaving out NaN."""
     def narrow(self, dim: _int, start: _int | Tensor, length: _int) -> Tensor:
         """A view of `length` slices along `dim`, from `start`."""
-    def narrow_copy(self, dim: _int, start: _int | Tensor, length: _int, *, out: Any = None) -> Tensor:
+    def narrow_copy(self, dim: _int, start: _int, length: _int, *, out: Any = None) -> Tensor:
         """A copy of what `narrow` shows."""
     @property
     def nbytes(self) -> _int:
@@ -881,8 +888,8 @@ class TensorMethods:
         """The number of elements."""
     def numpy(self, *, force: _bool = False) -> Any:
         """A copy of the elements as a NumPy array. `force` allows a tensor that requires gradients or is on a GPU."""
-    def orgqr(self, tau: Tensor, *, out: Any = None) -> Tensor:
-        """The first columns of the product of the reflectors from `geqrf`."""
+    def orgqr(self, input2: Tensor, *, out: Any = None) -> Tensor:
+        """`linalg.householder_product`."""
     def ormqr(self, input2: Tensor, input3: Tensor, left: _bool = True, transpose: _bool = False, *, out: Any = None) -> Tensor:
         """Multiply `input3` by the `Q` of `geqrf`'s results `input` and `input2`, or by its adjoint."""
     def outer(self, vec2: Tensor, *, out: Any = None) -> Tensor:
@@ -1031,7 +1038,7 @@ class TensorMethods:
     def slice_scatter(self, src: Tensor, dim: _int = 0, start: _int | None = None, end: _int | None = None, step: _int = 1, *, out: Any = None) -> Tensor:
         """A copy with `src` in place of the slice `start:end:step` along `dim`."""
     def slogdet(self, *, out: Any = None) -> Any:
-        """The determinant's sign, and the logarithm of its magnitude."""
+        """`linalg.slogdet`."""
     def softmax(self, dim: _int, dtype: dtype | None = None, *, out: Any = None) -> Tensor:
         """Exponentiate, and scale so that the elements along `dim` add up to 1."""
     def sort(self, dim: _int = -1, descending: _bool = False, *, stable: _bool | None = False, out: Any = None) -> Any:

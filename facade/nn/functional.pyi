@@ -112,6 +112,8 @@ def grid_sample(input: Tensor, grid: Tensor, mode: str = 'bilinear', padding_mod
     """Read images or volumes at the points in `grid`, whose coordinates run from -1 to 1, with x first."""
 def group_norm(input: Tensor, num_groups: int, weight: Tensor | None = None, bias: Tensor | None = None, eps: float = 1e-05) -> Tensor:
     """Normalise each sample's channels in `num_groups` groups, then scale and shift each channel."""
+def grouped_mm(mat_a: Tensor, mat_b: Tensor, *, offs: Tensor | None = None, bias: Tensor | None = None, out_dtype: dtype | None = None) -> Tensor:
+    """One matrix product for each group. Each costs as much as a product with the whole of a 2-D operand."""
 def gumbel_softmax(logits: Tensor, tau: float = 1, hard: bool = False, eps: float = 1e-10, dim: int = -1) -> Tensor:
     """A differentiable draw from the categories. With `hard` it is one-hot, but keeps the soft draw's gradient."""
 def hardshrink(input: Tensor, lambd: Tensor | Number = 0.5, *, out: Any = None) -> Tensor:
