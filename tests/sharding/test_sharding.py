@@ -33,7 +33,8 @@ def test_with_only_a_cpu_data_parallel_just_calls_its_module():
 
 @cache
 def example_losses(way):
-    command = [sys.executable, "-m", "facade", "examples/parallel_gpt.py", way, "--steps=20"]
+    runner = ["facade.distributed.run", "--nproc-per-node=2"] if way == "ddp" else ["facade"]
+    command = [sys.executable, "-m", *runner, "examples/parallel_gpt.py", way, "--steps=20"]
     environment = os.environ | {"JAX_NUM_CPU_DEVICES": "4", "JAX_PLATFORMS": "cpu"}
     run = subprocess.run(command, cwd=Path(__file__).parents[2], env=environment, capture_output=True, text=True)
     assert run.returncode == 0 and "Warning" not in run.stderr, run.stderr
@@ -41,7 +42,7 @@ def example_losses(way):
 
 
 @pytest.mark.slow
-@pytest.mark.parametrize("way", ["data", "DataParallel", "fully-sharded", "tensor", "both"])
+@pytest.mark.parametrize("way", ["data", "DataParallel", "fully-sharded", "tensor", "both", "ddp"])
 def test_the_example_learns_the_same_in_each_way(way):
     before, after = example_losses(way)
     assert after < 0.8 * before and [before, after] == pytest.approx(example_losses("one"), abs=2e-3)
