@@ -1,7 +1,11 @@
 PYTHON ?= python3
 VENV ?= .venv
 BIN := $(VENV)/bin
+
 DEVICE ?= cpu
+# JAX's support for the accelerator that DEVICE names, if any.
+JAX_EXTRA := $(if $(filter cuda%,$(DEVICE)),cuda13,$(if $(filter tpu%,$(DEVICE)),tpu))
+SUPPORT := $(JAX_EXTRA:%=$(VENV)/jax-%)
 
 # The legs of `make matrix`. JAX 0.11 and later need Python 3.12 or later.
 PYTHON_OLD ?= python3.11
@@ -18,8 +22,8 @@ demo: $(VENV)/installed-demo
 notebook: $(VENV)/installed-notebook
 	$(BIN)/python -m jupyterlab notebooks $(ARGS)
 
-test: $(VENV)/installed-test
-	$(BIN)/python -m pytest -q -n 2 $(ARGS)
+test: $(VENV)/installed-test $(SUPPORT)
+	FACADE_TEST_DEVICE=$(DEVICE) $(BIN)/python -m pytest -q -n $(if $(filter tpu%,$(DEVICE)),0,2) $(ARGS)
 
 test-slow: $(VENV)/installed-test $(VENV)/installed-examples $(VENV)/installed-pretrained
 	$(BIN)/python -m pytest -q -m slow
@@ -39,10 +43,10 @@ lint: $(VENV)/installed-test
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
 
-bench: $(VENV)/installed-test
+bench: $(VENV)/installed-test $(SUPPORT)
 	$(BIN)/python -m benchmarks.steps --device $(DEVICE) $(ARGS)
 
-bench-scaling: $(VENV)/installed-test
+bench-scaling: $(VENV)/installed-test $(SUPPORT)
 	$(BIN)/python -m benchmarks.scaling --device $(DEVICE) $(ARGS)
 
 bench-memory bench-irregular: bench-%: $(VENV)/installed-test
@@ -62,4 +66,8 @@ $(BIN)/python:
 
 $(VENV)/installed-%: pyproject.toml | $(BIN)/python
 	$(BIN)/python -m pip install --quiet --editable ".[$*]"
+	touch $@
+
+$(VENV)/jax-%: | $(VENV)/installed-test
+	$(BIN)/python -m pip install --quiet "jax[$*]"
 	touch $@

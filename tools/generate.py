@@ -13,6 +13,7 @@ from typing import Any
 import facade
 from facade.core import declare, kernels
 from facade.core.declare import Place, Published
+from tools.reexports import REEXPORTING, reexport_stub
 
 ROOT = Path(__file__).resolve().parent.parent
 NOTICE = "Generated from the operator declarations by `make generate`. Do not edit."
@@ -143,6 +144,9 @@ def generated_files() -> dict[Path, str]:
     files = {ROOT / path: stub_text(place) for place, path in STUBS.items()}
     types = "".join(f"{name}: type[tuple[Any, ...]]\n" for name in facade.return_types.__all__)
     files[ROOT / "facade/return_types.pyi"] = f"# {NOTICE}\nfrom typing import Any\n\n{types}"
+    for package in REEXPORTING:
+        text = reexport_stub(package)
+        files[Path(inspect.getfile(sys.modules[package])).resolve().with_suffix(".pyi")] = f"# {NOTICE}\n{text}"
     files[ROOT / "docs/reference.md"] = "\n".join(reference_lines()) + "\n"
     return files
 

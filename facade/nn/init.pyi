@@ -1,0 +1,27 @@
+# Generated from the operator declarations by `make generate`. Do not edit.
+from facade.modules.init import calculate_gain as calculate_gain
+from facade.modules.init import constant as constant
+from facade.modules.init import constant_ as constant_
+from facade.modules.init import dirac as dirac
+from facade.modules.init import dirac_ as dirac_
+from facade.modules.init import eye as eye
+from facade.modules.init import eye_ as eye_
+from facade.modules.init import kaiming_normal as kaiming_normal
+from facade.modules.init import kaiming_normal_ as kaiming_normal_
+from facade.modules.init import kaiming_uniform as kaiming_uniform
+from facade.modules.init import kaiming_uniform_ as kaiming_uniform_
+from facade.modules.init import normal as normal
+from facade.modules.init import normal_ as normal_
+from facade.modules.init import ones_ as ones_
+from facade.modules.init import orthogonal as orthogonal
+from facade.modules.init import orthogonal_ as orthogonal_
+from facade.modules.init import sparse as sparse
+from facade.modules.init import sparse_ as sparse_
+from facade.modules.init import trunc_normal_ as trunc_normal_
+from facade.modules.init import uniform as uniform
+from facade.modules.init import uniform_ as uniform_
+from facade.modules.init import xavier_normal as xavier_normal
+from facade.modules.init import xavier_normal_ as xavier_normal_
+from facade.modules.init import xavier_uniform as xavier_uniform
+from facade.modules.init import xavier_uniform_ as xavier_uniform_
+from facade.modules.init import zeros_ as zeros_
