@@ -14,7 +14,7 @@ MATRIX ?= .venv-matrix
 LEGS := matrix-0.10.2 matrix-0.11.2 matrix-newest
 
 .PHONY: demo notebook test test-slow test-install matrix $(LEGS) lint bench bench-memory bench-irregular parity
-.PHONY: bench-scaling generate render-notebooks
+.PHONY: bench-scaling bench-startup generate render-notebooks
 
 demo: $(VENV)/installed-demo
 	$(BIN)/python examples/digits.py
@@ -49,7 +49,7 @@ bench: $(VENV)/installed-test $(SUPPORT)
 bench-scaling: $(VENV)/installed-test $(SUPPORT)
 	$(BIN)/python -m benchmarks.scaling --device $(DEVICE) $(ARGS)
 
-bench-memory bench-irregular: bench-%: $(VENV)/installed-test
+bench-memory bench-irregular bench-startup: bench-%: $(VENV)/installed-test
 	$(BIN)/python -m benchmarks.$*
 
 parity: $(VENV)/installed-test

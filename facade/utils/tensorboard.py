@@ -25,7 +25,7 @@ def _import_tensorboardx() -> Any:
     try:
         import tensorboardX
     except ImportError as error:
-        raise ImportError('SummaryWriter needs another package: pip install "facade-autograd[tensorboard]"') from error
+        raise ImportError("SummaryWriter needs another package: pip install tensorboardX pillow") from error
     finally:
         if hide_torch:
             del sys.modules["torch"]
