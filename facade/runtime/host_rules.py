@@ -7,11 +7,14 @@ from __future__ import annotations
 
 import math
 from collections.abc import Callable
-from functools import cache
+from functools import cache, partial
 from typing import Any
 
+import jax
 import numpy as np
 from jax import lax
+
+from facade.runtime import cipher, devices, xla
 
 Function = Callable[..., Any]
 Rule = Callable[[Any], Function]
@@ -52,6 +55,28 @@ def _error_function(equation: Any) -> Function:
         gap = x - near
         series = gap * (1 - gap * (near - gap * (near * near * (2 / 3) - 1 / 3)))
         return (values.take(index, mode="clip") + slopes.take(index, mode="clip") * series).astype(np.float32)
+
+    return function
+
+
+_CHUNK = 4096
+
+
+@cache
+def _erf_inv_program(dtype: np.dtype[Any]) -> Function:
+    return xla.compile_for(devices.commitment("cpu"), lax.erf_inv, [jax.ShapeDtypeStruct((_CHUNK,), dtype)])
+
+
+def _erf_inv(equation: Any) -> Function:
+    """Normal draws use it, and a seed must give the same bits in every tier. So one XLA program serves every shape."""
+    if not devices.xla_is_usable():
+        raise Unsupported
+
+    def function(x: Any) -> Any:
+        chunks = np.zeros((-(-x.size // _CHUNK), _CHUNK), x.dtype)
+        chunks.ravel()[: x.size] = x.ravel()
+        results = np.array([*map(_erf_inv_program(x.dtype), chunks)], x.dtype)
+        return results.ravel()[: x.size].reshape(x.shape).copy()
 
     return function
 
@@ -195,14 +220,14 @@ def _slice(equation: Any) -> Function:
 
 def _window(shape: Any, sizes: Any) -> Function:
     """A function from start indices to the window of that size, shifted to lie inside the array as XLA shifts it."""
-    partial = [
+    narrowed = [
         (axis, size, full - size) for axis, (full, size) in enumerate(zip(shape, sizes, strict=True)) if size < full
     ]
     whole = [slice(None)] * len(shape)
 
     def window(starts: Any) -> tuple[slice, ...]:
         parts = whole.copy()
-        for axis, size, last in partial:
+        for axis, size, last in narrowed:
             start = int(starts[axis])
             start = 0 if start < 0 else last if start > last else start
             parts[axis] = slice(start, start + size)
@@ -395,7 +420,6 @@ _RENAMED: dict[str, Function] = {
 
 ELEMENTWISE = frozenset({*_SAME_NAME.split(), *_RENAMED, "div", "select_n"})
 
-# `erf_inv` is left out on purpose. Normal draws use it, and a seed must give the same bits in every tier.
 RULES: dict[str, Rule] = {
     **{name: _direct(getattr(np, name)) for name in _SAME_NAME.split()},
     **{name: _direct(function) for name, function in _RENAMED.items()},
@@ -414,7 +438,9 @@ RULES: dict[str, Rule] = {
     "dynamic_slice": _dynamic_slice,
     "dynamic_update_slice": _dynamic_update_slice,
     "erf": _error_function,
+    "erf_inv": _erf_inv,
     "erfc": _error_function,
+    "facade_draw": lambda equation: partial(cipher.draw, **equation.params, xp=np),
     "gather": _gather,
     "integer_pow": _integer_pow,
     "iota": _iota,

@@ -13,9 +13,9 @@ from typing import Any, NamedTuple
 
 import jax
 import jax.numpy as jnp
-import numpy as np
 from jax import Array, lax
 
+from facade.runtime.cipher import draw_p
 from facade.runtime.pending import current, lock
 from facade.runtime.values import Shape
 
@@ -53,20 +53,6 @@ def _mix(x: int) -> int:
     return x ^ (x >> 31)
 
 
-def threefry(key: tuple[Array, Array], x: Array, y: Array) -> tuple[Array, Array]:
-    """The Threefry-2x32 cipher. `jax.random` runs it as a loop on the CPU; written out, it fuses and is far faster."""
-    word = np.uint32
-    keys = (*key, key[0] ^ key[1] ^ word(0x1BD11BDA))
-    x, y = lax.add(x, keys[0]), lax.add(y, keys[1])
-    for group in range(1, 6):
-        for turn in (13, 15, 26, 6) if group % 2 else (17, 29, 16, 24):
-            x = lax.add(x, y)
-            turned = lax.bitwise_or(lax.shift_left(y, word(turn)), lax.shift_right_logical(y, word(32 - turn)))
-            y = lax.bitwise_xor(turned, x)
-        x, y = lax.add(x, keys[group % 3]), lax.add(y, lax.add(keys[(group + 1) % 3], word(group)))
-    return x, y
-
-
 class Key(NamedTuple):
     """One draw's source of randomness, as a kernel sees it. Use it once, or once for each `lane`."""
 
@@ -78,8 +64,7 @@ class Key(NamedTuple):
         count = math.prod(shape)
         if count > _WORD:
             raise RuntimeError(f"one random draw can have at most {_WORD} elements, but this has {count}")
-        key = (self.high.astype(jnp.uint32), self.low.astype(jnp.uint32))
-        x, y = threefry(key, lax.iota(jnp.uint32, count).reshape(shape), jnp.full(shape, lane, jnp.uint32))
+        x, y = draw_p.bind(self.high.astype(jnp.uint32), self.low.astype(jnp.uint32), shape=tuple(shape), lane=lane)
         return (x.astype(jnp.uint64) << 32) | y.astype(jnp.uint64) if wide else x ^ y
 
     def uniform(self, shape: Shape, dtype: Any, lane: int = 0) -> Array:

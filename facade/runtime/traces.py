@@ -108,7 +108,10 @@ class Trace(Recorder):
             steps.append((call, tuple(numbering[operand] for operand in operands)))
             numbers += entries[slot][1]
             numbering.update({slot + offset: len(numbering) + offset for offset in range(len(call.results))})
-        writes = [(numbering[new], numbering[old]) for new, old in self.writes if {new, old} <= numbering.keys()]
+        replaced: dict[int, int] = {}
+        for new, old in self.writes:  # A value that is overwritten before anything uses it drops out of the chain.
+            replaced[new] = old if old in numbering else replaced.get(old, -1)
+        writes = [(numbering[new], numbering[old]) for new, old in replaced.items() if {new, old} <= numbering.keys()]
         specs = tuple(entries[slot][0] for slot in inputs)
         piece = Piece(specs, tuple(steps), tuple(numbering[slot] for slot in wanted), tuple(writes))
         return piece, [entries[slot][1] for slot in inputs], tuple(numbers)

@@ -8,6 +8,7 @@ computation as one operator, and does the same to the real tensors.
 from __future__ import annotations
 
 from collections.abc import Callable, Sequence
+from operator import attrgetter
 from typing import Any, NamedTuple
 
 from facade.core.dispatch import on_tape
@@ -17,11 +18,13 @@ from facade.core.tensor import Cell, Tensor, wrap
 from facade.core.views import point_at
 from facade.core.writes import store, write
 from facade.modules.module import Module
+from facade.runtime.recording import takes_routines
 from facade.runtime.traces import TraceError
 from facade.runtime.values import Value
 from facade.tracing import trees
 from facade.tracing.lifting import Binding, Lift, TapedTrace
 from facade.tracing.optimizers import OptimizerWatch
+from facade.tracing.steps import Step
 from facade.tracing.surroundings import Surroundings
 
 
@@ -50,9 +53,9 @@ def _mark_stale(tensor: Tensor) -> None:
         tensor._view.version = -1
 
 
-def _form(tensor: Tensor) -> tuple[Any, ...]:
-    """What must stay the same about a tensor in the surroundings."""
-    return tensor._cell.value.spec, tensor._view, tensor._requires_grad
+# What must stay the same about a tensor in the surroundings.
+_form = attrgetter("_cell.value.spec", "_view", "_requires_grad")
+_cell_value = attrgetter("_cell.value")
 
 
 class Replay:
@@ -192,30 +195,53 @@ class Replay:
         if not lift.exits:
             trace.clear()
 
+        # Most effects of a training step are plain stores, which are done together.
+        numbered = iter(range(self.result_count, self._lasting))
+        effects = [
+            (action, number, -1 if action == "clear grad" else next(numbered)) for action, number in self._effects
+        ]
+        plain = {effect for effect in effects if effect[0] == "store" and effect[1] >= self._argument_count}
+        self._stores = [(tensors[effect[1]], effect[2]) for effect in effects if effect in plain]
+        self._other_effects = [effect for effect in effects if effect not in plain]
+        self._step: Step | None = None
+        if self.steps_an_optimizer and not lift.exits and max(lift.piece.outputs, default=-1) >= len(lift.sources):
+            self._step = Step(lift.piece, lift.positions)
+        places = {p: n for n, p in enumerate((*self._placeholders, *(p for _, p in self._grad_placeholders)))}
+        self._constants = [source for source in lift.sources if source not in places]
+        places |= {source: n for n, source in enumerate(self._constants, len(tensors) + len(self._grad_placeholders))}
+        self._source_places = [places[source] for source in lift.sources]
+
     def fits(self, arguments: Sequence[Tensor]) -> bool:
         """Whether calling the function now, with arguments of the same signature, would do the same."""
         tensors = [*arguments, *self._around]
+        for one, other in self._twins:
+            if tensors[one]._cell.value is not tensors[other]._cell.value:
+                return False
         return (
             self._guard.holds()
             and [*map(_form, self._around)] == self._forms
             and (self._had_grads is None or [tensor._grad is not None for tensor in tensors] == self._had_grads)
-            and all(tensors[one]._cell.value is tensors[other]._cell.value for one, other in self._twins)
-            and all(arguments[number] is tensor for number, tensor in self._pinned.items())
+            and (not self._pinned or all(arguments[number] is tensor for number, tensor in self._pinned.items()))
             and self._watch.holds()
         )
 
     def compute(self, arguments: Sequence[Tensor], fused: bool) -> tuple[list[Value], list[Edge | None]]:
         """Record the computation, without its effects. Gives the value and the edge of each output."""
         tensors, lift = [*arguments, *self._around], self._lift
-        values = [*map(Tensor._value, arguments), *[tensor._cell.value for tensor in self._around]]
-        bound = dict(zip(self._placeholders, values, strict=True))
-        for number, placeholder in self._grad_placeholders:
-            bound[placeholder] = tensors[number]._grad._value()  # type: ignore[union-attr]
+        values = [*map(Tensor._value, arguments), *map(_cell_value, self._around)]
+        for number, _ in self._grad_placeholders:
+            values.append(tensors[number]._grad._value())  # type: ignore[union-attr]
         keys = {key: stream.take() for key, stream in self._trace.draws.items()}
-        binding = Binding(bound, {edge: edge_of(tensors[number]) for number, edge in self._edges}, keys, fused=fused)
         numbers = lift.numbers_with(keys)
         for position, group in self._rates:
-            numbers[position] = group["lr"]
+            numbers[position] = float(group["lr"])
+        self._writes_are_noted = self._step is not None and fused and takes_routines()
+        if self._step is not None and self._writes_are_noted:
+            values += self._constants
+            results = self._step.record([*map(values.__getitem__, self._source_places)], numbers)
+            return results, [None] * len(results)
+        bound = dict(zip((*self._placeholders, *(p for _, p in self._grad_placeholders)), values, strict=True))
+        binding = Binding(bound, {edge: edge_of(tensors[number]) for number, edge in self._edges}, keys, fused=fused)
         return lift.values(binding, numbers), lift.edges(binding)
 
     def give_back_draws(self) -> None:
@@ -224,15 +250,22 @@ class Replay:
 
     def finish(self, arguments: Sequence[Tensor], values: list[Value], edges: list[Edge | None]) -> Any:
         """Apply the effects of a computation, and give the function's result."""
-        tensors, outputs = [*arguments, *self._around], zip(values, edges, strict=True)
-        leaves = [on_tape(*next(outputs)) if leaf is Tensor else leaf for leaf in self._leaves]
-        for action, number in self._effects:
+        tensors, results = [*arguments, *self._around], map(on_tape, values, edges)
+        leaves = [next(results) if leaf is Tensor else leaf for leaf in self._leaves]
+        for tensor, position in self._stores:
+            cell = tensor._cell
+            if self._writes_are_noted:
+                cell.value = values[position]
+                cell.version += 1
+            else:
+                store(cell, values[position])
+        for action, number, position in self._other_effects:
             tensor = tensors[number]
             if action == "clear grad":
                 tensor._grad = None
                 continue
-            value, edge = next(outputs)
-            if action == "store" and (number >= self._argument_count or tensor._view is None):
+            value, edge = values[position], edges[position]
+            if action == "store" and tensor._view is None:
                 store(tensor._cell, value)
             elif action == "set grad":
                 tensor._grad = on_tape(value, edge)

@@ -1,0 +1,56 @@
+"""The source of random bits, as a JAX primitive of its own.
+
+`jax.random` runs its cipher as a loop on the CPU. Written out, it fuses and is far faster, but is 120 operations long.
+As one primitive it is traced in no time, and is written out only when a program is compiled.
+"""
+
+from __future__ import annotations
+
+import math
+from typing import Any
+
+import jax.core
+import jax.numpy as jnp
+import numpy as np
+from jax import lax
+from jax.interpreters import batching, mlir
+
+from facade.runtime.values import Shape
+
+
+def threefry(key: tuple[Any, Any], x: Any, y: Any) -> list[Any]:
+    """The Threefry-2x32 cipher, on JAX's or NumPy's arrays of uint32."""
+    word = np.uint32
+    keys = (*key, key[0] ^ key[1] ^ word(0x1BD11BDA))
+    x, y = x + keys[0], y + keys[1]
+    for group in range(1, 6):
+        for turn in (13, 15, 26, 6) if group % 2 else (17, 29, 16, 24):
+            x = x + y
+            y = ((y << word(turn)) | (y >> word(32 - turn))) ^ x
+        x, y = x + keys[group % 3], y + (keys[(group + 1) % 3] + word(group))
+    return [x, y]
+
+
+def draw(high: Any, low: Any, *, shape: Shape, lane: int, xp: Any = jnp) -> list[Any]:
+    """Two words for each element of `shape`: the cipher of its position and `lane`. The key may be a batch of keys."""
+    high, low = (half.reshape(half.shape + (1,) * len(shape)) for half in (high, low))
+    positions = xp.arange(math.prod(shape), dtype=np.uint32).reshape(shape)
+    return threefry((high, low), positions, xp.full(shape, lane, np.uint32))
+
+
+def _result_types(high: Any, low: Any, *, shape: Shape, lane: int) -> list[Any]:
+    return [jax.core.ShapedArray((*high.shape, *shape), np.uint32)] * 2
+
+
+def _batched(key: Any, axes: Any, **options: Any) -> tuple[Any, list[int]]:
+    halves = [half if axis is None else jnp.moveaxis(half, axis, 0) for half, axis in zip(key, axes, strict=True)]
+    return draw_p.bind(*jnp.broadcast_arrays(*halves), **options), [0, 0]
+
+
+# This class is `jax.extend.core.Primitive`, whose module takes a tenth of a second to import.
+draw_p: Any = type(lax.add_p)("facade_draw")
+draw_p.multiple_results = True
+draw_p.def_impl(draw)
+draw_p.def_abstract_eval(_result_types)
+batching.primitive_batchers[draw_p] = _batched
+mlir.register_lowering(draw_p, mlir.lower_fun(draw, multiple_results=True))
