@@ -2,7 +2,9 @@
 
 from __future__ import annotations
 
+import os
 import random
+import sys
 import time
 import warnings
 from collections.abc import Callable, Iterator
@@ -81,10 +83,31 @@ def trees(lib: Any) -> Timings:
     yield "a tree RNN with a new tree at each step, after 50 steps", timed(train)
 
 
+def lengths(lib: Any) -> Timings:
+    model = models.gpt(lib, layers=2, width=64, heads=4, context=64, vocabulary=65)
+    optimizer, draw = lib.optim.Adam(model.parameters()), np.random.default_rng(0)
+    batches = [draw.integers(65, size=(2, 16, length)) for length in draw.permutation(range(20, 60))]
+
+    def epoch() -> None:
+        for x, y in batches:
+            optimizer.zero_grad()
+            loss = lib.nn.functional.cross_entropy(model(lib.from_numpy(x)), lib.from_numpy(y.ravel()))
+            loss.backward()
+            optimizer.step()
+            loss.item()
+
+    yield "a 2-layer transformer on batches of 40 lengths, first epoch", timed(epoch)
+    yield "the same, second epoch", timed(epoch)
+
+
+WORKLOADS = {workload.__name__: workload for workload in (generation, counting, preprocessing, trees, lengths)}
+
+
 def main() -> None:
+    os.environ["FACADE_CACHE_DIR"] = ""
     warnings.simplefilter("ignore", facade.RecompileWarning)
     print("| workload | facade (s) | PyTorch (s) | ratio |\n|---|---|---|---|")
-    for workload in (generation, counting, preprocessing, trees):
+    for workload in map(WORKLOADS.__getitem__, sys.argv[1:] or WORKLOADS):
         for (name, ours), (_, theirs) in zip(workload(facade), workload(torch), strict=True):
             print(f"| {name} | {ours:.2f} | {theirs:.2f} | {ours / theirs:.1f}× |", flush=True)
 

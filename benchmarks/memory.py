@@ -1,26 +1,33 @@
-"""Peak memory of a loop that must not grow, and of the two ways to trade time for memory, each in a new process."""
+"""Peak memory, each in a new process: of GPT-2, of a loop that must not grow, and of ways to trade time for it."""
 
 from __future__ import annotations
 
-import multiprocessing
-import resource
-import sys
 from collections.abc import Callable
-from concurrent.futures import ProcessPoolExecutor
-from functools import partial
+from functools import cache, partial
+from importlib import import_module
 
-import facade
-from facade import nn
-from facade.utils.checkpoint import checkpoint_sequential
+from benchmarks.measuring import in_new_process, peak_megabytes, table_head, table_row
+from benchmarks.workloads import GPT2_SMALL
 
 LAYERS, WIDTH, BATCH = 32, 128, 65_536
 
 
-def peak_megabytes() -> float:
-    return resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / (2**20 if sys.platform == "darwin" else 2**10)
+def gpt2(library: str, batch: int, length: int) -> float:
+    torch, workload = import_module(library), GPT2_SMALL._replace(input_shape=(batch, length))
+    model = workload.build(torch)
+    optimizer = torch.optim.AdamW(model.parameters(), lr=1e-4)
+    for x, y in workload.batches(3):
+        optimizer.zero_grad()
+        loss = torch.nn.functional.cross_entropy(model(torch.from_numpy(x)), torch.from_numpy(y))
+        loss.backward()
+        optimizer.step()
+        loss.item()
+    return peak_megabytes()
 
 
 def unread_accumulator(steps: int) -> float:
+    import facade
+
     x, total = facade.ones(64), facade.zeros(())
     for step in range(steps):
         total = total + (x * step).mean()
@@ -28,6 +35,10 @@ def unread_accumulator(steps: int) -> float:
 
 
 def training(parts: int = 1, segments: int = 1) -> float:
+    import facade
+    from facade import nn
+    from facade.utils.checkpoint import checkpoint_sequential
+
     model = nn.Sequential(*(nn.Sequential(nn.Linear(WIDTH, WIDTH), nn.Tanh()) for _ in range(LAYERS)))
     optimizer = facade.optim.SGD(model.parameters(), lr=0.01)
     for _ in range(3):
@@ -40,6 +51,13 @@ def training(parts: int = 1, segments: int = 1) -> float:
 
 
 COMPARISONS: dict[str, tuple[Callable[[], float], Callable[[], float]]] = {
+    **{
+        f"GPT-2 small with AdamW on {batch} × {length} tokens, against PyTorch": (
+            partial(gpt2, "facade", batch, length),
+            partial(gpt2, "torch", batch, length),
+        )
+        for batch, length in ((1, 128), (4, 256), (2, 1024))
+    },
     "100,000 unread steps, against 10,000": (partial(unread_accumulator, 100_000), partial(unread_accumulator, 10_000)),
     "gradient accumulation in 8 parts, against one batch": (partial(training, parts=8), training),
     "checkpointing in 8 segments, against none": (partial(training, segments=8), training),
@@ -47,13 +65,11 @@ COMPARISONS: dict[str, tuple[Callable[[], float], Callable[[], float]]] = {
 
 
 def main() -> None:
-    context = multiprocessing.get_context("spawn")
-    runs = list(dict.fromkeys(run for pair in COMPARISONS.values() for run in pair))
-    with ProcessPoolExecutor(1, context, max_tasks_per_child=1) as pool:
-        peaks = {run: pool.submit(run).result() for run in runs}
-    print("| loop | peak (MB) | baseline (MB) | ratio |\n|---|---|---|---|")
+    peak = cache(in_new_process)
+    print(table_head(["loop", "peak (MB)", "baseline (MB)", "ratio"]))
     for name, (run, baseline) in COMPARISONS.items():
-        print(f"| {name} | {peaks[run]:.0f} | {peaks[baseline]:.0f} | {peaks[run] / peaks[baseline]:.2f} |")
+        cells = f"{peak(run):.0f}", f"{peak(baseline):.0f}", f"{peak(run) / peak(baseline):.2f}"
+        print(table_row([name, *cells]), flush=True)
 
 
 if __name__ == "__main__":

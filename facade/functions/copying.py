@@ -19,7 +19,9 @@ from facade.runtime.values import from_host
 
 
 def cast(array: Array, dtype: Any) -> Array:
-    """`astype`, dropping an imaginary part without a warning."""
+    """`astype`, dropping an imaginary part without a warning. A float that overflows a narrow integer wraps."""
+    if jnp.issubdtype(array.dtype, jnp.floating) and jnp.issubdtype(dtype, jnp.integer) and jnp.iinfo(dtype).bits < 32:
+        array = array.astype(jnp.int32)
     drops_imaginary = jnp.iscomplexobj(array) and not jnp.issubdtype(dtype, jnp.complexfloating) and dtype != jnp.bool_
     return (array.real if drops_imaginary else array).astype(dtype)
 

@@ -23,24 +23,26 @@ _kept = 1 << 20
 
 
 @cache
-def _mallopt() -> Any:
+def _glibc() -> Any:
     tuned = any(name.startswith("MALLOC_") for name in os.environ) or "malloc" in os.environ.get("GLIBC_TUNABLES", "")
-    return None if tuned or platform.libc_ver()[0] != "glibc" else ctypes.CDLL(None).mallopt
+    return None if tuned or platform.libc_ver()[0] != "glibc" else ctypes.CDLL(None)
 
 
 def share_one_heap() -> None:
     """Call before XLA starts its threads. A thread's own heap cannot keep a block of more than 64 MB."""
-    if _mallopt() is not None and (os.cpu_count() or 1) <= MAX_CORES_FOR_ONE_HEAP:
-        _mallopt()(_ARENA_MAX, 1)
+    if _glibc() is not None and (os.cpu_count() or 1) <= MAX_CORES_FOR_ONE_HEAP:
+        _glibc().mallopt(_ARENA_MAX, 1)
 
 
 def keep_room_for(executable: Any) -> None:
-    """Have the allocator keep enough freed memory for one launch of a CPU program."""
+    """Have the allocator keep enough freed memory for one launch of a CPU program that was just compiled."""
     global _kept
-    usage = executable.memory_analysis()
+    usage, glibc = executable.memory_analysis(), _glibc()
     needed = usage.temp_size_in_bytes + usage.output_size_in_bytes - usage.alias_size_in_bytes
-    if _kept < needed <= MAX_KEPT_BYTES and _mallopt() is not None:
-        _kept = needed
-        block = max(needed + (1 << 20), _LARGEST_DEFAULT)
-        _mallopt()(_MMAP_THRESHOLD, block)
-        _mallopt()(_TRIM_THRESHOLD, 2 * block)
+    if needed > _kept and glibc is not None:
+        glibc.malloc_trim(0)  # The compiler leaves hundreds of megabytes of freed memory behind.
+        if needed <= MAX_KEPT_BYTES:
+            _kept = needed
+            block = max(needed + (1 << 20), _LARGEST_DEFAULT)
+            glibc.mallopt(_MMAP_THRESHOLD, block)
+            glibc.mallopt(_TRIM_THRESHOLD, 2 * block)

@@ -12,7 +12,9 @@ over numbered registers, where each `f` is a primitive's rule. For `relu`, the s
 
 from __future__ import annotations
 
+import math
 from collections.abc import Callable, Sequence
+from contextlib import suppress
 from functools import lru_cache
 from types import CodeType
 from typing import Any, NamedTuple
@@ -26,8 +28,9 @@ from facade.runtime.values import HostArray
 
 Function = Callable[..., list[HostArray]]
 
-_ONLY_MOVE = """broadcast_in_dim concatenate copy dynamic_slice dynamic_update_slice gather reshape rev select_n slice
-    split squeeze stack transpose unstack""".split()
+_ONLY_MOVE = """broadcast_in_dim concatenate dynamic_slice dynamic_update_slice gather reshape rev select_n slice
+    split squeeze stack tile transpose unstack""".split()
+_ALSO_COMPLEX = "add add_any complex conj fft imag neg pad real reduce_sum sub".split()
 _IDENTITIES = ("copy", "optimization_barrier", "stop_gradient")
 # These look at only part of their first operand, or at worst copy it, so its size does not matter.
 _SPARSE = ("dynamic_slice", "dynamic_update_slice", "gather", "slice")
@@ -83,11 +86,13 @@ class Listing:
 
     def largest_array(self) -> int:
         """The number of elements in the largest array that NumPy would have to work through."""
-        registers = []
+        sizes = [0]
         for equation, sources, targets in self._lines:
             name = equation.primitive.name
-            registers += sources[name in _SPARSE :] + ([] if name == "dynamic_update_slice" else targets)
-        return max((getattr(self._avals[register], "size", 0) for register in registers), default=0)
+            registers = sources[name in _SPARSE :] + ([] if name == "dynamic_update_slice" else targets)
+            sizes += (getattr(self._avals[register], "size", 0) for register in registers)
+            sizes.append(sizes[-1] * _window_size(equation))
+        return max(sizes)
 
     def on_numpy(self, in_place: bool = False) -> Function | None:
         """A function that does what the jaxpr does, or None if it uses something that has no rule.
@@ -107,11 +112,11 @@ class Listing:
                 return None
             several = equation.primitive.multiple_results
             if not several and self._avals[targets[0]].size <= _KEPT_ELEMENTS and constants.keys() >= set(sources):
-                with np.errstate(all="ignore"):
+                with np.errstate(all="ignore"), suppress(Unsupported):
                     constants[targets[0]] = np.asarray(rule(*map(constants.get, sources)))
-            else:
-                scope[f"f{targets[0]}"] = rule
-                body.append(f"{_names(targets)}{',' * several} = f{targets[0]}({_names(sources)})")
+                    continue
+            scope[f"f{targets[0]}"] = rule
+            body.append(f"{_names(targets)}{',' * several} = f{targets[0]}({_names(sources)})")
         scope |= {f"r{register}": content for register, content in constants.items()}
         scope |= {f"t{register}": self._avals[register].dtype for register in self._outputs}
         body.append(f"return [{', '.join(f'asarray(r{register}, t{register})' for register in self._outputs)}]")
@@ -148,6 +153,14 @@ def _needed(lines: list[_Line], outputs: list[int]) -> list[_Line]:
     return kept[::-1]
 
 
+def _window_size(equation: Any) -> int:
+    """About how many elements a convolution or a pool copies for each element of its result."""
+    if equation.primitive.name != "conv_general_dilated":
+        return math.prod(equation.params.get("window_dimensions", ()))
+    kernel, order = equation.invars[1].aval, equation.params["dimension_numbers"].rhs_spec
+    return int(kernel.size * equation.params["feature_group_count"] // max(kernel.shape[order[0]], 1) ** 2)
+
+
 def _keeps_dtype(equation: Any) -> bool:
     return bool(equation.invars[0].aval.dtype == equation.outvars[0].aval.dtype)
 
@@ -170,12 +183,14 @@ def _rule_for(equation: Any) -> Callable[..., Any]:
     dtypes: list[Any] = [getattr(atom.aval, "dtype", None) for atom in (*equation.invars, *equation.outvars)]
     if not all(isinstance(dtype, np.dtype) for dtype in dtypes):
         raise Unsupported
-    # NumPy's half-precision and complex arithmetic differ from XLA's at the edges. Moving and widening are exact.
+    # NumPy's half-precision and complex arithmetic differ from XLA's at the edges. Moving and converting are exact.
     name = equation.primitive.name
-    exact = name in _ONLY_MOVE or (
-        name == "convert_element_type" and dtypes[0].itemsize == 2 and dtypes[1] == np.float32
-    )
-    if not exact and not all(dtype.kind in "biu" or dtype in (np.float32, np.float64) for dtype in dtypes):
+    unusual = {dtype for dtype in dtypes if dtype.kind not in "biu" and dtype not in (np.float32, np.float64)}
+    if name == "convert_element_type":
+        exact = dtypes[1].kind == "c" or (dtypes[0].kind != "c" and np.dtype(np.float32) in dtypes)
+    else:
+        exact = name in _ONLY_MOVE or (name in _ALSO_COMPLEX and all(dtype.kind == "c" for dtype in unusual))
+    if unusual and not exact:
         raise Unsupported
     rule = RULES.get(name)
     if rule is None:

@@ -15,13 +15,14 @@ import numpy as np
 from jax import lax
 
 from facade.runtime import cipher, devices, xla
+from facade.runtime.host_windows import convolution, padded, pool
 
 Function = Callable[..., Any]
 Rule = Callable[[Any], Function]
 
 
 class Unsupported(Exception):
-    """The equation has no faithful NumPy form."""
+    """The equation has no faithful NumPy form. A rule raises it, or in rare cases the function that it gave."""
 
 
 def _direct(function: Function) -> Rule:
@@ -69,10 +70,10 @@ def _erf_inv_program(dtype: np.dtype[Any]) -> Function:
 
 def _erf_inv(equation: Any) -> Function:
     """Normal draws use it, and a seed must give the same bits in every tier. So one XLA program serves every shape."""
-    if not devices.xla_is_usable():
-        raise Unsupported
 
     def function(x: Any) -> Any:
+        if not devices.xla_is_usable():
+            raise Unsupported
         chunks = np.zeros((-(-x.size // _CHUNK), _CHUNK), x.dtype)
         chunks.ravel()[: x.size] = x.ravel()
         results = np.array([*map(_erf_inv_program(x.dtype), chunks)], x.dtype)
@@ -257,18 +258,29 @@ def _dynamic_update_slice(equation: Any) -> Function:
     return lambda x, *others: update(np.array(x), *others)
 
 
-def _pad(equation: Any) -> Function:
-    config, shape = equation.params["padding_config"], _result(equation).shape
-    if any(low < 0 or high < 0 for low, high, _ in config):
-        raise Unsupported
-    window = tuple(slice(low, size - high, gap + 1) for (low, high, gap), size in zip(config, shape, strict=True))
+def _unless_empty(rule: Rule) -> Rule:
+    def checked(equation: Any) -> Function:
+        if any(atom.aval.size == 0 for atom in (*equation.invars, *equation.outvars)):
+            raise Unsupported
+        return rule(equation)
 
-    def pad(x: Any, fill: Any) -> Any:
-        result = np.full(shape, fill, x.dtype)
-        result[window] = x
-        return result
+    return checked
 
-    return pad
+
+def _least(dtype: Any) -> Any:
+    return -np.inf if dtype.kind == "f" else np.iinfo(dtype).min
+
+
+def _complex(real: Any, imaginary: Any) -> Any:
+    result = np.empty(np.broadcast_shapes(real.shape, imaginary.shape), np.result_type(real, np.complex64))
+    result.real, result.imag = real, imaginary
+    return result
+
+
+def _fft(equation: Any) -> Function:
+    lengths, dtype = equation.params["fft_lengths"], _result(equation).dtype
+    transform = getattr(np.fft, equation.params["fft_type"].name.lower() + "n")
+    return lambda x: transform(x, lengths, range(-len(lengths), 0)).astype(dtype, copy=False)
 
 
 def _split(equation: Any) -> Function:
@@ -427,7 +439,10 @@ RULES: dict[str, Rule] = {
     "argmin": _arg(np.argmin),
     "bitcast_convert_type": _bitcast,
     "broadcast_in_dim": _broadcast,
+    "complex": _direct(_complex),
     "concatenate": lambda equation: lambda *arrays: np.concatenate(arrays, equation.params["dimension"]),
+    "conj": _direct(np.conj),
+    "conv_general_dilated": _unless_empty(convolution),
     "convert_element_type": _convert,
     "cummax": _scan(np.maximum),
     "cummin": _scan(np.minimum),
@@ -441,16 +456,21 @@ RULES: dict[str, Rule] = {
     "erf_inv": _erf_inv,
     "erfc": _error_function,
     "facade_draw": lambda equation: partial(cipher.draw, **equation.params, xp=np),
+    "fft": _unless_empty(_fft),
     "gather": _gather,
+    "imag": _direct(np.imag),
     "integer_pow": _integer_pow,
     "iota": _iota,
-    "pad": _pad,
+    "pad": lambda equation: partial(padded, config=equation.params["padding_config"]),
+    "real": _direct(np.real),
     "reduce_and": _reduce(np.bitwise_and),
     "reduce_max": _reduce(np.maximum),
     "reduce_min": _reduce(np.minimum),
     "reduce_or": _reduce(np.bitwise_or),
     "reduce_prod": _reduce(np.multiply),
     "reduce_sum": _reduce(np.add),
+    "reduce_window_max": _unless_empty(pool(np.maximum, _least)),
+    "reduce_window_sum": _unless_empty(pool(np.add, lambda dtype: 0)),
     "reshape": _reshape,
     "rev": lambda equation: lambda x: np.flip(x, equation.params["dimensions"]),
     "round": _round,
@@ -468,6 +488,7 @@ RULES: dict[str, Rule] = {
     "split": _split,
     "squeeze": _reshape,
     "stack": lambda equation: lambda *arrays: np.stack(arrays, equation.params["axis"]),
+    "tile": lambda equation: partial(np.tile, reps=equation.params["reps"]),
     "top_k": _top_k,
     "transpose": lambda equation: lambda x: x.transpose(equation.params["permutation"]),
     "unstack": lambda equation: lambda x: list(np.moveaxis(x, equation.params["axis"], 0)),

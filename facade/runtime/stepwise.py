@@ -14,6 +14,7 @@ from facade.runtime.calls import Call
 from facade.runtime.checks import Failure
 from facade.runtime.counters import totals
 from facade.runtime.graphs import Schedule, failed_check
+from facade.runtime.host_rules import Unsupported
 from facade.runtime.memory import failure_of
 from facade.runtime.sites import Site
 
@@ -41,7 +42,10 @@ def run(
                 if call.numbers:
                     arguments += map(np.array, payloads[entry][start : start + len(call.numbers)], call.numbers)
                 try:
-                    results = _on_xla(call, arguments) if function is None else function(*arguments)
+                    try:
+                        results = _on_xla(call, arguments) if function is None else function(*arguments)
+                    except Unsupported:
+                        results = _on_xla(call, arguments)
                 except Exception as error:  # Out of memory, say. Raising here would leave the work pending for ever.
                     failure = failure_of(call, error)
                 else:

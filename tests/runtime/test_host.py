@@ -7,6 +7,7 @@ import pytest
 from jax import lax
 
 from facade.runtime import host, xla
+from facade.runtime.random import Key
 
 X = np.random.default_rng(0).standard_normal((3, 4, 5)).astype(np.float32)
 EDGES = np.array([np.nan, np.inf, -np.inf, 0, -0.5, 2.5, 1e20, -300], np.float32)
@@ -17,6 +18,20 @@ KERNELS = {
     "error functions": lambda x, e, i: [f(x[..., None] * e) for f in (lax.erf, lax.erfc)],
     "broadcasts": lambda x, e, i: [x + x[0], x[0, 0] * x[0, 0, 0], jnp.where(x[0] > 0, x, 2), jnp.zeros((2, 8)) + e],
     "rows": lambda x, e, i: [x[i % 3], x.at[i].get(mode="fill"), x.at[i % 3].add(x[0]), x.at[i].add(1, mode="drop")],
+    "convolutions": lambda x, e, i: [
+        lax.conv_general_dilated(x, x[:, :, :2], (2,), [(1, -1)], (2,), (3,)),
+        lax.conv_general_dilated(x, x[0, :, None, :3], (1,), [(2, 0)], feature_group_count=4),
+        lax.conv_general_dilated(x, jnp.tile(x[:, :, :3], (2, 1, 1)), (1,), "SAME", batch_group_count=3),
+        lax.conv_general_dilated(x[None], x[:2, :2, :, None], (1, 2), "SAME", None, None, ("NHWC", "HWIO", "CNWH")),
+    ],
+    "pools": lambda x, e, i: [
+        lax.reduce_window(x, 0.0, lax.add, (1, 2, 3), (1, 2, 1), [(0, 0), (1, 0), (1, 2)], (1, 1, 2), (1, 2, 1)),
+        lax.reduce_window(e, -np.inf, lax.max, (2,), (1,), [(1, 1)]),
+        lax.pad(x, x[0, 0, 0], [(-1, 2, 1), (1, -2, 0), (0, 0, 0)]),
+    ],
+    "complex": lambda x, e, i: [jnp.fft.fft2(x), jnp.fft.irfft(jnp.fft.rfft(x).conj(), 5), lax.complex(e, -e).imag],
+    "halves": lambda x, e, i: [a.astype(d).astype(a.dtype) for a in (x, e) for d in (jnp.float16, jnp.bfloat16)],
+    "draws": lambda x, e, i: [*Key(i[0, 0], i[0, 2]).bits((2, 3)), Key(i[0, 0], i[1, 1]).normal((5000,), x.dtype)],
     "casts": lambda x, e, i: [e.astype(dtype) for dtype in (jnp.int32, jnp.int64, jnp.uint8, bool)],
     "integers": lambda x, e, i: [i // 2, i % -4, lax.div(i, 4), i**3, i & 3, ~i, jnp.cumsum(i, 1)],
     "reductions": lambda x, e, i: [x.sum((0, 2)), x.max(1), e.max(), e.argmin(), (x > 0).any(0), x.prod(2)],
@@ -56,4 +71,4 @@ def test_numpy_agrees_with_xla(name):
 
 
 def test_an_unknown_primitive_is_left_to_xla():
-    assert host.Listing(jax.make_jaxpr(jnp.fft.fft)(X)).on_numpy() is None
+    assert host.Listing(jax.make_jaxpr(jnp.linalg.svd)(X)).on_numpy() is None

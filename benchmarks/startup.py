@@ -1,0 +1,70 @@
+"""Times the first answer to an operation at a new shape, and a first training step without and with the disk cache."""
+
+from __future__ import annotations
+
+import os
+import statistics
+import tempfile
+import time
+import warnings
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+
+import facade
+from benchmarks.measuring import in_new_process, table_head, table_row
+from benchmarks.workloads import WORKLOADS
+from facade.nn import functional as F
+
+OPERATIONS: dict[str, Callable[[Any], Any]] = {
+    "`x * 2`": lambda x: x * 2,
+    "`x @ x.T`": lambda x: x @ x.T,
+    "`x.mean(0)`": lambda x: x.mean(0),
+    "`x[1:, 2]`": lambda x: x[1:, 2],
+    "`randn`": lambda x: facade.randn(x.shape),
+    "`softmax`": lambda x: x.softmax(-1),
+    "`sort`": lambda x: x.sort().values,
+    "`conv2d`": lambda x: F.conv2d(x[None], facade.ones(2, 1, 3, 3)),
+    "`cross_entropy`": lambda x: F.cross_entropy(x, facade.tensor([0] * len(x))),
+    "`linalg.inv`": lambda x: facade.linalg.inv(x),
+}
+
+
+def milliseconds_to_print(operation: Callable[[Any], Any], size: int) -> float:
+    x = facade.tensor(np.random.default_rng(size).random((size, size), np.float32))
+    start = time.perf_counter()
+    repr(operation(x))
+    return 1e3 * (time.perf_counter() - start)
+
+
+def seconds_to_full_speed(name: str) -> float:
+    """From building the model to the end of the second step, which compiles nothing."""
+    start, workload = time.perf_counter(), WORKLOADS[name]
+    model = workload.build(facade)
+    optimizer = facade.optim.Adam(model.parameters())
+    for x, y in workload.batches(2):
+        optimizer.zero_grad()
+        F.cross_entropy(model(facade.from_numpy(x)), facade.from_numpy(y)).backward()
+        optimizer.step()
+    facade.sync()
+    return time.perf_counter() - start
+
+
+def main() -> None:
+    os.environ["FACADE_CACHE_DIR"] = ""
+    warnings.simplefilter("ignore", facade.RecompileWarning)
+    print(table_head(["operation, printed", "first use (ms)", "at a new shape (ms, median of 9)"]))
+    for name, operation in OPERATIONS.items():
+        first, *later = (milliseconds_to_print(operation, size) for size in range(4, 14))
+        print(table_row([name, f"{first:.0f}", f"{statistics.median(later):.1f}"]), flush=True)
+
+    print("\n" + table_head(["workload", "first run (s)", "second run (s)", "ratio"]))
+    for name in WORKLOADS:
+        with tempfile.TemporaryDirectory() as os.environ["FACADE_CACHE_DIR"]:
+            cold, warm = (in_new_process(seconds_to_full_speed, name) for _ in range(2))
+        print(table_row([f"`{name}`", f"{cold:.2f}", f"{warm:.2f}", f"{warm / cold:.2f}"]), flush=True)
+
+
+if __name__ == "__main__":
+    main()
