@@ -12,8 +12,8 @@ import platform
 from functools import cache
 from typing import Any
 
-# Above this, keeping the memory would cost more than the time is worth.
-MAX_KEPT_BYTES = 512 << 20
+# Above this, the gaps that build up between kept blocks would add too much to the peak.
+MAX_KEPT_BYTES = 256 << 20
 # With more cores than this, threads would queue for one shared heap.
 MAX_CORES_FOR_ONE_HEAP = 8
 
