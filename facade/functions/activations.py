@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import math
+
 import jax
 import jax.numpy as jnp
 from jax import lax
@@ -13,6 +15,7 @@ from facade.core.tensor import Tensor
 from facade.core.writes import update
 from facade.functions.elementwise import sigmoid, tanh
 from facade.functions.generators import Generator, next_key
+from facade.functions.tangents import with_tangents
 from facade.functions.windows import along
 
 _SELU_ALPHA = 1.6732632423543772
@@ -25,10 +28,16 @@ def maybe_in_place(input: Tensor, result: Tensor, inplace: bool) -> Tensor:
     return update(input, result, "inplace") if inplace else result
 
 
+# The gradient reads the result, which the next layer keeps anyway, so the input need not be kept too.
+@with_tangents(lambda t, y, x: jnp.where(y <= 0, 0, t))
+def _rectified(x: Array) -> Array:
+    return jnp.where(x <= 0, 0, x)
+
+
 @op(promote=COMMON, refuse="bool complex", name="relu", inplace=True, out=False)
 def _relu(input: Array) -> Array:
     """Replace negative elements with zero."""
-    return jnp.where(input <= 0, 0, input)
+    return _rectified(input)
 
 
 @composite(at=FUNCTIONAL)
@@ -234,6 +243,16 @@ def celu_(input: Tensor, alpha: float = 1.0) -> Tensor:
     return celu(input, alpha, True)
 
 
+def _gelu_slope(x: Array) -> Array:
+    # With the sign turned, XLA does not recognise the forward pass's erf, which it would keep in memory until now.
+    return 0.5 - 0.5 * lax.erf(x * -(0.5**0.5)) + x * jnp.exp(-0.5 * x * x) * (2 * math.pi) ** -0.5
+
+
+@with_tangents(lambda t, y, x: t * _gelu_slope(x))
+def _exact_gelu(x: Array) -> Array:
+    return 0.5 * x * (1 + lax.erf(x * 0.5**0.5))
+
+
 @op(promote=FLOATING, refuse="complex", at=FUNCTIONAL)
 def gelu(input: Array, approximate: str = "none") -> Array:
     """Each element times the normal distribution function at it. `approximate` is "none" or "tanh"."""
@@ -241,7 +260,7 @@ def gelu(input: Array, approximate: str = "none") -> Array:
         raise RuntimeError(f"approximate must be 'none' or 'tanh', not {approximate!r}")
     if approximate == "tanh":
         return jax.nn.gelu(input, approximate=True)
-    return 0.5 * input * (1 + lax.erf(input * 0.5**0.5))
+    return _exact_gelu(input)
 
 
 @op(promote=FLOATING)

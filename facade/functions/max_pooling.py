@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import math
 from collections.abc import Sequence
-from functools import partial
+from functools import partial, reduce
 from typing import Any
 
 import jax
@@ -41,26 +41,27 @@ def _lowest(x: Array) -> Any:
     return -jnp.inf if jnp.issubdtype(x.dtype, jnp.floating) else jnp.iinfo(x.dtype).min
 
 
-def _winners(x: Array, windows: Windows) -> tuple[Array, Array]:
-    """Each window's largest element, and its position within the window. NaN wins, and so does the first of equals."""
-    best, *others = elements(x, windows, _lowest(x))
-    winner = jnp.zeros(best.shape, jnp.int8)
-    for position, element in enumerate(others, 1):
-        wins = (element > best) | (element != element)
-        best, winner = jnp.where(wins, element, best), jnp.where(wins, position, winner)
-    return best, winner
-
-
 @partial(jax.custom_jvp, nondiff_argnums=(1,))
 def _window_max(x: Array, windows: Windows) -> Array:
-    return _winners(x, windows)[0]
+    return reduce(lax.max, elements(x, windows, _lowest(x)))
+
+
+def _winners(x: Array, windows: Windows) -> Array:
+    """Where each window's largest element is within it. The last NaN wins, or else the first of equals."""
+    candidates, best = list(enumerate(elements(x, windows, _lowest(x)))), _window_max(x, windows)
+    winner = jnp.zeros(best.shape, jnp.int8)
+    for position, element in reversed(candidates):
+        winner = jnp.where(element == best, position, winner)
+    for position, element in candidates:
+        winner = jnp.where(element != element, position, winner)
+    return winner
 
 
 @_window_max.defjvp
 def _window_max_jvp(windows: Windows, primals: tuple[Array], tangents: tuple[Array]) -> tuple[Array, Array]:
     """Selects by the winning position. This is far faster on the CPU than the gradient of `reduce_window`."""
     (x,), (tangent,) = primals, tangents
-    winner = _winners(lax.stop_gradient(x), windows)[1]
+    winner = _winners(lax.stop_gradient(x), windows)
     if all(sweep.tiles for sweep in windows):
         # A reshape exposes the windows, and the gradient is a single broadcast.
         lead, kernel = x.ndim - len(windows), [sweep.kernel for sweep in windows]

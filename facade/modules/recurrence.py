@@ -25,36 +25,43 @@ State = tuple[Array, ...]
 """The hidden state, followed by the cell state of an LSTM."""
 
 
-def _tanh(incoming: Array, recurrent: Array, state: State) -> State:
-    return (jnp.tanh(incoming + recurrent),)
+def _tanh(total: Array, state: State) -> State:
+    return (jnp.tanh(total),)
 
 
-def _relu(incoming: Array, recurrent: Array, state: State) -> State:
-    total = incoming + recurrent
+def _relu(total: Array, state: State) -> State:
     return (jnp.where(total <= 0, 0, total),)
 
 
-def _gru(incoming: Array, recurrent: Array, state: State) -> State:
+def _gru(recurrent: Array, state: State, incoming: Array) -> State:
     (reset_x, keep_x, new_x), (reset_h, keep_h, new_h) = jnp.split(incoming, 3, -1), jnp.split(recurrent, 3, -1)
     new = jnp.tanh(new_x + lax.logistic(reset_x + reset_h) * new_h)
     return (new + lax.logistic(keep_x + keep_h) * (state[0] - new),)
 
 
-def _lstm(incoming: Array, recurrent: Array, state: State) -> State:
+def _lstm(total: Array, state: State) -> State:
     # A sigmoid is `tanh(x / 2) / 2 + 1 / 2`. One tanh over all four gates runs a third faster than four functions.
-    scale = np.repeat(np.array([0.5, 0.5, 1, 0.5], incoming.dtype), state[1].shape[-1])
-    admit, keep, new, emit = jnp.split(jnp.tanh((incoming + recurrent) * scale) * scale + (1 - scale), 4, -1)
+    scale = np.repeat(np.array([0.5, 0.5, 1, 0.5], total.dtype), state[1].shape[-1])
+    admit, keep, new, emit = jnp.split(jnp.tanh(total * scale) * scale + (1 - scale), 4, -1)
     cell = keep * state[1] + admit * new
     return emit * jnp.tanh(cell), cell
 
 
 class Cell(NamedTuple):
     gates: int
-    advance: Callable[[Array, Array, State], State]
-    """Gives the next state, from the projected input, the projected hidden state and the state."""
+    advance: Callable[..., State]
+    """Gives the next state, from the sum of the projected input and the projected hidden state, and the state."""
+    adds: bool = True
+    """If not, the sum is without the projected input, which is then a further argument."""
+
+    def total(self, incoming: Array, recurrent: Array) -> Array:
+        return incoming + recurrent if self.adds else recurrent
+
+    def apart(self, incoming: Array) -> tuple[Array, ...]:
+        return () if self.adds else (incoming,)
 
 
-CELLS = {"RNN_TANH": Cell(1, _tanh), "RNN_RELU": Cell(1, _relu), "GRU": Cell(3, _gru), "LSTM": Cell(4, _lstm)}
+CELLS = {"RNN_TANH": Cell(1, _tanh), "RNN_RELU": Cell(1, _relu), "GRU": Cell(3, _gru, False), "LSTM": Cell(4, _lstm)}
 
 
 def _affine(input: Array, weight: Array, bias: Array | None) -> Array:
@@ -65,7 +72,8 @@ def _affine(input: Array, weight: Array, bias: Array | None) -> Array:
 def _cell(
     input: Array, state: Sequence[Array], w_ih: Array, w_hh: Array, b_ih: Array | None, b_hh: Array | None, mode: str
 ) -> State:
-    return CELLS[mode].advance(_affine(input, w_ih, b_ih), _affine(state[0], w_hh, b_hh), tuple(state))
+    cell, incoming = CELLS[mode], _affine(input, w_ih, b_ih)
+    return cell.advance(cell.total(incoming, _affine(state[0], w_hh, b_hh)), tuple(state), *cell.apart(incoming))
 
 
 class _Inputs(NamedTuple):
@@ -79,15 +87,15 @@ class _Inputs(NamedTuple):
 
 
 class _Trajectory(NamedTuple):
-    """A sweep's results, then each step's projected hidden state and the state that it started from."""
+    """A sweep's results, then each step's `Cell.total` and the state that it started from."""
 
     output: Array
     final: State
-    recurrent: Array
+    total: Array
     before: State
 
     def flat(self) -> tuple[Array, ...]:
-        return (self.output, *self.final, self.recurrent, *self.before)
+        return (self.output, *self.final, self.total, *self.before)
 
     @staticmethod
     def of(flat: Sequence[Array]) -> _Trajectory:
@@ -96,10 +104,10 @@ class _Trajectory(NamedTuple):
 
 
 def _step(
-    mode: str, active: Array | None, incoming: Array, recurrent: Array, state: State, w_hr: Array | None
+    mode: str, active: Array | None, total: Array, state: State, apart: Sequence[Array], w_hr: Array | None
 ) -> State:
     """The next state. A sequence that is not active at this step keeps the one that it has."""
-    new = CELLS[mode].advance(incoming, recurrent, state)
+    new = CELLS[mode].advance(total, state, *apart)
     if w_hr is not None:
         new = (new[0] @ w_hr.T, *new[1:])
     return new if active is None else tuple(jnp.where(active[:, None], a, b) for a, b in zip(new, state, strict=True))
@@ -116,13 +124,15 @@ def _run(
     mode: str,
     reverse: bool,
 ) -> tuple[Array, ...]:
-    def body(state: State, now: Any) -> tuple[State, Any]:
-        recurrent = _affine(state[0], w_hh, b_hh)
-        new = _step(mode, now[0], now[1], recurrent, state, w_hr)
-        return new, (new[0], recurrent, state)
+    cell, matrix = CELLS[mode], w_hh.T  # Transposed once, and not at every step.
 
-    final, (output, recurrent, before) = lax.scan(body, tuple(initial), (active, incoming), reverse=reverse)
-    return _Trajectory(output, final, recurrent, before).flat()
+    def body(state: State, now: Any) -> tuple[State, Any]:
+        total = cell.total(now[1], state[0] @ matrix if b_hh is None else state[0] @ matrix + b_hh)
+        new = _step(mode, now[0], total, state, cell.apart(now[1]), w_hr)
+        return new, (new[0], total, state)
+
+    final, (output, total, before) = lax.scan(body, tuple(initial), (active, incoming), reverse=reverse)
+    return _Trajectory(output, final, total, before).flat()
 
 
 @partial(jax.custom_jvp, nondiff_argnums=(0, 1))
@@ -132,22 +142,28 @@ def _known(mode: str, reverse: bool, inputs: _Inputs, active: Array | None, traj
 
 @_known.defjvp
 def _known_jvp(mode: str, reverse: bool, primals: Any, tangents: Any) -> tuple[_Trajectory, _Trajectory]:
-    (inputs, active, _), change = primals, tangents[0]
+    cell, (inputs, active, _), change = CELLS[mode], primals, tangents[0]
     trajectory = _known(mode, reverse, *primals)  # Through `_known` again, so that higher derivatives are right too.
 
     @partial(jax.checkpoint, prevent_cse=False)  # Recomputing the gates is cheaper than a loop that stores them.
     def body(d_state: State, now: Any) -> tuple[State, Any]:
-        is_active, incoming, recurrent, state, d_incoming, d_direct = now
-        d_recurrent = d_state[0] @ inputs.w_hh.T + d_direct
-        point, direction = (incoming, recurrent, state, inputs.w_hr), (d_incoming, d_recurrent, d_state, change.w_hr)
+        is_active, total, state, apart, d_apart, d_direct = now
+        d_total = d_state[0] @ inputs.w_hh.T + d_direct
+        point, direction = (total, state, apart, inputs.w_hr), (d_total, d_state, d_apart, change.w_hr)
         _, d_new = jax.jvp(partial(_step, mode, is_active), point, direction)
-        return d_new, (d_new[0], d_recurrent, d_state)
+        return d_new, (d_new[0], d_total, d_state)
 
     # Outside the loop, this makes the weights' gradient one large product.
-    d_direct = _affine(trajectory.before[0], change.w_hh, change.b_hh)
-    steps = (active, inputs.incoming, trajectory.recurrent, trajectory.before, change.incoming, d_direct)
-    d_final, (d_output, d_recurrent, d_before) = lax.scan(body, change.initial, steps, reverse=reverse)
-    return trajectory, _Trajectory(d_output, d_final, d_recurrent, d_before)
+    d_direct = cell.total(change.incoming, _affine(trajectory.before[0], change.w_hh, change.b_hh))
+    steps = (
+        active,
+        trajectory.total,
+        trajectory.before,
+        *map(cell.apart, (inputs.incoming, change.incoming)),
+        d_direct,
+    )
+    d_final, (d_output, d_total, d_before) = lax.scan(body, change.initial, steps, reverse=reverse)
+    return trajectory, _Trajectory(d_output, d_final, d_total, d_before)
 
 
 @op(promote=MATCHING_FLOAT, node="RnnLayerBackward0")

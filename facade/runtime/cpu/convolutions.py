@@ -1,0 +1,186 @@
+"""Convolutions with the channels innermost, recast where Eigen would run them far below the processor's peak.
+
+The gradient of a filter bank is a convolution too. Its "filters" are the large gradient of the result, its "batch" is
+the input's channels, and its result is small.
+"""
+
+from __future__ import annotations
+
+import itertools
+import math
+from collections.abc import Iterator, Sequence
+from functools import reduce
+from typing import NamedTuple
+
+import jax.numpy as jnp
+import numpy as np
+from jax import Array, lax
+
+from facade.runtime.cpu.layouts import Laid, store
+from facade.runtime.cpu.reductions import reduced
+from facade.runtime.cpu.steps import Step
+from facade.runtime.cpu.storing import SMALL
+
+# Eigen needs about this many channels going in, and coming out, to fill its vectors.
+_ENOUGH_INPUTS, _ENOUGH_OUTPUTS = 8, 32
+# The program grows with the number of slices that a convolution is written as.
+_MAX_SLICES = 49
+
+
+class _Axis(NamedTuple):
+    """One spatial dimension. The padding after the input is whatever gives the result its size."""
+
+    size: int
+    stride: int = 1
+    padding: int = 0
+    dilation: int = 1
+    spacing: int = 1
+    """The input's dilation."""
+
+    def pads(self, length: int, taps: int) -> tuple[int, int]:
+        reach = (self.size - 1) * self.stride + (taps - 1) * self.dilation
+        return self.padding, reach - (length - 1) * self.spacing - self.padding
+
+    def exchanged(self, taps: int) -> _Axis:
+        """The same sweep, with the roles of the filter's positions and the result's exchanged."""
+        return self._replace(size=taps, stride=self.dilation, dilation=self.stride)
+
+
+Axes = Sequence[_Axis]
+
+
+def conv_general_dilated(step: Step, x: Laid, filters: Laid) -> Laid | None:
+    params, result = step.params, step.results[0]
+    (batch, channels, *space), (outputs, inputs, *window), (rows, features, *places) = params["dimension_numbers"]
+    if not space or result.dtype != x.array.dtype or max(x.array.size, result.size) < SMALL:
+        return None
+    settings = params["window_strides"], params["padding"], params["rhs_dilation"], params["lhs_dilation"]
+    axes = [_Axis(result.shape[p], s, low, *gaps) for p, s, (low, _), *gaps in zip(places, *settings, strict=True)]
+    taps, sizes = [filters.shape[axis] for axis in window], [axis.size for axis in axes]
+    exchanged = [axis.exchanged(count) for axis, count in zip(axes, taps, strict=True)]
+    groups, batch_groups = params["feature_group_count"], params["batch_group_count"]
+    few_taps, few_results = (result.dtype == np.float32 and math.prod(s) <= _MAX_SLICES for s in (taps, sizes))
+
+    if few_taps and 1 < groups == x.shape[channels] == filters.shape[outputs]:
+        weights = filters.to((*window, inputs, outputs)).reshape(-1, groups)
+        parts = _slices(x.to((batch, *space, channels)), 1, axes, taps)
+        summed = reduce(lax.add, (part * weight for part, weight in zip(parts, weights, strict=True)))
+        return Laid(store(summed), (rows, *places, features))
+    if few_results and 1 < batch_groups == x.shape[batch] == filters.shape[outputs]:
+        change = filters.to((inputs, *window, outputs))
+        parts = _slices(x.to((channels, *space, batch)), 1, exchanged, sizes)
+        sums = [reduced(part * change, range(change.ndim - 1)) for part in parts]
+        return Laid(jnp.stack(sums).reshape(1, *sizes, -1), (rows, *places, features))
+
+    if (
+        few_results
+        and (batch_groups > 1 or x.shape[batch] < _ENOUGH_INPUTS)
+        and math.prod(sizes) < math.prod(taps)
+        and groups == 1
+    ):
+        patches = _patches(x.to((batch, channels, *space)), exchanged, sizes, batch_groups)
+        change = Laid(filters.to((inputs, *window, outputs)).reshape(patches.shape[2], batch_groups, -1))
+        product = (patches @ change.to((1, 0, 2))).reshape(batch_groups, *sizes, -1, change.shape[2])
+        return Laid(jnp.moveaxis(product, 0, -2).reshape(*sizes, result.shape[rows], -1), (*places, rows, features))
+
+    if groups > 1 or batch_groups > 1:
+        found = _direct(step, x.to((batch, *space, channels)), filters.to((*window, inputs, outputs)), axes)
+    elif few_taps and x.shape[channels] < _ENOUGH_INPUTS and math.prod(taps) < math.prod(sizes):
+        patches = Laid(_patches(x.to((channels, batch, *space)), axes, taps, 1)[0]).to((1, 0))
+        matrix = filters.to((*window, inputs, outputs)).reshape(patches.shape[1], -1)
+        found = (patches @ matrix).reshape(x.shape[batch], *sizes, -1)
+    else:
+        found = _dense(step, x.to((batch, *space, channels)), filters.to((*window, inputs, outputs)), axes)
+    return Laid(found, (rows, *places, features))
+
+
+def _slices(x: Array, first: int, axes: Axes, taps: Sequence[int]) -> Iterator[Array]:
+    """For each position of the filter, the elements that it meets. The spatial dimensions start at `first`."""
+    config = [(0, 0, 0)] * x.ndim
+    for number, (axis, count) in enumerate(zip(axes, taps, strict=True), first):
+        config[number] = (*axis.pads(x.shape[number], count), axis.spacing - 1)
+    if max(map(max, config)) > 0 or any(low for low, _, _ in config):
+        x = store(lax.pad(x, np.zeros((), x.dtype), config))
+    starts, limits, strides = [0] * x.ndim, list(x.shape), [1] * x.ndim
+    for position in itertools.product(*map(range, taps)):
+        for number, (axis, tap) in enumerate(zip(axes, position, strict=True), first):
+            starts[number], strides[number] = tap * axis.dilation, axis.stride
+            limits[number] = starts[number] + (axis.size - 1) * axis.stride + 1
+        yield lax.slice(x, starts, limits, strides)
+
+
+def _patches(x: Array, axes: Axes, taps: Sequence[int], groups: int) -> Array:
+    """From (channels, batch, *space), a matrix for each group, with a row for each position of the filter and channel."""
+    parts = _slices(x.reshape(groups, -1, *x.shape[1:]), 3, axes, taps)
+    rows = store(lax.concatenate([*map(store, parts)], 1))
+    return rows.reshape(*rows.shape[:2], -1)
+
+
+def _dense(step: Step, x: Array, filters: Array, axes: Axes) -> Array:
+    """Convolve (batch, *space, inputs) with (*window, inputs, outputs), without groups."""
+    *window, _, outputs = filters.shape
+    last, count = axes[-1], _ENOUGH_OUTPUTS // outputs
+    if any(axis.spacing > 1 for axis in axes):
+        if all(axis.stride == axis.dilation == 1 for axis in axes) and math.prod(a.spacing for a in axes) <= 8:
+            return _by_phases(step, x, filters, axes)
+    elif math.prod(window) == 1:
+        return next(_slices(x, 1, axes, window)) @ filters.reshape(-1, outputs)
+    elif count > 1 and window[-1] < last.size and last.dilation == 1:
+        return _widened(step, x, filters, axes, _divisor(last.size, count))
+    elif count > 1 and window[-1] > last.size and last.stride == 1:
+        return _folded(step, x, filters, axes, _divisor(window[-1], count))
+    return _direct(step, x, filters, axes)
+
+
+def _divisor(number: int, limit: int) -> int:
+    return max(each for each in range(1, min(limit, 8) + 1) if number % each == 0)
+
+
+def _direct(step: Step, x: Array, filters: Array, axes: Axes) -> Array:
+    rank = len(axes)
+    images = (0, rank + 1, *range(1, rank + 1))
+    return step.bind(
+        x,
+        filters,
+        window_strides=tuple(axis.stride for axis in axes),
+        padding=tuple(map(_Axis.pads, axes, x.shape[1:], filters.shape)),
+        lhs_dilation=tuple(axis.spacing for axis in axes),
+        rhs_dilation=tuple(axis.dilation for axis in axes),
+        dimension_numbers=lax.ConvDimensionNumbers(images, (rank + 1, rank, *range(rank)), images),
+    )
+
+
+def _widened(step: Step, x: Array, filters: Array, axes: Axes, count: int) -> Array:
+    """Compute `count` neighbouring results at once, as the channels of one."""
+    *others, last = axes
+    shifts = [(i * last.stride, (count - 1 - i) * last.stride) for i in range(count)]
+    wide = jnp.concatenate([jnp.pad(filters, [(0, 0)] * len(others) + [shift, (0, 0), (0, 0)]) for shift in shifts], -1)
+    fewer = last._replace(size=last.size // count, stride=last.stride * count)
+    return _direct(step, x, wide, [*others, fewer]).reshape(len(x), *(axis.size for axis in axes), -1)
+
+
+def _folded(step: Step, x: Array, filters: Array, axes: Axes, count: int) -> Array:
+    """Move `count` neighbouring positions of large filters into their channels, and add up the parts afterwards."""
+    *others, last = axes
+    *window, width, inputs, outputs = filters.shape
+    wide = filters.reshape(*window, width // count, count, inputs, outputs).swapaxes(-2, -3)
+    more = last._replace(size=last.size + (count - 1) * last.dilation, dilation=last.dilation * count)
+    found = _direct(step, x, wide.reshape(*window, width // count, inputs, -1), [*others, more])
+    parts = jnp.split(found, count, -1)
+    return reduce(lax.add, (part[..., i * last.dilation :, :][..., : last.size, :] for i, part in enumerate(parts)))
+
+
+def _by_phases(step: Step, x: Array, filters: Array, axes: Axes) -> Array:
+    """Convolve a dilated input without multiplying by its zeros: each phase of the result meets only some taps."""
+    counts = [-(-axis.size // axis.spacing) for axis in axes]
+    parts = []
+    for phases in itertools.product(*(range(axis.spacing) for axis in axes)):
+        leads = [divmod(axis.padding - phase, axis.spacing) for axis, phase in zip(axes, phases, strict=True)]
+        taps = filters[tuple(slice(first, None, axis.spacing) for axis, (_, first) in zip(axes, leads, strict=True))]
+        dense = [_Axis(count, padding=padding) for count, (padding, _) in zip(counts, leads, strict=True)]
+        shape = (len(x), *counts, filters.shape[-1])
+        parts.append(_dense(step, x, taps, dense) if taps.size else jnp.zeros(shape, x.dtype))
+    for number, axis in reversed(list(enumerate(axes, 2))):
+        parts = [jnp.stack(parts[i : i + axis.spacing], number) for i in range(0, len(parts), axis.spacing)]
+    whole = store(parts[0]).reshape(len(x), *(n * axis.spacing for n, axis in zip(counts, axes, strict=True)), -1)
+    return whole[:, *(slice(axis.size) for axis in axes)]

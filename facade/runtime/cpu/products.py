@@ -1,0 +1,60 @@
+"""Matrix products in the forms that YNNPACK takes: the left operand's contracted axes must be its innermost."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from typing import NamedTuple
+
+from facade.runtime.cpu.layouts import Laid, Order, arranged
+from facade.runtime.cpu.steps import Step
+from facade.runtime.cpu.storing import SMALL
+
+
+class _Factor(NamedTuple):
+    laid: Laid
+    batch: Order
+    free: Order
+    contracted: Order
+    targets: Order
+    """The result's axis for each free one."""
+
+    def order(self, contracted_last: bool) -> Order:
+        return self.batch + (self.free + self.contracted if contracted_last else self.contracted + self.free)
+
+    def cost(self, contracted_last: bool) -> int:
+        """Roughly how many elements must be copied to reach that order. Changing the innermost axis costs double."""
+        order, laid = self.order(contracted_last), self.laid
+        if laid.lies_in(order):
+            return 0
+        return laid.array.size * (1 if laid.long_axes(order)[-1] == laid.long_axes()[-1] else 2)
+
+
+def dot_general(step: Step, left: Laid, right: Laid) -> Laid | None:
+    if max(left.array.size, right.array.size) < SMALL // 8:
+        return None
+    contracted, batch = step.params["dimension_numbers"]
+    # The paired axes are taken in the order that the larger operand has them.
+    side, larger = max(enumerate((left, right)), key=lambda pair: pair[1].array.size)
+    pairs = sorted(range(len(contracted[0])), key=lambda pair: larger.order.index(contracted[side][pair]))
+    factors, first = [], len(batch[0])
+    for laid, summed, shared in zip((left, right), contracted, batch, strict=True):
+        free = tuple(axis for axis in laid.order if axis not in summed and axis not in shared)
+        if laid.array.size < step.results[0].size:  # Putting the axes in order is cheaper before than after.
+            free = tuple(sorted(free))
+        targets = tuple(first + sorted(free).index(axis) for axis in free)
+        factors.append(_Factor(laid, tuple(shared), free, arranged(summed, tuple(pairs)), targets))
+        first += len(free)
+
+    def cost(pair: Sequence[_Factor]) -> int:
+        """Exchanging the factors transposes the result, which will probably have to be undone."""
+        a, b = pair
+        return a.cost(True) + min(b.cost(True), b.cost(False)) + (a is factors[1]) * 2 * step.results[0].size
+
+    a, b = min(factors, factors[::-1], key=cost)
+    b_last = b.cost(True) < b.cost(False)
+    count, depth = len(a.batch), len(a.contracted)
+    shared = tuple(range(count))
+    inner = (count + len(a.free), count + len(b.free) * b_last)
+    numbers = (tuple(tuple(range(start, start + depth)) for start in inner), (shared, shared))
+    product = step.bind(a.laid.to(a.order(True)), b.laid.to(b.order(b_last)), dimension_numbers=numbers)
+    return Laid(product, shared + a.targets + b.targets)

@@ -1,0 +1,128 @@
+"""A jaxpr as one flat list of steps, in which nothing is computed twice and nothing is computed in vain."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Sequence
+from typing import Any, NamedTuple
+
+import jax
+import numpy as np
+from jax import lax
+
+from facade.runtime.jaxprs import NESTED, is_literal, literal_value
+
+LOOPS = {"cond": ("branches",), "scan": ("jaxpr",), "while": ("cond_jaxpr", "body_jaxpr")}
+"""The primitives of control flow, and the parameters that hold their bodies."""
+
+
+class Variable:
+    """An array of the program. `constant` is its value if that is known."""
+
+    __slots__ = ("constant", "dtype", "shape", "size")
+
+    def __init__(self, aval: Any, constant: Any = None) -> None:
+        self.shape: tuple[int, ...] = aval.shape
+        self.dtype, self.size, self.constant = aval.dtype, math.prod(aval.shape), constant
+
+
+class Step(NamedTuple):
+    primitive: Any
+    params: dict[str, Any]
+    operands: tuple[Variable, ...]
+    results: tuple[Variable, ...]
+    scope: str
+    """The names that a profile shows it under."""
+
+    @property
+    def name(self) -> str:
+        return self.primitive.name
+
+    def bind(self, *operands: Any, **changed: Any) -> Any:
+        return self.primitive.bind(*operands, **self.params | changed)
+
+
+class Listing(NamedTuple):
+    inputs: list[Variable]
+    steps: list[Step]
+    outputs: list[Variable]
+
+
+def is_ordinary(jaxpr: Any) -> bool:
+    """Whether it only computes arrays of numbers, and holds no other programs than those that we can look into."""
+    if jaxpr.effects:
+        return False
+    for equation in jaxpr.eqns:
+        name, params = equation.primitive.name, equation.params
+        dtypes = (getattr(result.aval, "dtype", None) for result in equation.outvars)
+        if not all(isinstance(dtype, np.dtype) and dtype != jax.dtypes.float0 for dtype in dtypes):
+            return False
+        bodies = [getattr(each, "jaxpr", each) for each in jax.tree.leaves([*params.values()])]
+        bodies = [body for body in bodies if hasattr(body, "eqns")]
+        known = name in NESTED or name in LOOPS or "prevent_cse" in params or name.startswith(("scatter", "reduce"))
+        if bodies and not (known and all(map(is_ordinary, bodies))):
+            return False
+    return True
+
+
+def listing_of(closed: Any) -> Listing:
+    flattener, inputs = _Flattener(), [Variable(aval) for aval in closed.in_avals]
+    outputs = flattener.inline(closed.jaxpr, closed.consts, inputs, "")
+    needed, steps = set(outputs), []
+    for step in reversed(flattener.steps):
+        if not needed.isdisjoint(step.results):
+            needed.update(step.operands)
+            steps.append(step)
+    return Listing(inputs, steps[::-1], outputs)
+
+
+class _Flattener:
+    def __init__(self) -> None:
+        self.steps: list[Step] = []
+        self._seen: dict[Any, tuple[Variable, ...]] = {}
+        self._constants: dict[Any, Variable] = {}
+
+    def _constant(self, aval: Any, value: Any) -> Variable:
+        key = (aval.dtype, aval.shape, value.tobytes()) if isinstance(value, np.ndarray) else id(value)
+        return self._constants.setdefault(key, Variable(aval, value))
+
+    def inline(self, jaxpr: Any, consts: Sequence[Any], inputs: Sequence[Variable], outer: str) -> list[Variable]:
+        known = dict(zip(jaxpr.invars, inputs, strict=True))
+        known.update((v, self._constant(v.aval, value)) for v, value in zip(jaxpr.constvars, consts, strict=True))
+
+        def find(atom: Any) -> Variable:
+            return self._constant(atom.aval, literal_value(atom)) if is_literal(atom) else known[atom]
+
+        for equation in jaxpr.eqns:
+            scope = "/".join(filter(None, (outer, str(equation.source_info.name_stack))))
+            results = self._results(equation, tuple(map(find, equation.invars)), scope)
+            known.update(zip(equation.outvars, results, strict=True))
+        return [*map(find, jaxpr.outvars)]
+
+    def _results(self, equation: Any, operands: tuple[Variable, ...], scope: str) -> Sequence[Variable]:
+        name, params = equation.primitive.name, equation.params
+        if name == "stop_gradient":
+            return operands
+        if name in NESTED:
+            inner = params[NESTED[name]]
+            return self.inline(inner.jaxpr, inner.consts, operands, scope)
+        if platforms := params.get("branches_platforms"):  # `lax.platform_dependent`
+            inner = next(
+                b for b, names in zip(params["branches"], platforms, strict=True) if "cpu" in (names or ["cpu"])
+            )
+            return self.inline(inner.jaxpr, inner.consts, operands[1:], scope)
+        if "prevent_cse" in params:  # `jax.checkpoint`, whose barrier has it computed again, and no sooner than needed.
+            if params["prevent_cse"] and params["differentiated"]:
+                operands = self._add(lax.optimization_barrier_p, {}, operands, operands, scope)
+            return self.inline(params["jaxpr"], (), operands, scope)
+        return self._add(equation.primitive, params, operands, [result.aval for result in equation.outvars], scope)
+
+    def _add(
+        self, primitive: Any, params: dict[str, Any], operands: tuple[Variable, ...], avals: Sequence[Any], scope: str
+    ) -> tuple[Variable, ...]:
+        # Each backward call repeats its forward call, and XLA could not merge the two across our barriers.
+        key = object() if primitive.name == "rng_uniform" else (primitive, operands, *params.items())
+        if key not in self._seen:
+            self._seen[key] = tuple(map(Variable, avals))
+            self.steps.append(Step(primitive, params, operands, self._seen[key], scope))
+        return self._seen[key]

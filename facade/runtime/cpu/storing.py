@@ -1,0 +1,75 @@
+"""Decides which intermediate arrays are written to memory.
+
+Left alone, XLA recomputes a cheap chain inside every loop that uses it, however many arrays the chain reads.
+"""
+
+from __future__ import annotations
+
+from collections import defaultdict
+
+from facade.runtime.cpu.steps import Listing, Step, Variable
+
+ELEMENTWISE = frozenset(
+    """abs add add_any and atan2 cbrt ceil clamp convert_element_type copy cos div eq erf erf_inv erfc exp exp2 expm1
+    floor ge gt integer_pow is_finite le log log1p logistic lt max min mul ne neg not or pow reduce_precision rem round
+    rsqrt select_n shift_left shift_right_arithmetic shift_right_logical sign sin sqrt square sub tan tanh xor""".split()
+)
+REDUCTIONS = frozenset(("reduce_sum", "reduce_max", "reduce_min"))
+_SLICES = frozenset(("slice", "split", "dynamic_slice"))
+_VIEWS = frozenset(("reshape", "squeeze", "transpose"))
+_FUSIBLE = ELEMENTWISE | _SLICES | _VIEWS | {"broadcast_in_dim", "iota", "pad", "rev"}
+
+SMALL = 4096
+"""An array of fewer elements is left to XLA: a loop of its own would cost more to compile and to start than it saves."""
+# The longest chain that is recomputed rather than stored, in operations.
+_MAX_WORK = 16
+
+
+def _fuses(step: Step, operand: Variable) -> bool:
+    """Whether the step's loop can compute `operand` as it goes, with no element computed many times."""
+    if step.name in REDUCTIONS:
+        return True
+    return step.name in _FUSIBLE and (step.name == "pad" or operand.size >= step.results[0].size)
+
+
+def _shared_and_demanded(listing: Listing) -> tuple[set[Variable], set[Variable]]:
+    """The variables that several loops use, and those that some step needs in memory."""
+    loops: defaultdict[Variable, set[Variable]] = defaultdict(set)
+    demanded = set(listing.outputs)
+    for output in listing.outputs:
+        loops[output].add(output)
+    for step in reversed(listing.steps):
+        ends: set[Variable] = set()
+        for result in step.results:
+            passes_on = step.name in _FUSIBLE and len(loops[result]) == 1 and result not in demanded
+            ends |= loops[result] if passes_on else {result}
+        for operand in step.operands:
+            loops[operand] |= ends
+            if not _fuses(step, operand) or (step.name in _VIEWS and step.results[0] in demanded):
+                demanded.add(operand)
+    return {variable for variable, ends in loops.items() if len(ends) > 1}, demanded
+
+
+def stored_variables(listing: Listing) -> set[Variable]:
+    shared, demanded = _shared_and_demanded(listing)
+    stored = set()
+    # For each variable that is computed where it is used: the arrays in memory that this reads, and its operations.
+    reads: dict[Variable, frozenset[Variable]] = {}
+    work: dict[Variable, int] = {}
+    for step in listing.steps:
+        if step.name not in _FUSIBLE:
+            continue
+        for result in step.results:
+            if result.size < SMALL:
+                continue
+            large = [operand for operand in step.operands if _fuses(step, operand) and operand.size >= SMALL]
+            found = frozenset().union(*(reads.get(operand, {operand}) for operand in large))
+            if step.name in _SLICES and len(found) == 1:
+                found = frozenset((result,))
+            effort = (step.name in ELEMENTWISE) + sum(work.get(operand, 0) for operand in set(large))
+            costly = effort > _MAX_WORK or len(found) > 1
+            if effort and (found or costly) and (result in demanded or (result in shared and costly)):
+                stored.add(result)
+            else:
+                reads[result], work[result] = found, effort
+    return stored.difference(listing.outputs)
