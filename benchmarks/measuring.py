@@ -9,7 +9,7 @@ import resource
 import statistics
 import sys
 import time
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from concurrent.futures import ProcessPoolExecutor
 from importlib import import_module
 from pathlib import Path
@@ -86,9 +86,13 @@ def _run_alone(name: str, workload: Workload, weights: dict[str, Any], device: s
     return Alone(first, interleaved({name: step}, batches, rounds)[name], _peak_on(device, contender.library))
 
 
-def alone(name: str, workload: Workload, weights: dict[str, Any], device: str, rounds: int = 1) -> Alone:
+def in_new_process(function: Callable[..., Any], *arguments: Any) -> Any:
     with ProcessPoolExecutor(1, multiprocessing.get_context("spawn")) as pool:
-        return pool.submit(_run_alone, name, workload, weights, device, rounds).result()
+        return pool.submit(function, *arguments).result()
+
+
+def alone(name: str, workload: Workload, weights: dict[str, Any], device: str, rounds: int = 1) -> Alone:
+    return in_new_process(_run_alone, name, workload, weights, device, rounds)
 
 
 def table_row(cells: Iterable[Any]) -> str:

@@ -38,7 +38,9 @@ def _label_loss(
     log_probs: Array, target: Array, weight: Array | None, ignore_index: int, reduction: str, smoothing: Array | None
 ) -> Array:
     classes = log_probs.shape[-1]
-    if log_probs.ndim == 1 and target.shape == (1,):
+    if log_probs.ndim == 1 and target.ndim == 1:
+        if len(target) != 1:
+            raise BadValue(f"a 1-D input takes one target, but got {len(target)}")
         target = target[0]
     if log_probs.ndim > 1 and target.shape[:1] != log_probs.shape[:1]:
         raise BadValue(

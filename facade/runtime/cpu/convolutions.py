@@ -110,7 +110,7 @@ def _slices(x: Array, first: int, axes: Axes, taps: Sequence[int]) -> Iterator[A
 
 
 def _patches(x: Array, axes: Axes, taps: Sequence[int], groups: int) -> Array:
-    """From (channels, batch, *space), a matrix for each group, with a row for each position of the filter and channel."""
+    """From (channels, batch, *space), a matrix for each group, with a row for each tap and channel."""
     parts = _slices(x.reshape(groups, -1, *x.shape[1:]), 3, axes, taps)
     rows = store(lax.concatenate([*map(store, parts)], 1))
     return rows.reshape(*rows.shape[:2], -1)

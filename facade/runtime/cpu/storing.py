@@ -12,7 +12,8 @@ from facade.runtime.cpu.steps import Listing, Step, Variable
 ELEMENTWISE = frozenset(
     """abs add add_any and atan2 cbrt ceil clamp convert_element_type copy cos div eq erf erf_inv erfc exp exp2 expm1
     floor ge gt integer_pow is_finite le log log1p logistic lt max min mul ne neg not or pow reduce_precision rem round
-    rsqrt select_n shift_left shift_right_arithmetic shift_right_logical sign sin sqrt square sub tan tanh xor""".split()
+    rsqrt select_n shift_left shift_right_arithmetic shift_right_logical sign sin sqrt square sub tan tanh
+    xor""".split()
 )
 REDUCTIONS = frozenset(("reduce_sum", "reduce_max", "reduce_min"))
 _SLICES = frozenset(("slice", "split", "dynamic_slice"))
@@ -20,7 +21,7 @@ _VIEWS = frozenset(("reshape", "squeeze", "transpose"))
 _FUSIBLE = ELEMENTWISE | _SLICES | _VIEWS | {"broadcast_in_dim", "iota", "pad", "rev"}
 
 SMALL = 4096
-"""An array of fewer elements is left to XLA: a loop of its own would cost more to compile and to start than it saves."""
+"""A smaller array is left to XLA: a loop of its own would cost more to compile and to start than it saves."""
 # The longest chain that is recomputed rather than stored, in operations.
 _MAX_WORK = 16
 

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Sequence
+from contextlib import nullcontext
 from functools import partial
 from typing import Any
 
@@ -88,7 +89,7 @@ class _Replay:
 
     def run(self) -> list[Array]:
         for step in self._listing.steps:
-            with jax.named_scope(step.scope):
+            with jax.named_scope(step.scope) if step.scope else nullcontext():
                 for variable, laid in zip(step.results, self._results(step), strict=True):
                     self._known[variable] = Laid(store(laid.array), laid.order) if variable in self._stored else laid
         return [self._find(variable).plain() for variable in self._listing.outputs]
