@@ -9,10 +9,11 @@ from __future__ import annotations
 import ctypes
 import os
 import platform
+from collections.abc import Callable
 from functools import cache
 from typing import Any
 
-# Above this, the gaps that build up between kept blocks would add too much to the peak.
+# Above this, the gaps that build up between freed blocks would add too much to the peak, so they are given back.
 MAX_KEPT_BYTES = 256 << 20
 # With more cores than this, threads would queue for one shared heap.
 MAX_CORES_FOR_ONE_HEAP = 8
@@ -34,15 +35,19 @@ def share_one_heap() -> None:
         _glibc().mallopt(_ARENA_MAX, 1)
 
 
-def keep_room_for(executable: Any) -> None:
-    """Have the allocator keep enough freed memory for one launch of a CPU program that was just compiled."""
+def fitted(executable: Any) -> Callable[..., Any]:
+    """Suit the allocator to a CPU program that was just compiled. Gives the function that launches it."""
     global _kept
     usage, glibc = executable.memory_analysis(), _glibc()
     needed = usage.temp_size_in_bytes + usage.output_size_in_bytes - usage.alias_size_in_bytes
-    if needed > _kept and glibc is not None:
-        glibc.malloc_trim(0)  # The compiler leaves hundreds of megabytes of freed memory behind.
-        if needed <= MAX_KEPT_BYTES:
-            _kept = needed
-            block = max(needed + (1 << 20), _LARGEST_DEFAULT)
-            glibc.mallopt(_MMAP_THRESHOLD, block)
-            glibc.mallopt(_TRIM_THRESHOLD, 2 * block)
+
+    def trim_then_launch(*buffers: Any) -> Any:
+        glibc.malloc_trim(0)
+        return executable(*buffers)
+
+    if glibc is not None and _kept < needed <= MAX_KEPT_BYTES:
+        _kept = needed
+        block = max(needed + (1 << 20), _LARGEST_DEFAULT)
+        glibc.mallopt(_MMAP_THRESHOLD, block)
+        glibc.mallopt(_TRIM_THRESHOLD, 2 * block)
+    return trim_then_launch if glibc is not None and needed > MAX_KEPT_BYTES else executable

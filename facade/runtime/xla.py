@@ -64,6 +64,8 @@ def compile_for(
         function, in_shardings=sharding, out_shardings=sharding, donate_argnums=tuple(donate), keep_unused=True
     )
     executable = _build(target, jitted, arguments, cached=True)
+    if target.platform == "cpu":
+        executable = allocator.fitted(executable)
     if devices.has_one_device():
         return executable
 
@@ -81,8 +83,6 @@ def _build(target: Any, jitted: Any, arguments: Sequence[Any], cached: bool = Fa
         )
     totals.compiles += 1
     require_room(executable, target)
-    if target.platform == "cpu":
-        allocator.keep_room_for(executable)
     return executable
 
 
