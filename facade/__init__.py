@@ -90,27 +90,19 @@ _DEFERRED = {
     "save": "serialization",
 }
 
-if _typing.TYPE_CHECKING:
-    from facade import accelerator, amp, backends, cuda, distributions, export, func, jit, nn, optim, testing, utils
-    from facade._compile import compile
-    from facade.amp import GradScaler, autocast
-    from facade.func import vmap
-    from facade.interop.purifying import as_jax
-    from facade.interop.wrapping import wrap_jax
-    from facade.modules.evaluation import eval
-    from facade.serialization import load, save
-else:
 
-    def __getattr__(name: str) -> _typing.Any:
-        if name in _SUBMODULES:
-            return _importlib.import_module(f"facade.{name}")
-        if name in _DEFERRED:
-            return getattr(_importlib.import_module(f"facade.{_DEFERRED[name]}"), name)
-        raise AttributeError(f"module 'facade' has no attribute '{name}'")
+def __getattr__(name: str) -> _typing.Any:
+    if name in _SUBMODULES:
+        return _importlib.import_module(f"facade.{name}")
+    if name in _DEFERRED:
+        return getattr(_importlib.import_module(f"facade.{_DEFERRED[name]}"), name)
+    raise AttributeError(f"module 'facade' has no attribute '{name}'")
 
-    def __dir__() -> list[str]:
-        return sorted({*_PUBLIC, *_SUBMODULES, *_DEFERRED, "__version__"})
 
-    _PUBLIC = {name for name in globals() if name[0] != "_"} - {"core", "functions", "runtime"}
-    # A star import leaves these built-in names of Python's as they are.
-    __all__ = sorted({*_PUBLIC, *_DEFERRED, "nn", "optim"} - {"bool", "compile", "eval", "float", "int", "range"})
+def __dir__() -> list[str]:
+    return sorted({*_PUBLIC, *_SUBMODULES, *_DEFERRED, "__version__"})
+
+
+_PUBLIC = {name for name in globals() if name[0] != "_"} - {"core", "functions", "runtime"}
+# A star import leaves these built-in names of Python's as they are.
+__all__ = sorted({*_PUBLIC, *_DEFERRED, "nn", "optim"} - {"bool", "compile", "eval", "float", "int", "range"})

@@ -55,6 +55,11 @@ def first_difference(before: Graph, after: Graph, sites: Mapping[int, Site]) -> 
             return f"It now ends where it went on with {old}."
         if old is not new or (sources != operands and type(after.instructions[entry][0]) is Call):
             where = f" at {sites[entry]}" if entry in sites else ""
-            change = "with other arguments" if repr(old) == repr(new) else f"in place of {old or 'nothing'}"
+            if old is None or repr(old) != repr(new):
+                change = f"in place of {old or 'nothing'}"
+            elif old.results != new.results:
+                change = f"which gives {list(new.results)} in place of {list(old.results)}"
+            else:
+                change = "with other arguments"
             return f"The first difference is {new}{where}, {change}."
     return "The operators are the same, but different results are kept."

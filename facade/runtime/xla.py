@@ -12,6 +12,7 @@ import numpy as np
 
 from facade.runtime import allocator, devices, disk_cache
 from facade.runtime.counters import totals
+from facade.runtime.cpu.tuning import tuned
 from facade.runtime.memory import require_room
 from facade.runtime.meshes import MeshProgram
 
@@ -40,7 +41,8 @@ def _compiler_options(platform: str) -> dict[str, Any]:
     # With excess precision, XLA skips the rounding of half-precision results inside a fusion.
     options: dict[str, Any] = {"xla_allow_excess_precision": False}
     if platform == "cpu":
-        options |= _YNNPACK
+        # The default schedule is no faster, and keeps up to a third more memory.
+        options |= _YNNPACK | {"xla_cpu_scheduler_type": "CPU_SCHEDULER_TYPE_MEMORY_OPTIMIZED"}
     return options
 
 
@@ -59,11 +61,15 @@ def compile_for(
     target = devices.to_jax(place)
     if isinstance(place, devices.Mesh):
         return MeshProgram(place, function, arguments, donate, overwrites or {}, partial(_build, target))
+    options: dict[str, Any] = {}
+    if target.platform == "cpu":
+        with tracing():
+            function, options = tuned(function, arguments)
     sharding = jax.sharding.make_single_device_sharding(target)
     jitted = jax.jit(
         function, in_shardings=sharding, out_shardings=sharding, donate_argnums=tuple(donate), keep_unused=True
     )
-    executable = _build(target, jitted, arguments, cached=True)
+    executable = _build(target, jitted, arguments, options, cached=True)
     if target.platform == "cpu":
         executable = allocator.fitted(executable)
     if devices.has_one_device():
@@ -75,9 +81,11 @@ def compile_for(
     return move_then_run
 
 
-def _build(target: Any, jitted: Any, arguments: Sequence[Any], cached: bool = False) -> Callable[..., Any]:
+def _build(
+    target: Any, jitted: Any, arguments: Sequence[Any], extra: dict[str, Any] | None = None, cached: bool = False
+) -> Callable[..., Any]:
     with tracing():
-        lowered, options = jitted.lower(*arguments), _compiler_options(target.platform)
+        lowered, options = jitted.lower(*arguments), _compiler_options(target.platform) | (extra or {})
         executable: Callable[..., Any] = (
             disk_cache.compiled(lowered, options, target) if cached else lowered.compile(options)
         )
