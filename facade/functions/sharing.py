@@ -19,9 +19,11 @@ from facade.runtime.values import Value, concrete, spec_of
 def shared_array(value: Value) -> Any:
     """The value's own buffer as a JAX array, which is from now on never donated."""
     buffer = cuts.buffer_of(value, current.recorder, Cause.READ)
-    if isinstance(buffer, np.ndarray):
+    # A buffer stays where the program that made it ran, which may not be its value's device.
+    place, target = value.spec.device, devices.to_jax(value.spec.device)
+    if isinstance(buffer, np.ndarray) or not (isinstance(place, devices.Mesh) or buffer.device == target):
         with _jax.enable_x64(True), _jax.ensure_compile_time_eval():
-            buffer = value.buffer = _jax.device_put(buffer, devices.to_jax(value.spec.device))
+            buffer = value.buffer = _jax.device_put(buffer, target, may_alias=False)
     cuts.share(buffer)
     return buffer
 
