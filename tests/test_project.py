@@ -1,5 +1,7 @@
 import ast
+import importlib
 import os
+import pkgutil
 import re
 import subprocess
 import sys
@@ -12,6 +14,7 @@ from tools.generate import generated_files
 
 ROOT = Path(__file__).parent.parent
 LAYERS = ["runtime", "core", "functions", "autograd", "modules"]
+INTERNAL = {"runtime", "core", "functions", "modules", "tracing", "interop", "runner"}
 
 
 def imports_of(path):
@@ -41,6 +44,23 @@ def test_the_library_imports_neither_torch_nor_private_jax():
     for path in (ROOT / "facade").rglob("*.py"):
         for name in imports_of(path):
             assert not re.match(r"torch\b|jax\._src", name), f"{path} imports {name}"
+
+
+def public_modules():
+    for module in pkgutil.walk_packages(facade.__path__, "facade."):
+        if module.name.split(".")[1] not in INTERNAL and "._" not in module.name:
+            yield importlib.import_module(module.name)
+
+
+def test_every_public_name_is_either_pytorchs_or_in_the_manual():
+    manual = set(re.findall(r"\w+", "".join(page.read_text(encoding="utf-8") for page in ROOT.glob("docs/*.md"))))
+    for module in [facade, *public_modules()]:
+        if hasattr(module, "__all__") or module.__name__.startswith("facade.nn."):
+            names = {name for name in getattr(module, "__all__", dir(module)) if name[0] != "_"} - manual
+            theirs = names and importlib.import_module(module.__name__.replace("facade", "torch"))
+            assert not {name for name in names if not hasattr(theirs, name)}, module.__name__
+        else:
+            pytest.fail(f"{module.__name__} needs an __all__, or a name that starts with an underscore")
 
 
 def test_generated_files_are_fresh():
