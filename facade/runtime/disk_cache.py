@@ -33,9 +33,10 @@ _allowance: dict[Path, int] = {}
 
 def compiled(lowered: jax.stages.Lowered, options: dict[str, Any], target: Any) -> Any:
     """`lowered.compile(options)`, for the JAX device `target`, by way of the cache."""
-    folder, limit = _folder(), _limit()
-    text = lowered.as_text() if folder and limit else ""
-    if folder is None or not text or "callback" in text:  # A callback into Python means nothing to another process.
+    limit = _limit()
+    folder = _folder() if limit else None
+    # A callback into Python means nothing to another process.
+    if folder is None or "callback" in (text := lowered.as_text()):
         return lowered.compile(options)
     from jax.experimental import serialize_executable
 

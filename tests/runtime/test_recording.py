@@ -87,6 +87,41 @@ def test_graphs_that_never_repeat_stop_compiling():
     assert counted(lambda: [step(number) for number in range(10, 40)])[0] == 0
 
 
+def test_each_length_of_batch_is_compiled_in_the_first_epoch_up_to_a_limit(monkeypatch):
+    tiers.forget()
+    monkeypatch.setattr(tiers, "MAX_BATCH_SHAPES", 8)
+    weight = facade.nn.Parameter(facade.ones(3))
+    optimizer = facade.optim.SGD([weight], lr=0.01)
+
+    def epoch(lengths):
+        for length in lengths:
+            optimizer.zero_grad()
+            (facade.tensor([[1.0, 2, 3]] * length) @ weight).sum().backward()
+            optimizer.step()
+
+    assert [counted(lambda: epoch(range(1, 9))) for _ in range(2)] == [(8, 8), (0, 8)]
+    assert counted(lambda: epoch(range(9, 40)))[0] <= 8 + tiers.MAX_CREDIT + 1
+
+
+def test_a_loop_over_elements_writes_in_place_but_spares_what_was_kept(tier):
+    counts, kept = facade.zeros(2, 2), []
+    for number in range(6):
+        counts[number % 2, 1] += 1
+        if number in (1, 3):
+            kept.append(counts.clone() if number == 1 else counts.T.contiguous().view(4))
+    assert [each.flatten().tolist() for each in (*kept, counts)] == [[0, 1, 0, 1], [0, 0, 2, 2], [0, 3, 0, 3]]
+
+
+def test_small_operations_at_new_shapes_compile_nothing():
+    def play(size):
+        x = facade.randn(1, 2, size, size)
+        F.max_pool2d(F.conv2d(x, facade.rand(3, 2, 2, 2)), 2).half().softmax(-1).tolist()
+
+    tiers.forget()
+    play(5)
+    assert counted(lambda: [play(size) for size in (6, 7, 8)])[0] == 0
+
+
 def test_a_loop_that_keeps_changing_warns_once_with_the_operator_and_line():
     weight = facade.nn.Parameter(facade.ones(3))
     optimizer = facade.optim.SGD([weight], lr=0.01)
@@ -294,7 +329,7 @@ def test_threads_train_at_once():
 def in_forked_child(results):
     results.put((facade.ones(600, 600) @ facade.ones(600, 600)).sum().item())
     try:
-        results.put(F.conv2d(facade.ones(1, 1, 3, 3), facade.ones(1, 1, 3, 3)).item())
+        results.put(facade.linalg.svdvals(facade.ones(1, 1)).item())
     except RuntimeError as error:
         results.put(str(error))
 
