@@ -6,6 +6,8 @@ from contextlib import ContextDecorator
 
 from facade.core.modes import mode
 
+__all__ = ["detect_anomaly", "is_anomaly_enabled", "set_detect_anomaly"]
+
 
 class detect_anomaly(ContextDecorator):
     """Make a backward pass raise at the first NaN gradient, naming the forward line that led to it.

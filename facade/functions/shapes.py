@@ -381,4 +381,4 @@ def sum_to_size(self: Tensor, *sizes: Any, size: Sequence[int] | None = None) ->
         raise RuntimeError(f"sum_to_size: size {list(shape)} is not expandable to size {list(own)}")
     added = len(own) - len(shape)
     axes = [axis for axis, n in enumerate(own) if axis < added or shape[axis - added] != n]
-    return _view(self.sum(axes, keepdim=True), shape) if axes else self
+    return _view(self.sum(axes, keepdim=True), shape) if axes or not shape else self
