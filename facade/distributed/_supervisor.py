@@ -35,12 +35,14 @@ def supervise(jobs: Mapping[int, Job]) -> int:
         deadline = time.monotonic() + seconds
         while len(ended) < len(workers) and not until() and time.monotonic() < deadline:
             time.sleep(_POLL_SECONDS)
-            ended.update({rank: code for rank, worker in workers.items() if (code := worker.poll()) is not None})
+            for rank in sorted(workers.keys() - ended.keys()):
+                if (code := workers[rank].poll()) is not None:
+                    _signal_group(workers[rank], signal.SIGKILL)  # Now, before another process can take its number.
+                    ended[rank] = code
 
     def send(number: int) -> None:
-        for worker in workers.values():
-            with suppress(ProcessLookupError, PermissionError):
-                os.killpg(worker.pid, number)
+        for rank in workers.keys() - ended.keys():
+            _signal_group(workers[rank], number)
 
     try:
         for rank, (command, environment) in jobs.items():
@@ -60,6 +62,11 @@ def supervise(jobs: Mapping[int, Job]) -> int:
         print(f"facade.distributed.run: rank {rank} ended with {describe_exit(code)}", file=sys.stderr)
     status = next(iter(failures.values()), -signals[0] if signals else 0)
     return 128 - status if status < 0 else status
+
+
+def _signal_group(worker: subprocess.Popen[bytes], number: int) -> None:
+    with suppress(ProcessLookupError, PermissionError):
+        os.killpg(worker.pid, number)
 
 
 def _tether() -> Callable[[], object] | None:

@@ -46,13 +46,15 @@ def init_process_group(
     world_size: int = -1,
     rank: int = -1,
     *,
+    group_name: str = "",
     device_id: DeviceLike | None = None,
 ) -> None:
     """Connect to the job's other processes, and wait until all have.
 
     `init_method` is `tcp://HOST:PORT`, `file://PATH`, or by default `env://`, for `MASTER_ADDR` and `MASTER_PORT`.
     The rank and size default to `RANK` and `WORLD_SIZE`. `timeout` limits this wait and that of each collective.
-    NCCL uses the GPU `device_id`, or else number `LOCAL_RANK`, or else the rank's own number.
+    NCCL uses the GPU `device_id`, or else number `LOCAL_RANK`, or else the rank's own number. `group_name` is unused,
+    as in PyTorch.
     """
     global _meeting
     if is_initialized():
