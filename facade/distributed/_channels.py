@@ -32,7 +32,7 @@ class Channel:
         self.devices = list(devices)
         self.ranks = list(ranks)
         self._sharding = NamedSharding(Mesh(np.array(self.devices), (_kernels.AXIS,)), PartitionSpec(_kernels.AXIS))
-        (self._own,) = self._sharding.addressable_devices
+        self._own: Any = next(iter(self._sharding.addressable_devices))
         self.on_host = self._own.platform == "cpu"
 
     def run(self, kernel: Kernel, arrays: Sequence[Any]) -> list[Any]:

@@ -6,7 +6,7 @@ import facade.distributed as dist
 from tests.distributed.processes import Job, Pair
 
 
-@pytest.fixture(scope="module")
+@pytest.fixture(scope="package")
 def pair():
     with closing(Pair()) as processes:
         yield processes

@@ -90,6 +90,7 @@ class Job:
     def __init__(self, folder):
         self.folder = folder
         self._mark = uuid.uuid4().hex
+        self._started = []
 
     def write(self, source):
         (self.folder / "script.py").write_text(textwrap.dedent(source))
@@ -98,13 +99,20 @@ class Job:
         environment = os.environ | {"PYTHONPATH": ROOT, "TEST_JOB": self._mark}
         environment |= {name: str(value) for name, value in variables.items()}
         pipes = {"stdout": subprocess.PIPE, "stderr": subprocess.PIPE, "text": True}
-        return subprocess.Popen(
-            [sys.executable, *arguments], cwd=self.folder, env=environment, start_new_session=True, **pipes
+        command = [sys.executable, *arguments]
+        self._started.append(
+            subprocess.Popen(command, cwd=self.folder, env=environment, start_new_session=True, **pipes)
         )
+        return self._started[-1]
 
-    def start_ranks(self, *arguments, size=2, **variables):
-        variables = {"WORLD_SIZE": size, "MASTER_PORT": free_port()} | variables
-        return [self.start("script.py", *arguments, RANK=rank, **variables) for rank in range(size)]
+    def start_ranks(self, size=2, **variables):
+        self.start("-m", "tests.distributed.fork_ranks", WORLD_SIZE=size, MASTER_PORT=free_port(), **variables)
+
+    def result_of(self, rank):
+        """As `finish`, for one of the processes of `start_ranks`."""
+        self.wait_for_files(f"{rank}.status")
+        status, output, errors = ((self.folder / f"{rank}.{name}").read_text() for name in ("status", "out", "err"))
+        return int(status), output, errors
 
     def wait_for_files(self, *names):
         assert eventually(lambda: all((self.folder / name).exists() for name in names))
@@ -119,6 +127,9 @@ class Job:
     def close(self):
         for process in self.survivors():
             with suppress(psutil.NoSuchProcess):
+                process.kill()
+        for process in self._started:
+            with process:
                 process.kill()
 
 

@@ -77,7 +77,8 @@ def test_the_coordinator_listens_only_on_the_address_given_and_jax_is_left_as_it
         print(*(host.removeprefix("::ffff:") for host in hosts), settings == dict(jax.config.values), flush=True)
         signal.raise_signal(signal.SIGTERM)
     """)
-    results = [finish(process)[:2] for process in job.start_ranks(MASTER_ADDR="127.0.0.2")]
+    job.start_ranks(MASTER_ADDR="127.0.0.2")
+    results = [job.result_of(rank)[:2] for rank in range(2)]
     assert results == [(-15, "127.0.0.2 True\n"), (-15, "True\n")]
 
 
@@ -103,7 +104,8 @@ def test_three_ranks_join_after_using_xla_make_groups_and_join_again(job):
         dist.all_reduce(total, group=dist.new_group())
         print(total.item(), own.item(), place, doubled(facade.from_jax(jax.numpy.ones(1))).item())
     """)
-    results = [finish(process) for process in job.start_ranks(size=3)]
+    job.start_ranks(size=3)
+    results = [job.result_of(rank) for rank in range(3)]
     expected = ["36.0 3.0 0 2.0\n", "36.0 2.0 -1 2.0\n", "36.0 3.0 1 2.0\n"]
     assert [output for _, output, _ in results] == expected, results
     assert not (job.folder / "meeting").exists()
@@ -124,9 +126,9 @@ def test_when_one_rank_ends_the_other_says_so(job, victim, ending, status):
                 {ending}
             model(batch).sum().backward()
     """)
-    results = [finish(process) for process in job.start_ranks()]
-    survivor, _, errors = results[1 - victim]
-    assert (results[victim][0], survivor) == (status, 1)
+    job.start_ranks()
+    survivor, _, errors = job.result_of(1 - victim)
+    assert (job.result_of(victim)[0], survivor) == (status, 1)
     assert "another process of the group has died or exited" in errors.splitlines()[-1]
     assert job.leaves_nothing_behind()
 
@@ -145,8 +147,8 @@ def test_a_collective_times_out_and_its_rank_can_exit_while_the_other_goes_on(jo
         print(facade.ones(3).sum().item())
         dist.destroy_process_group()
     """)
-    first, second = job.start_ranks()
-    status, _, errors = finish(first)
+    job.start_ranks()
+    status, _, errors = job.result_of(0)
     assert status == 1 and "timed out after 0.2 seconds" in errors and "an earlier barrier did not finish" in errors
     (job.folder / "gone").touch()
-    assert finish(second)[:2] == (0, "3.0\n")
+    assert job.result_of(1)[:2] == (0, "3.0\n")
