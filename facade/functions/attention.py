@@ -2,16 +2,50 @@
 
 from __future__ import annotations
 
+import math
+from collections.abc import Callable
+from typing import Any
+
+import jax
 import jax.numpy as jnp
 from jax import lax
 
 from facade.core.declare import FUNCTIONAL, composite, op
-from facade.core.kernels import Array, Key, Raw, Scalar
+from facade.core.kernels import Array, Key, Raw, Scalar, broadcast_shapes
 from facade.core.promotion import MATCHING
 from facade.core.tensor import Tensor
 from facade.functions import fused_attention
 from facade.functions.dropout import kept
 from facade.functions.generators import next_key
+
+_LARGE_SCORES, _BLOCK_ROWS, _MAX_BLOCKS = 1 << 20, 128, 4
+
+
+def _part(x: Array, first: int, last: int) -> Array:
+    return x if last - first == x.shape[-2] else lax.slice_in_dim(x, first, last, axis=-2)
+
+
+def _only(allowed: Array, scores: Array) -> Array:
+    return jnp.where(allowed, scores, scores.dtype.type(-jnp.inf))  # A Python float would bring float64 in.
+
+
+def _scores(query: Array, key: Array, scale: Array, position: int | None) -> Array:
+    """If the first query has a `position`, each query sees only the keys up to its own."""
+    scores = jnp.matmul(query, key.mT, preferred_element_type=jnp.promote_types(query.dtype, jnp.float32)) * scale
+    return scores if position is None else _only(jnp.tri(*scores.shape[-2:], position, dtype=bool), scores)
+
+
+def _weighted_mean(scores: Array, value: Array, keep: Array | None, dropout_p: Array) -> Array:
+    """Weigh the values by the softmax of the scores. A row with nothing to attend to gives zeros."""
+    peak = lax.stop_gradient(scores).max(-1, keepdims=True, initial=-jnp.inf)
+    empty = peak == -jnp.inf
+    weights = lax.exp(scores - jnp.where(empty, 0, peak))
+    total = jnp.where(empty, 1, weights.sum(-1, keepdims=True))
+    if keep is not None:
+        weights *= jnp.where(keep, 1 / (1 - dropout_p), 0)
+    if value.dtype != weights.dtype:
+        return jnp.matmul((weights / total).astype(value.dtype), value)
+    return jnp.matmul(weights, value) / total  # Dividing last saves passes over the scores, but could overflow a half.
 
 
 @op(promote=MATCHING, refuse="bool integer complex", autocast="lower", node="ScaledDotProductAttentionBackward0")
@@ -35,25 +69,37 @@ def _scaled_dot_product_attention(
             raise RuntimeError("the number of key and value heads must divide the number of query heads")
         key, value = (jnp.repeat(x, query.shape[-3] // x.shape[-3], -3) for x in (key, value))
 
-    wide = jnp.promote_types(query.dtype, jnp.float32)
-    never = wide.type(-jnp.inf)  # A Python float would put a float64 in the program.
-    scores = jnp.matmul(query, key.mT, preferred_element_type=wide)
-    scores *= max(query.shape[-1], 1) ** -0.5 if scale is None else scale
-    if is_causal:
-        scores = jnp.where(jnp.tri(scores.shape[-2], scores.shape[-1], dtype=bool), scores, never)
+    length, key_length = query.shape[-2], key.shape[-2]
+    lead = broadcast_shapes(query.shape[:-2], key.shape[:-2])
+    if value.shape[-2] != key_length:
+        raise RuntimeError(f"there are {key_length} keys, but {value.shape[-2]} values")
     if attn_mask is not None:
         if attn_mask.dtype != bool and not jnp.issubdtype(attn_mask.dtype, jnp.floating):
             raise RuntimeError(f"attn_mask must be bool or floating point, not {attn_mask.dtype}")
-        mask = jnp.broadcast_to(attn_mask, scores.shape)
-        scores = jnp.where(mask, scores, never) if mask.dtype == bool else scores + mask.astype(wide)
+        if broadcast_shapes(attn_mask.shape, (*lead, length, key_length)) != (*lead, length, key_length):
+            raise RuntimeError(f"an attn_mask of size {list(attn_mask.shape)} is larger than the scores")
+    scale = max(query.shape[-1], 1) ** -0.5 if scale is None else scale
 
-    # A softmax in which a row with nothing to attend to gives zeros.
-    peak = lax.stop_gradient(scores).max(-1, keepdims=True, initial=-jnp.inf)
-    weights = jnp.exp(scores - jnp.where(peak == -jnp.inf, 0, peak))
-    weights /= jnp.where(peak == -jnp.inf, 1, weights.sum(-1, keepdims=True))
-    if dropout_p is not None:
-        weights *= jnp.where(kept(noise, weights.shape, dropout_p), 1 / (1 - dropout_p), 0)
-    return jnp.matmul(weights.astype(value.dtype), value)
+    def block(number: int, first: int, last: int, wrap: Callable[..., Any] = lambda function: function) -> Array:
+        """The results of the queries from `first` up to `last`."""
+        reach = min(last, key_length) if is_causal else key_length
+        keep = None if dropout_p is None else kept(noise, (*lead, last - first, reach), dropout_p, number)
+
+        def attend(query: Array, key: Array, value: Array, mask: Array | None) -> Array:
+            scores = _scores(_part(query, first, last), _part(key, 0, reach), scale, first if is_causal else None)
+            if mask is not None:
+                mask = _part(jnp.broadcast_to(mask, (*mask.shape[:-2], length, key_length)), first, last)[..., :reach]
+                scores = _only(mask, scores) if mask.dtype == bool else scores + mask.astype(scores.dtype)
+            return _weighted_mean(scores, _part(value, 0, reach), keep, dropout_p)
+
+        return wrap(attend)(query, key, value, attn_mask)
+
+    count = min(length // _BLOCK_ROWS, _MAX_BLOCKS)
+    if count < 2 or math.prod(lead) * length * key_length < _LARGE_SCORES:
+        return block(0, 0, length)
+    # Each block skips the keys in its future, and the backward pass computes its scores again instead of keeping them.
+    edges = [length * number // count for number in range(count + 1)]
+    return jnp.concatenate([block(i, edges[i], edges[i + 1], jax.checkpoint) for i in range(count)], -2)
 
 
 @composite(at=FUNCTIONAL)

@@ -15,9 +15,9 @@ from facade.functions.generators import next_key
 from facade.functions.windows import each_rank
 
 
-def kept(key: Key, shape: Shape, p: Array) -> Array:
+def kept(key: Key, shape: Shape, p: Array, lane: int = 0) -> Array:
     """A mask in which each element is false with chance `p`."""
-    return key.uniform(shape, jnp.float32) >= p
+    return key.uniform(shape, jnp.float32, lane) >= p
 
 
 def _mask(input: Array, key: Key, p: Array, leading: int | None) -> Array:

@@ -46,6 +46,9 @@ def linear(input: Array, weight: Array, bias: Array | None = None) -> Array:
     if weight.ndim > 2:
         raise RuntimeError(f"the weight must have 1 or 2 dimensions, not {weight.ndim}")
     _require_inner_sizes(input, weight.shape[::-1])
+    if bias is not None and input.dtype in (jnp.bfloat16, jnp.float16):
+        wide = _scaled_product(input, weight.T, jnp.float32(1))  # So that the sum is rounded once.
+        return (wide + jnp.broadcast_to(bias.astype(wide.dtype), wide.shape)).astype(input.dtype)
     product = lax.dot_general(input, weight, (((input.ndim - 1,), (weight.ndim - 1,)), ((), ())))
     return product if bias is None else product + jnp.broadcast_to(bias, product.shape)
 

@@ -3,7 +3,10 @@
 from __future__ import annotations
 
 import warnings
+from collections.abc import Callable
+from functools import partial
 
+import jax
 import jax.numpy as jnp
 from jax import lax
 
@@ -15,18 +18,34 @@ from facade.functions.generators import next_key
 from facade.runtime.dtypes import dtype
 
 
+def _across(reduction: Callable[..., Array], x: Array, axis: int) -> Array:
+    """Reduce an axis and keep it. This traces several times faster than `jax.numpy` does."""
+    axes = [axis % x.ndim]
+    return lax.expand_dims(reduction(x, axes), axes)
+
+
 def _shifted(scores: Array, axis: int) -> Array:
-    return scores - lax.stop_gradient(scores).max(axis, keepdims=True, initial=-jnp.inf)
+    if scores.size == 0:
+        return scores
+    return lax.sub(scores, _across(lax.reduce_max, lax.stop_gradient(scores), axis))
 
 
 def probabilities(scores: Array, axis: int) -> Array:
-    weights = jnp.exp(_shifted(scores, axis))
-    return weights / weights.sum(axis, keepdims=True)
+    weights = lax.exp(_shifted(scores, axis))
+    return lax.div(weights, _across(lax.reduce_sum, weights, axis))
 
 
+@partial(jax.custom_jvp, nondiff_argnums=(1,))
 def log_probabilities(scores: Array, axis: int) -> Array:
     shifted = _shifted(scores, axis)
-    return shifted - jnp.log(jnp.exp(shifted).sum(axis, keepdims=True))
+    return lax.sub(shifted, lax.log(_across(lax.reduce_sum, lax.exp(shifted), axis)))
+
+
+@log_probabilities.defjvp
+def _log_probabilities_jvp(axis: int, primals: tuple[Array], tangents: tuple[Array]) -> tuple[Array, Array]:
+    """In this form, the gradient needs nothing as large as the scores to be kept beside them."""
+    result, (tangent,) = log_probabilities(*primals, axis), tangents
+    return result, tangent - _across(lax.reduce_sum, lax.exp(result) * tangent, axis)
 
 
 @op(promote=FLOATING, refuse="complex", name="softmax", at=TOP | METHOD | SPECIAL)

@@ -119,21 +119,15 @@ def _patches(x: Array, axes: Axes, taps: Sequence[int], groups: int) -> Array:
 def _dense(step: Step, x: Array, filters: Array, axes: Axes) -> Array:
     """Convolve (batch, *space, inputs) with (*window, inputs, outputs), without groups."""
     *window, _, outputs = filters.shape
-    last, count = axes[-1], _ENOUGH_OUTPUTS // outputs
+    count = math.gcd(window[-1], min(_ENOUGH_OUTPUTS // outputs, 8) or 1)
     if any(axis.spacing > 1 for axis in axes):
         if all(axis.stride == axis.dilation == 1 for axis in axes) and math.prod(a.spacing for a in axes) <= 8:
             return _by_phases(step, x, filters, axes)
     elif math.prod(window) == 1:
         return next(_slices(x, 1, axes, window)) @ filters.reshape(-1, outputs)
-    elif count > 1 and window[-1] < last.size and last.dilation == 1:
-        return _widened(step, x, filters, axes, _divisor(last.size, count))
-    elif count > 1 and window[-1] > last.size and last.stride == 1:
-        return _folded(step, x, filters, axes, _divisor(window[-1], count))
+    elif count > 1 and window[-1] > axes[-1].size and axes[-1].stride == 1:
+        return _folded(step, x, filters, axes, count)
     return _direct(step, x, filters, axes)
-
-
-def _divisor(number: int, limit: int) -> int:
-    return max(each for each in range(1, min(limit, 8) + 1) if number % each == 0)
 
 
 def _direct(step: Step, x: Array, filters: Array, axes: Axes) -> Array:
@@ -148,15 +142,6 @@ def _direct(step: Step, x: Array, filters: Array, axes: Axes) -> Array:
         rhs_dilation=tuple(axis.dilation for axis in axes),
         dimension_numbers=lax.ConvDimensionNumbers(images, (rank + 1, rank, *range(rank)), images),
     )
-
-
-def _widened(step: Step, x: Array, filters: Array, axes: Axes, count: int) -> Array:
-    """Compute `count` neighbouring results at once, as the channels of one."""
-    *others, last = axes
-    shifts = [(i * last.stride, (count - 1 - i) * last.stride) for i in range(count)]
-    wide = jnp.concatenate([jnp.pad(filters, [(0, 0)] * len(others) + [shift, (0, 0), (0, 0)]) for shift in shifts], -1)
-    fewer = last._replace(size=last.size // count, stride=last.stride * count)
-    return _direct(step, x, wide, [*others, fewer]).reshape(len(x), *(axis.size for axis in axes), -1)
 
 
 def _folded(step: Step, x: Array, filters: Array, axes: Axes, count: int) -> Array:

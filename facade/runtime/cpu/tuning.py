@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import warnings
 from collections.abc import Callable, Sequence
 from contextlib import nullcontext
 from functools import partial
@@ -15,7 +16,6 @@ from facade.runtime.cpu import convolutions, layouts, products, reductions
 from facade.runtime.cpu.layouts import Laid, store
 from facade.runtime.cpu.steps import LOOPS, Listing, Step, Variable, is_ordinary, listing_of
 from facade.runtime.cpu.storing import ELEMENTWISE, REDUCTIONS, SMALL, stored_variables
-from facade.runtime.jaxprs import evaluate
 
 # Barriers must last until XLA has fused and scheduled, and `reductions` has already split the long reductions.
 _OPTIONS = {"xla_disable_hlo_passes": "cse_barrier_expander,tree_reduction_rewriter"}
@@ -41,12 +41,18 @@ _RULES: dict[str, Callable[..., Any]] = {
 
 def tuned(function: Callable[..., Any], arguments: Sequence[Any]) -> tuple[Callable[..., Any], dict[str, Any]]:
     """A faster equal of a function that returns a list of arrays, and the compiler options that it needs."""
-    closed = jax.make_jaxpr(function)(*arguments)
-    if is_ordinary(closed.jaxpr):
-        listing = listing_of(closed)
-        if any(variable.size >= SMALL for step in listing.steps for variable in step.operands + step.results):
-            return lambda *arrays: _Replay(listing, arrays).run(), _OPTIONS
-    return lambda *arrays: evaluate(closed, arrays), {}
+    original = jax.jit(function)  # JAX keeps its trace, so the caller's own does not repeat it.
+    closed = original.trace(*arguments).jaxpr
+    try:
+        if is_ordinary(closed.jaxpr):
+            listing = listing_of(closed)
+            if any(variable.size >= SMALL for step in listing.steps for variable in step.operands + step.results):
+                faster = jax.jit(lambda *arrays: _Replay(listing, arrays).run())
+                faster.trace(*arguments)
+                return faster, _OPTIONS
+    except Exception as error:  # The rules depend on the parameters of JAX's primitives, which a release may change.
+        warnings.warn(f"facade could not tune a program for the CPU, so it may run slower: {error!r}", stacklevel=1)
+    return original, {}
 
 
 def _tuned_body(closed: Any) -> Any:
@@ -91,6 +97,8 @@ class _Replay:
         for step in self._listing.steps:
             with jax.named_scope(step.scope) if step.scope else nullcontext():
                 for variable, laid in zip(step.results, self._results(step), strict=True):
+                    if (laid.shape, laid.array.dtype) != (variable.shape, variable.dtype):
+                        raise TypeError(f"the rule for {step.name} changed the shape or dtype of its result")
                     self._known[variable] = Laid(store(laid.array), laid.order) if variable in self._stored else laid
         return [self._find(variable).plain() for variable in self._listing.outputs]
 

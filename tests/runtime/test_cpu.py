@@ -1,0 +1,157 @@
+"""The rewrites of CPU programs change no result. The random programs run on NumPy, which spares compiling them."""
+
+import re
+from functools import partial
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+import pytest
+from jax import lax
+
+import facade
+from facade.runtime import host, xla
+from facade.runtime.cpu import convolutions, layouts, products, reductions, storing, tuning
+
+
+@pytest.fixture
+def everything_is_large(monkeypatch):
+    for module in (convolutions, layouts, products, reductions, storing, tuning):
+        monkeypatch.setattr(module, "SMALL", 1)
+
+
+def normal(*shapes, seed=0):
+    random = np.random.default_rng(seed)
+    return [random.standard_normal(shape, np.float32) for shape in shapes]
+
+
+def compiled(function, *arrays, donate=()):
+    return xla.compile_for(
+        facade.device("cpu"), function, [jax.ShapeDtypeStruct(a.shape, a.dtype) for a in arrays], donate
+    )
+
+
+def assert_rewritten_alike(function, *arrays):
+    with xla.tracing():
+        faster, options = tuning.tuned(function, arrays)
+        assert options
+        expected, found = (
+            (host.Listing(jax.make_jaxpr(f)(*arrays)).on_numpy() or jax.jit(f))(*arrays) for f in (function, faster)
+        )
+    for a, b in zip(found, expected, strict=True):
+        np.testing.assert_allclose(a, b, rtol=1e-4, atol=1e-5 * np.abs(b).max(initial=1), strict=True)
+
+
+def with_gradients(function):
+    def both(*arrays):
+        result, pull_back = jax.vjp(function, *arrays)
+        return [result, *pull_back(jnp.sin(result))]
+
+    return both
+
+
+@pytest.mark.parametrize("seed", range(60))
+def test_convolutions_and_their_gradients(seed, everything_is_large):
+    random = np.random.default_rng(seed)
+    rank = random.choice([1, 2, 2, 2, 3])
+
+    def pick(*choices, count=rank):
+        return [int(random.choice(choices)) for _ in range(count)]
+
+    groups, inputs, outputs = pick(1, 1, 1, 2, 3, count=1) + pick(1, 2, 8, 9, count=1) + pick(1, 3, 8, 16, 33, count=1)
+    if seed % 6 == 0:
+        groups, inputs, outputs = 4, 1, 1
+    convolve = partial(
+        lax.conv_general_dilated,
+        window_strides=pick(1, 1, 2, 3),
+        padding=list(zip(pick(0, 1, 1, 2, -1), pick(0, 1, 3), strict=True)),
+        lhs_dilation=pick(1, 2, 3) if seed % 5 == 0 else None,
+        rhs_dilation=pick(1, 2) if seed % 4 == 0 else None,
+        feature_group_count=groups,
+    )
+    shapes = (*pick(1, 2, 9, count=1), groups * inputs, *pick(6, 7, 8)), (groups * outputs, inputs, *pick(1, 2, 3))
+    assert_rewritten_alike(with_gradients(convolve), *normal(*shapes, seed=seed))
+
+
+def random_move(random, x):
+    axis, order = int(random.integers(x.ndim)), random.permutation(x.ndim).tolist()
+    sizes = [-1, *x.shape[axis + 1 :]] if random.random() < 0.5 else [*x.shape[:axis], *[2][x.shape[axis] % 2 :], -1, 1]
+    moves = [
+        lambda: x.reshape(sizes),
+        lambda: x * x.sum(order[: axis + 1], keepdims=True) / x.size,
+        lambda: jnp.atleast_1d(x.max(order[:axis])),
+        lambda: jnp.concatenate([x, jnp.tanh(x)], axis),
+        lambda: jnp.split(x, 2 - x.shape[axis] % 2, axis)[-1] + 1,
+        lambda: lax.slice_in_dim(jnp.flip(x, axis), 0, None, 2, axis),
+        lambda: jnp.pad(x, [(each % 2, each == axis) for each in range(x.ndim)]),
+        lambda: lax.broadcast_in_dim(
+            x, (*x.shape[:axis], 2, *x.shape[axis:]), [i + (i >= axis) for i in range(x.ndim)]
+        ),
+        lambda: jnp.where(x > 0, x, lax.broadcasted_iota(x.dtype, x.shape, axis)) - x.ravel().reshape(x.shape) / 2,
+        lambda: lax.dot_general(x, jnp.cos(x), ((order[axis:-1],) * 2, (order[:axis],) * 2)) / x.size,
+        lambda: jnp.tensordot(jnp.cos(x).reshape(x.shape[axis], -1)[:, :3], x, (0, axis)),
+    ]
+    return moves[random.integers(len(moves))]()
+
+
+@pytest.mark.parametrize("seed", range(40))
+def test_programs_full_of_transpositions(seed, everything_is_large):
+    def program(x):
+        random = np.random.default_rng(seed)
+        for _ in range(6):
+            x = random_move(random, x.transpose(random.permutation(x.ndim).tolist()))
+        return x
+
+    assert_rewritten_alike(with_gradients(program), *normal((4, 3, 1, 6)))
+
+
+@pytest.mark.parametrize(
+    ("shape", "axes"),
+    [((5000, 3), (0,)), ((37, 41, 5), (0, 1)), ((3, 5001), (1,)), ((3, 1500, 3), (1, 2)), ((34, 3, 40, 40), (0, 2, 3))],
+)
+def test_reductions_in_stages_keep_their_values_and_nan(shape, axes):
+    (x,) = normal(shape)
+    x.flat[-1] = np.nan
+    found = compiled(lambda x: [x.sum(axes), x.max(axes), (x > 0).sum(axes)], x)(x)
+    for a, b in zip(found, [x.sum(axes, np.float64), x.max(axes), (x > 0).sum(axes)], strict=True):
+        np.testing.assert_allclose(a, b, rtol=1e-5, atol=1e-4)
+
+
+def test_long_sums_do_not_drift_even_inside_a_loop():
+    def sums(x):
+        looped = lax.fori_loop(0, 2, lambda _, total: total + x.sum() * jnp.sign(total + 1), np.float32(0))
+        return [x.sum(), x.sum(0).sum(), looped / 2]
+
+    x = np.full((1_000_003, 2), 0.1, np.float32)
+    np.testing.assert_allclose(compiled(sums, x)(x), 0.1 * x.size, rtol=1e-5)
+
+
+def test_division_by_a_broadcast_stays_exact_and_stores_no_divisor():
+    x, divisor = np.arange(10_000, dtype=np.float32), np.float32(255)
+    program = compiled(lambda x, d: [x / lax.optimization_barrier(jnp.broadcast_to(d, x.shape))], x, divisor)
+    np.testing.assert_array_equal(program(x, divisor)[0], x / divisor)
+    assert program.memory_analysis().temp_size_in_bytes < x.nbytes
+
+
+def test_a_weight_is_updated_without_being_copied():
+    program = compiled(lambda w, x, g: [g @ w, w - g.T @ x], *normal((200, 300), (8, 300), (8, 200)), donate=(0,))
+    assert not re.search(r"f32\[200,300\]\S* copy\(", program.as_text())
+
+
+def test_a_checkpoint_is_still_recomputed():
+    def loss(x):
+        for _ in range(4):
+            x = jax.checkpoint(lambda x: jnp.tanh(x @ x.T) @ x)(x)
+        return x.sum()
+
+    (x,) = normal((512, 8))
+    program = compiled(lambda x: [jax.grad(loss)(x)], x)
+    assert program.memory_analysis().temp_size_in_bytes < 3 * 512 * 512 * x.itemsize
+
+
+def test_a_program_with_side_effects_is_left_alone():
+    seen, (x,) = [], normal((100, 100))
+    program = compiled(lambda x: [jax.debug.callback(seen.append, x[0, 0]) or x + 1], x)
+    jax.block_until_ready(program(x))
+    jax.effects_barrier()
+    assert seen == [x[0, 0]]
