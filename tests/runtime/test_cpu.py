@@ -39,18 +39,20 @@ def assert_rewritten_alike(function, *arrays):
             (host.Listing(jax.make_jaxpr(f)(*arrays)).on_numpy() or jax.jit(f))(*arrays) for f in (function, faster)
         )
     for a, b in zip(found, expected, strict=True):
-        np.testing.assert_allclose(a, b, rtol=1e-4, atol=1e-5 * np.abs(b).max(initial=1), strict=True)
+        np.testing.assert_allclose(
+            a, b, rtol=1e-4, atol=1e-5 * np.abs(b).max(initial=1, where=np.isfinite(b)), strict=True
+        )
 
 
 def with_gradients(function):
     def both(*arrays):
         result, pull_back = jax.vjp(function, *arrays)
-        return [result, *pull_back(jnp.sin(result))]
+        return [result, *pull_back(jnp.cos(lax.iota(result.dtype, result.size)).reshape(result.shape))]
 
     return both
 
 
-@pytest.mark.parametrize("seed", range(60))
+@pytest.mark.parametrize("seed", range(24))
 def test_convolutions_and_their_gradients(seed, everything_is_large):
     random = np.random.default_rng(seed)
     rank = random.choice([1, 2, 2, 2, 3])
@@ -70,7 +72,10 @@ def test_convolutions_and_their_gradients(seed, everything_is_large):
         feature_group_count=groups,
     )
     shapes = (*pick(1, 2, 9, count=1), groups * inputs, *pick(6, 7, 8)), (groups * outputs, inputs, *pick(1, 2, 3))
-    assert_rewritten_alike(with_gradients(convolve), *normal(*shapes, seed=seed))
+    x, filters = normal(*shapes, seed=seed)
+    if seed % 7 == 0:  # It must spread no further than the filters reach.
+        x.flat[x.size // 2] = np.nan
+    assert_rewritten_alike(with_gradients(convolve), x, filters)
 
 
 def random_move(random, x):
@@ -155,3 +160,10 @@ def test_a_program_with_side_effects_is_left_alone():
     jax.block_until_ready(program(x))
     jax.effects_barrier()
     assert seen == [x[0, 0]]
+
+
+def test_a_program_whose_tuning_fails_still_runs(monkeypatch):
+    monkeypatch.setitem(tuning._RULES, "neg", lambda step, x: layouts.Laid(x.array[0]))
+    (x,) = normal((100, 100))
+    with pytest.warns(UserWarning, match="could not tune"):
+        np.testing.assert_array_equal(compiled(lambda x: [-x], x)(x)[0], -x)

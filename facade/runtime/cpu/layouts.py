@@ -89,8 +89,12 @@ def elementwise(step: Step, *operands: Laid, order: Order | None = None) -> Laid
     return Laid(step.bind(*arrays), order, loose=not firm)
 
 
+def _permuted(x: Laid, permutation: Order) -> Laid:
+    return Laid(x.array, [permutation.index(axis) for axis in x.order], x.loose)
+
+
 def transpose(step: Step, x: Laid) -> Laid:
-    return Laid(x.array, [step.params["permutation"].index(axis) for axis in x.order], x.loose)
+    return _permuted(x, step.params["permutation"])
 
 
 def broadcast_in_dim(step: Step, x: Laid) -> Laid:
@@ -123,10 +127,10 @@ def _regrouped(x: Laid, shape: tuple[int, ...]) -> Order | None:
     return _completed([axis for start in sorted(groups) for axis in groups[start]], len(shape))
 
 
-def reshape(step: Step, x: Laid) -> Laid | None:
+def reshape(step: Step, x: Laid) -> Laid:
     shape = step.results[0].shape
     if step.name == "reshape" and step.params["dimensions"] is not None:
-        return None
+        x = _permuted(x, step.params["dimensions"])
     order = _regrouped(x, shape)
     if order is None:
         return Laid(lax.reshape(x.plain(), shape), loose=x.loose)

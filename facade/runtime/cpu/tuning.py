@@ -75,31 +75,45 @@ def _anchored(listing: Listing) -> set[Variable]:
     return found
 
 
-def _quotient(dividend: Laid, divisor: Laid) -> Laid:
+def _quotient(dividend: Laid, divisor: Laid) -> Laid | None:
     """Kernels hide a broadcast divisor behind a barrier, or XLA would multiply by its rounded reciprocal.
 
-    Barriers now cost memory. A choice that makes no difference hides it as well.
+    Here a barrier would cost a whole array. A choice that makes no difference hides the broadcast as well.
     """
     x = dividend.array
+    if dividend.loose or dividend.shape != divisor.shape or x.dtype.kind != "f":
+        return None
     return Laid(x / jnp.where(x != x, x, divisor.to(dividend.order)), dividend.order)
+
+
+def _last_products(listing: Listing) -> dict[Variable, Variable]:
+    """For the result of the last product that reads a large weight before its update, that weight."""
+    weights = {variable: variable for variable in listing.inputs if variable.size >= 4 * SMALL}
+    latest, found = {}, {}
+    for step in listing.steps:
+        for weight in filter(None, map(weights.get, step.operands)):
+            if step.name == "transpose":
+                weights[step.results[0]] = weight
+            elif step.name == "dot_general":
+                latest[weight] = step.results[0]
+            elif step.name in ELEMENTWISE and weight in latest:
+                found[latest.pop(weight)] = weight
+    return found
 
 
 class _Replay:
     def __init__(self, listing: Listing, arrays: Sequence[Array]) -> None:
         self._listing = listing
         self._stored, self._anchored = stored_variables(listing), _anchored(listing)
+        self._last_products = _last_products(listing)
         self._known = dict(zip(listing.inputs, map(Laid, arrays), strict=True))
-        self._large_inputs = {id(array) for array in arrays if array.size >= 4 * SMALL}
-        self._last_products: dict[int, Array] = {}
         self._hidden_broadcasts: dict[Variable, Laid] = {}
 
     def run(self) -> list[Array]:
         for step in self._listing.steps:
             with jax.named_scope(step.scope) if step.scope else nullcontext():
                 for variable, laid in zip(step.results, self._results(step), strict=True):
-                    if (laid.shape, laid.array.dtype) != (variable.shape, variable.dtype):
-                        raise TypeError(f"the rule for {step.name} changed the shape or dtype of its result")
-                    self._known[variable] = Laid(store(laid.array), laid.order) if variable in self._stored else laid
+                    self._define(variable, laid)
         return [self._find(variable).plain() for variable in self._listing.outputs]
 
     def _find(self, variable: Variable) -> Laid:
@@ -107,35 +121,27 @@ class _Replay:
             self._known[variable] = Laid(variable.constant)
         return self._known[variable]
 
+    def _define(self, variable: Variable, laid: Laid) -> None:
+        if (laid.shape, laid.array.dtype) != (variable.shape, variable.dtype):
+            raise TypeError(f"a rule gave {laid.array.dtype}{laid.shape} for {variable.dtype}{variable.shape}")
+        if weight := self._last_products.get(variable):
+            # XLA copies a weight before updating it in place, unless the update depends on the products that read it.
+            product, later = lax.optimization_barrier((laid.array, self._known[weight].array))
+            laid, self._known[weight] = Laid(product, laid.order), Laid(later)
+        self._known[variable] = Laid(store(laid.array), laid.order) if variable in self._stored else laid
+
     def _results(self, step: Step) -> Sequence[Laid]:
-        rule = _RULES.get(step.name) if all(variable.size for variable in step.operands + step.results) else None
-        if rule is layouts.elementwise:
-            self._wait_for_products(step.operands)
-            if step.results[0] in self._anchored:
-                rule = partial(rule, order=tuple(range(len(step.results[0].shape))))
-            if step.name == "div" and step.operands[1] in self._hidden_broadcasts:
-                dividend, divisor = self._find(step.operands[0]), self._hidden_broadcasts[step.operands[1]]
-                if dividend.shape == divisor.shape and not dividend.loose and dividend.array.dtype.kind == "f":
-                    return [_quotient(dividend, divisor)]
         operands = [*map(self._find, step.operands)]
-        results = rule and rule(step, *operands) or self._unchanged(step, operands)
-        results = [results] if isinstance(results, Laid) else results
-        if step.name == "dot_general":
-            weights = self._large_inputs.intersection(id(operand.array) for operand in operands)
-            self._last_products.update(dict.fromkeys(weights, results[0].array))
-        elif step.name == "optimization_barrier" and len(operands) == 1 and operands[0].loose:
+        if step.name == "optimization_barrier" and len(operands) == 1 and operands[0].loose:
             self._hidden_broadcasts[step.results[0]] = operands[0]
-        return results
-
-    def _wait_for_products(self, variables: Sequence[Variable]) -> None:
-        """XLA copies a weight before updating it in place, unless the update depends on the products that read it."""
-        for variable in variables:
-            laid = self._find(variable)
-            if (product := self._last_products.pop(id(laid.array), None)) is not None:
-                self._known[variable] = Laid(lax.optimization_barrier((laid.array, product))[0], laid.order)
-
-    @staticmethod
-    def _unchanged(step: Step, operands: Sequence[Laid]) -> list[Laid]:
+        if step.name == "div" and (divisor := self._hidden_broadcasts.get(step.operands[1])):
+            if quotient := _quotient(operands[0], divisor):
+                return [quotient]
+        rule = _RULES.get(step.name) if all(variable.size for variable in step.operands + step.results) else None
+        if rule is layouts.elementwise and step.results[0] in self._anchored:
+            rule = partial(rule, order=tuple(range(len(step.results[0].shape))))
+        if results := rule and rule(step, *operands):
+            return [results] if isinstance(results, Laid) else results
         bodies = {name: _tuned_body(step.params[name]) for name in LOOPS.get(step.name, ())}
-        results = step.bind(*(operand.plain() for operand in operands), **bodies)
-        return [Laid(result, loose=step.name == "iota") for result in jax.tree.leaves(results)]
+        arrays = step.bind(*(operand.plain() for operand in operands), **bodies)
+        return [Laid(array, loose=step.name == "iota") for array in jax.tree.leaves(arrays)]
