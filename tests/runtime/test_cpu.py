@@ -110,6 +110,18 @@ def test_programs_full_of_transpositions(seed, everything_is_large):
     assert_rewritten_alike(with_gradients(program), *normal((4, 3, 1, 6)))
 
 
+@pytest.mark.parametrize("decay", [0, 0.1])
+def test_a_weight_used_in_a_loop_gets_its_gradient_from_one_product(decay):
+    def loop(weight, bias, state):
+        for _ in range(6):
+            state = jnp.tanh(state @ weight.T + bias)
+        return state + (decay and decay * jnp.sum(weight * weight))
+
+    arrays = [array / 8 for array in normal((64, 64), (64,), (5, 64))]
+    assert_rewritten_alike(with_gradients(loop), *arrays)
+    assert str(jax.make_jaxpr(tuning.tuned(with_gradients(loop), arrays)[0])(*arrays)).count("dot_general") == 6 + 6 + 1
+
+
 @pytest.mark.parametrize(
     ("shape", "axes"),
     [((5000, 3), (0,)), ((37, 41, 5), (0, 1)), ((3, 5001), (1,)), ((3, 1500, 3), (1, 2)), ((34, 3, 40, 40), (0, 2, 3))],

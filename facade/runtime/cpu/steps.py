@@ -68,12 +68,16 @@ def is_ordinary(jaxpr: Any) -> bool:
 def listing_of(closed: Any) -> Listing:
     flattener, inputs = _Flattener(), [Variable(aval) for aval in closed.in_avals]
     outputs = flattener.inline(closed.jaxpr, closed.consts, inputs, "")
-    needed, steps = set(outputs), []
-    for step in reversed(flattener.steps):
+    return pruned(Listing(inputs, flattener.steps, outputs))
+
+
+def pruned(listing: Listing) -> Listing:
+    needed, steps = set(listing.outputs), []
+    for step in reversed(listing.steps):
         if not needed.isdisjoint(step.results):
             needed.update(step.operands)
             steps.append(step)
-    return Listing(inputs, steps[::-1], outputs)
+    return listing._replace(steps=steps[::-1])
 
 
 class _Flattener:

@@ -16,6 +16,7 @@ from facade.runtime.cpu import convolutions, layouts, products, reductions
 from facade.runtime.cpu.layouts import Laid, store
 from facade.runtime.cpu.steps import LOOPS, Listing, Step, Variable, is_ordinary, listing_of
 from facade.runtime.cpu.storing import ELEMENTWISE, REDUCTIONS, SMALL, stored_variables
+from facade.runtime.cpu.sums import with_merged_sums
 
 # Barriers must last until XLA has fused and scheduled, and `reductions` has already split the long reductions.
 _OPTIONS = {"xla_disable_hlo_passes": "cse_barrier_expander,tree_reduction_rewriter"}
@@ -45,7 +46,7 @@ def tuned(function: Callable[..., Any], arguments: Sequence[Any]) -> tuple[Calla
     closed = original.trace(*arguments).jaxpr
     try:
         if is_ordinary(closed.jaxpr):
-            listing = listing_of(closed)
+            listing = with_merged_sums(listing_of(closed))
             if any(variable.size >= SMALL for step in listing.steps for variable in step.operands + step.results):
                 faster = jax.jit(lambda *arrays: _Replay(listing, arrays).run())
                 faster.trace(*arguments)
