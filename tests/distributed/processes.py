@@ -4,6 +4,7 @@ import importlib
 import marshal
 import multiprocessing.connection
 import os
+import signal
 import socket
 import subprocess
 import sys
@@ -11,7 +12,6 @@ import textwrap
 import time
 import traceback
 import types
-import uuid
 from contextlib import suppress
 from datetime import timedelta
 from pathlib import Path
@@ -85,18 +85,17 @@ def _serve(rank, port, pipe):
 
 
 class Job:
-    """Starts Python in a folder, and can find every process that descends from it, even an orphan."""
+    """Starts Python in a folder, and finds every process that is still there, even an orphan."""
 
     def __init__(self, folder):
         self.folder = folder
-        self._mark = uuid.uuid4().hex
         self._started = []
 
     def write(self, source):
         (self.folder / "script.py").write_text(textwrap.dedent(source))
 
     def start(self, *arguments, **variables):
-        environment = os.environ | {"PYTHONPATH": ROOT, "TEST_JOB": self._mark}
+        environment = os.environ | {"PYTHONPATH": ROOT}
         environment |= {name: str(value) for name, value in variables.items()}
         pipes = {"stdout": subprocess.PIPE, "stderr": subprocess.PIPE, "text": True}
         command = [sys.executable, *arguments]
@@ -104,6 +103,19 @@ class Job:
             subprocess.Popen(command, cwd=self.folder, env=environment, start_new_session=True, **pipes)
         )
         return self._started[-1]
+
+    def fork(self, function, *arguments, **options):
+        """Call a function that uses no tensors in a process of its own, which is far cheaper than starting Python."""
+
+        def run():
+            os.setsid()
+            os.chdir(self.folder)
+            signal.signal(signal.SIGINT, signal.default_int_handler)
+            function(*arguments, **options)
+
+        process = multiprocessing.get_context("fork").Process(target=run)
+        process.start()
+        return process
 
     def start_ranks(self, size=2, **variables):
         self.start("-m", "tests.distributed.fork_ranks", WORLD_SIZE=size, MASTER_PORT=free_port(), **variables)
@@ -118,8 +130,7 @@ class Job:
         assert eventually(lambda: all((self.folder / name).exists() for name in names))
 
     def survivors(self):
-        everyone = psutil.process_iter(["environ"])
-        return [process for process in everyone if (process.info["environ"] or {}).get("TEST_JOB") == self._mark]
+        return [process for process in psutil.process_iter(["cwd"]) if process.info["cwd"] == str(self.folder)]
 
     def leaves_nothing_behind(self):
         return eventually(lambda: not self.survivors())
@@ -140,6 +151,11 @@ def eventually(condition):
             return False
         time.sleep(0.1)
     return True
+
+
+def status_of(forked):
+    assert eventually(lambda: forked.exitcode is not None)
+    return forked.exitcode
 
 
 def finish(process):

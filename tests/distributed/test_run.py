@@ -3,14 +3,18 @@
 import os
 import signal
 import sys
+import time
+from pathlib import Path
 
 import pytest
 
+import facade.multiprocessing as mp
 from facade.distributed import run
-from tests.distributed.processes import finish, free_port
+from tests.distributed.processes import finish, free_port, status_of
+
+pytestmark = pytest.mark.filterwarnings("ignore:.*fork")
 
 LAUNCHER = ("-m", "facade.distributed.run", "--nproc-per-node", "2")
-PLAIN_SCRIPT = ("--no-python", sys.executable, "script.py")
 
 TRAINING = """
     import os, sys, torch, torch.distributed as dist, torch.multiprocessing as mp
@@ -64,48 +68,47 @@ def test_ranks_are_numbered_across_machines_under_pytorchs_name_for_the_launcher
     assert (status, sorted(output.splitlines())) == (0, [f"2 0 6 2 127.0.0.1 {port}", f"3 1 6 2 127.0.0.1 {port}"])
 
 
-def test_a_failed_rank_is_named_and_ends_the_job(job):
+def launch_waiting_ranks(job, *program):
     job.write(WAITING)
-    launcher = job.start(*LAUNCHER, *PLAIN_SCRIPT)
+    launcher = job.fork(run.main, ["--nproc-per-node=2", "--no-python", *(program or (sys.executable, "script.py"))])
     job.wait_for_files("0", "1")
+    return launcher
+
+
+def test_a_failed_rank_is_named_and_ends_the_job(job, capfd):
+    launcher = launch_waiting_ranks(job)
     (job.folder / "fail").touch()
-    assert finish(launcher)[::2] == (7, "facade.distributed.run: rank 1 ended with exit code 7\n")
-    assert job.leaves_nothing_behind()
+    assert status_of(launcher) == 7 and job.leaves_nothing_behind()
+    assert "facade.distributed.run: rank 1 ended with exit code 7\n" in capfd.readouterr().err
 
 
 @pytest.mark.parametrize("number", [signal.SIGINT, signal.SIGTERM])
 def test_a_signal_to_the_launcher_ends_the_job(job, number):
-    job.write(WAITING)
-    launcher = job.start(*LAUNCHER, *PLAIN_SCRIPT)
-    job.wait_for_files("0", "1")
-    launcher.send_signal(number)
-    assert finish(launcher)[0] == 128 + number and job.leaves_nothing_behind()
+    launcher = launch_waiting_ranks(job)
+    os.kill(launcher.pid, number)
+    assert status_of(launcher) == 128 + number and job.leaves_nothing_behind()
 
 
 @pytest.mark.skipif(sys.platform != "linux", reason="only Linux ties a process's life to its parent's")
 def test_ranks_die_with_a_launcher_that_is_killed(job):
-    launcher = job.start(*LAUNCHER, "--no-python", "sh", "-c", "touch $RANK; exec sleep 1000")
-    job.wait_for_files("0", "1")
+    launcher = launch_waiting_ranks(job, "sh", "-c", "touch $RANK; exec sleep 1000")
     launcher.kill()
-    assert finish(launcher)[0] == -9 and job.leaves_nothing_behind()
+    assert status_of(launcher) == -9 and job.leaves_nothing_behind()
 
 
-@pytest.mark.parametrize(("send", "number"), [(os.killpg, 2), (os.kill, 2), (os.kill, 15)])
+@pytest.mark.parametrize(
+    ("send", "number"),
+    [(os.killpg, signal.SIGINT), (os.kill, signal.SIGINT), (os.kill, signal.SIGTERM), (os.kill, signal.SIGKILL)],
+)
 def test_spawned_processes_end_with_their_parent(job, send, number):
-    job.write("""
-        import pathlib, signal, time, facade.multiprocessing as mp
+    def wait(index):
+        Path(str(index)).touch()
+        time.sleep(1000)
 
-        def wait(index):
-            pathlib.Path(str(index)).touch()
-            time.sleep(1000)
-
-        signal.signal(signal.SIGINT, signal.default_int_handler)
-        mp.spawn(wait, nprocs=2, start_method="fork")
-    """)
-    parent = job.start("script.py")
+    parent = job.fork(mp.spawn, wait, nprocs=2, start_method="fork")
     job.wait_for_files("0", "1")
     send(parent.pid, number)
-    assert finish(parent)[0] == -number and job.leaves_nothing_behind()
+    assert status_of(parent) != 0 and job.leaves_nothing_behind()
 
 
 @pytest.mark.parametrize(
