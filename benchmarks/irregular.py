@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import gc
 import os
 import random
 import sys
@@ -20,6 +21,7 @@ Timings = Iterator[tuple[str, float]]
 
 
 def timed(action: Callable[[], Any]) -> float:
+    gc.collect()  # So that no run pays for an earlier one's garbage.
     start = time.perf_counter()
     action()
     return time.perf_counter() - start

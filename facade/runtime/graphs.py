@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import itertools
 from collections.abc import Mapping, Sequence
+from functools import lru_cache
 from typing import Any, NamedTuple
 
 from facade.runtime.calls import Call
@@ -55,6 +56,9 @@ class Graph(NamedTuple):
 
     def schedule(self) -> Schedule:
         """Drop the calls whose results nobody wants. One that can fail always runs."""
+        return _remembered_schedule(self) if len(self.instructions) <= _SHORT else self._schedule()
+
+    def _schedule(self) -> Schedule:
         steps, replaced, size = self.spelt_out()
         needed = bytearray(self.wanted.ljust(size, b"\0"))
         kept, last_uses = [], []
@@ -84,7 +88,7 @@ class Graph(NamedTuple):
                 continue
             subject = instruction[0]
             if type(subject) is Call:
-                steps.append((subject, instruction[1:], range(slot, slot + len(subject.results)), slot, 0))
+                steps.append((subject, instruction[1:], [*range(slot, slot + len(subject.results))], slot, 0))
                 continue
             places = subject.places(instruction[1:], slot, spare)
             made, position = len(instruction) - 1, 0
@@ -94,6 +98,11 @@ class Graph(NamedTuple):
                 position += len(call.numbers)
             replaced.update((places[new], places[old]) for new, old in subject.piece.writes)
         return steps, replaced, next(spare)
+
+
+# Short graphs often repeat without being compiled.
+_SHORT = 500
+_remembered_schedule = lru_cache(maxsize=32)(Graph._schedule)
 
 
 def failed_check(call: Call, flags: Any, slot: int, sites: Mapping[int, Site]) -> Failure | None:

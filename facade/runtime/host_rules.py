@@ -238,7 +238,16 @@ def _window(shape: Any, sizes: Any) -> Function:
 
 
 def _dynamic_slice(equation: Any) -> Function:
-    window = _window(equation.invars[0].aval.shape, _result(equation).shape)
+    shape, sizes = equation.invars[0].aval.shape, _result(equation).shape
+    window = _window(shape, sizes)
+
+    def rows(x: Any, start: Any, *zeros: Any) -> Any:
+        start = int(start)
+        return (x[start : start + count] if 0 <= start <= last else x[window((start,))]).copy()
+
+    if shape and shape[1:] == sizes[1:]:
+        count, last = sizes[0], shape[0] - sizes[0]
+        return rows
     return lambda x, *starts: x[window(starts)].copy()
 
 

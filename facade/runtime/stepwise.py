@@ -36,11 +36,14 @@ def run(
             function = call.on_host if any_size or (use_host and call.suits_host) else None
             if function is not None and targets[0] in replaced and _is_spare(buffers, operands, spent):
                 function = call.on_host_in_place or function
-            arguments = [*map(buffers.__getitem__, operands)]
+            arguments = []
+            for operand in operands:  # Plain loops are the quickest way through so few items.
+                arguments.append(buffers[operand])
             failure = next((item for item in arguments if type(item) is Failure), None) if may_be_spoiled else None
             if failure is None:
-                if call.numbers:
-                    arguments += map(np.array, payloads[entry][start : start + len(call.numbers)], call.numbers)
+                for dtype in call.numbers:
+                    arguments.append(np.array(payloads[entry][start], dtype))
+                    start += 1
                 try:
                     try:
                         results = _on_xla(call, arguments) if function is None else function(*arguments)
@@ -49,8 +52,10 @@ def run(
                 except Exception as error:  # Out of memory, say. Raising here would leave the work pending for ever.
                     failure = failure_of(call, error)
                 else:
-                    for position, target in enumerate(targets):
-                        buffers[target] = results[position]
+                    buffers[targets[0]] = results[0]
+                    if len(targets) > 1:
+                        for target, result in zip(targets, results, strict=False):
+                            buffers[target] = result
                     if call.checks:
                         failure = failed_check(call, results[len(targets) :], entry, sites)
                 first = first or failure
@@ -60,7 +65,7 @@ def run(
                     buffers[target] = _copy(buffers[replaced[target]], failure) if target in replaced else failure
             for slot in spent:
                 buffers[slot] = None
-            arguments = results = []
+            results = result = ()
     totals.launches += len(schedule.steps)
     return buffers, first
 
