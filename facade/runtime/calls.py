@@ -11,6 +11,7 @@ import numpy as np
 from jax import Array, lax
 
 from facade.runtime import checks, devices, dtypes, host, xla
+from facade.runtime.cpu.steps import Listing
 from facade.runtime.jaxprs import evaluate
 from facade.runtime.values import Spec, spec_of
 
@@ -69,23 +70,26 @@ class Call:
         return xla.compile_for(self.device, self.replay, self._arguments)
 
     @cached_property
-    def _listing(self) -> host.Listing:
-        return host.Listing(self.jaxpr)
+    def _listing(self) -> Listing | None:
+        return host.simplified(self.jaxpr)
 
     @cached_property
     def on_host(self) -> host.Function | None:
         """This call as NumPy code, if it has such a form."""
-        return self._listing.on_numpy()
+        return None if self._listing is None else host.translate(self._listing)
 
     @cached_property
     def on_host_in_place(self) -> host.Function | None:
         """For a call that only replaces part of its first operand, NumPy code that does so without a copy."""
-        return None if self.checks else self._listing.on_numpy(in_place=True)
+        if self._listing is None or self.checks or not host.can_overwrite(self._listing):
+            return None
+        return host.translate(self._listing, overwrite=True)
 
     @cached_property
     def suits_host(self) -> bool:
-        on_cpu = devices.is_host(self.device)
-        return on_cpu and self._listing.largest_array() <= HOST_ELEMENTS and self.on_host is not None
+        if not devices.is_host(self.device) or self._listing is None:
+            return False
+        return host.largest_array(self._listing) <= HOST_ELEMENTS and self.on_host is not None
 
     def __repr__(self) -> str:
         return f"{self.name}({', '.join(map(repr, self.operands))})"

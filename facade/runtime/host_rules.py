@@ -1,4 +1,4 @@
-"""JAX's primitives in NumPy. A rule takes an equation and returns the function that evaluates it.
+"""JAX's primitives in NumPy. A rule takes a step and returns the function that evaluates it.
 
 No function may change its arguments. One with several results returns a list.
 """
@@ -15,18 +15,19 @@ import numpy as np
 from jax import lax
 
 from facade.runtime import cipher, devices, xla
+from facade.runtime.cpu.steps import Step
 from facade.runtime.host_windows import convolution, padded, pool
 
 Function = Callable[..., Any]
-Rule = Callable[[Any], Function]
+Rule = Callable[[Step], Function]
 
 
 class Unsupported(Exception):
-    """The equation has no faithful NumPy form. A rule raises it, or in rare cases the function that it gave."""
+    """The step has no faithful NumPy form. A rule raises it, or in rare cases the function that it gave."""
 
 
 def _direct(function: Function) -> Rule:
-    return lambda equation: function
+    return lambda step: function
 
 
 _STEPS_PER_UNIT = 256
@@ -41,9 +42,9 @@ def _error_table(name: str) -> tuple[Any, Any]:
     return np.fromiter(map(getattr(math, name), grid.tolist()), float), slopes
 
 
-def _error_function(equation: Any) -> Function:
+def _error_function(step: Step) -> Function:
     """NumPy has none, and SciPy is slow to import. For float32, a short series from a grid point is enough."""
-    name, result = equation.primitive.name, _result(equation)
+    name, result = step.name, step.results[0]
     if result.dtype != np.float32 or result.size <= 256:
         each = np.frompyfunc(getattr(math, name), 1, 1)
         return lambda x: np.asarray(each(x), x.dtype)
@@ -68,7 +69,7 @@ def _erf_inv_program(dtype: np.dtype[Any]) -> Function:
     return xla.compile_for(devices.commitment("cpu"), lax.erf_inv, [jax.ShapeDtypeStruct((_CHUNK,), dtype)])
 
 
-def _erf_inv(equation: Any) -> Function:
+def _erf_inv(step: Step) -> Function:
     """Normal draws use it, and a seed must give the same bits in every tier. So one XLA program serves every shape."""
 
     def function(x: Any) -> Any:
@@ -82,61 +83,57 @@ def _erf_inv(equation: Any) -> Function:
     return function
 
 
-def _result(equation: Any) -> Any:
-    return equation.outvars[0].aval
-
-
-def _div(equation: Any) -> Function:
-    if _result(equation).dtype.kind == "f":
+def _div(step: Step) -> Function:
+    if step.results[0].dtype.kind == "f":
         return np.divide
     return lambda a, b: (a - np.fmod(a, b)) // b
 
 
 def _shift(function: Function, kinds: str) -> Rule:
-    def rule(equation: Any) -> Function:
-        if _result(equation).dtype.kind not in kinds:
+    def rule(step: Step) -> Function:
+        if step.results[0].dtype.kind not in kinds:
             raise Unsupported
         return function
 
     return rule
 
 
-def _round(equation: Any) -> Function:
-    if equation.params["rounding_method"] != lax.RoundingMethod.TO_NEAREST_EVEN:
+def _round(step: Step) -> Function:
+    if step.params["rounding_method"] != lax.RoundingMethod.TO_NEAREST_EVEN:
         raise Unsupported
     return np.rint
 
 
-def _convert(equation: Any) -> Function:
-    dtype = _result(equation).dtype
-    if equation.invars[0].aval.dtype.kind != "f" or dtype.kind not in "iu":
+def _convert(step: Step) -> Function:
+    dtype = step.results[0].dtype
+    if step.operands[0].dtype.kind != "f" or dtype.kind not in "iu":
         return lambda x: x.astype(dtype, copy=False)
     low, high = dtype.type(np.iinfo(dtype).min), dtype.type(np.iinfo(dtype).max)
     # XLA saturates, and turns NaN into zero.
     return lambda x: np.where(x >= float(high), high, np.where(x <= float(low), low, np.nan_to_num(x).astype(dtype)))
 
 
-def _bitcast(equation: Any) -> Function:
-    dtype = _result(equation).dtype
-    if dtype.itemsize != equation.invars[0].aval.dtype.itemsize:
+def _bitcast(step: Step) -> Function:
+    dtype = step.results[0].dtype
+    if dtype.itemsize != step.operands[0].dtype.itemsize:
         raise Unsupported
     return lambda x: x.view(dtype)
 
 
-def _select(equation: Any) -> Function:
-    if equation.invars[0].aval.dtype != np.bool_ or len(equation.invars) != 3:
+def _select(step: Step) -> Function:
+    if step.operands[0].dtype != np.bool_ or len(step.operands) != 3:
         raise Unsupported
     return lambda which, otherwise, then: np.where(which, then, otherwise)
 
 
 def _reduce(ufunc: np.ufunc) -> Rule:
-    def rule(equation: Any) -> Function:
-        axes, result = tuple(equation.params["axes"]), _result(equation)
-        if equation.invars[0].aval.size == 0 and ufunc.identity is None:
+    def rule(step: Step) -> Function:
+        axes, result = tuple(step.params["axes"]), step.results[0]
+        if step.operands[0].size == 0 and ufunc.identity is None:
             raise Unsupported
         # Along an outer axis NumPy adds in order, and float32 would lose digits that XLA keeps.
         wide = np.float64 if ufunc is np.add and result.dtype == np.float32 else result.dtype
-        if result.size == equation.invars[0].aval.size:
+        if result.size == step.operands[0].size:
             return lambda x: x.reshape(result.shape)
         return lambda x: ufunc.reduce(x, axes, wide).astype(result.dtype, copy=False)
 
@@ -144,22 +141,22 @@ def _reduce(ufunc: np.ufunc) -> Rule:
 
 
 def _arg(function: Function) -> Rule:
-    return lambda equation: lambda x: function(x, axis=equation.params["axes"][0]).astype(_result(equation).dtype)
+    return lambda step: lambda x: function(x, axis=step.params["axes"][0]).astype(step.results[0].dtype)
 
 
 def _scan(ufunc: np.ufunc) -> Rule:
-    def rule(equation: Any) -> Function:
-        axis, dtype = equation.params["axis"], _result(equation).dtype
+    def rule(step: Step) -> Function:
+        axis, dtype = step.params["axis"], step.results[0].dtype
         wide = np.float64 if dtype.kind == "f" else dtype
-        if equation.params["reverse"]:
+        if step.params["reverse"]:
             return lambda x: np.flip(ufunc.accumulate(np.flip(x, axis), axis, wide), axis).astype(dtype)
         return lambda x: ufunc.accumulate(x, axis, wide).astype(dtype)
 
     return rule
 
 
-def _sort(equation: Any) -> Function:
-    axis, keys = equation.params["dimension"], equation.params["num_keys"]
+def _sort(step: Step) -> Function:
+    axis, keys = step.params["dimension"], step.params["num_keys"]
 
     def sort(*arrays: Any) -> list[Any]:
         order = np.lexsort(arrays[:keys][::-1], axis)
@@ -168,8 +165,8 @@ def _sort(equation: Any) -> Function:
     return sort
 
 
-def _top_k(equation: Any) -> Function:
-    k, axis = equation.params["k"], equation.params.get("axis", -1)
+def _top_k(step: Step) -> Function:
+    k, axis = step.params["k"], step.params.get("axis", -1)
 
     def top_k(x: Any) -> list[Any]:
         keys = x
@@ -182,9 +179,9 @@ def _top_k(equation: Any) -> Function:
     return top_k
 
 
-def _broadcast(equation: Any) -> Function:
-    shape = _result(equation).shape
-    sizes = dict(zip(equation.params["broadcast_dimensions"], equation.invars[0].aval.shape, strict=True))
+def _broadcast(step: Step) -> Function:
+    shape = step.results[0].shape
+    sizes = dict(zip(step.params["broadcast_dimensions"], step.operands[0].shape, strict=True))
     aligned = tuple(sizes.get(axis, 1) for axis in range(len(shape)))
     if list(sizes) != sorted(sizes):
         raise Unsupported
@@ -199,22 +196,22 @@ def _broadcast(equation: Any) -> Function:
     return broadcast
 
 
-def _reshape(equation: Any) -> Function:
-    if equation.primitive.name == "reshape" and equation.params["dimensions"] is not None:
+def _reshape(step: Step) -> Function:
+    if step.name == "reshape" and step.params["dimensions"] is not None:
         raise Unsupported
-    shape = _result(equation).shape
+    shape = step.results[0].shape
     return lambda x: x.reshape(shape)
 
 
-def _iota(equation: Any) -> Function:
-    result, axis = _result(equation), equation.params["dimension"]
-    aligned = [-1 if other == axis else 1 for other in range(result.ndim)]
+def _iota(step: Step) -> Function:
+    result, axis = step.results[0], step.params["dimension"]
+    aligned = [-1 if other == axis else 1 for other in range(len(result.shape))]
     return lambda: np.broadcast_to(np.arange(result.shape[axis]).astype(result.dtype).reshape(aligned), result.shape)
 
 
-def _slice(equation: Any) -> Function:
-    starts, limits = equation.params["start_indices"], equation.params["limit_indices"]
-    window = tuple(map(slice, starts, limits, equation.params["strides"] or [1] * len(starts)))
+def _slice(step: Step) -> Function:
+    starts, limits = step.params["start_indices"], step.params["limit_indices"]
+    window = tuple(map(slice, starts, limits, step.params["strides"] or [1] * len(starts)))
     # A copy, because a view would keep all of a large array alive.
     return lambda x: x[window].copy()
 
@@ -237,8 +234,8 @@ def _window(shape: Any, sizes: Any) -> Function:
     return window
 
 
-def _dynamic_slice(equation: Any) -> Function:
-    shape, sizes = equation.invars[0].aval.shape, _result(equation).shape
+def _dynamic_slice(step: Step) -> Function:
+    shape, sizes = step.operands[0].shape, step.results[0].shape
     window = _window(shape, sizes)
 
     def rows(x: Any, start: Any, *zeros: Any) -> Any:
@@ -251,9 +248,9 @@ def _dynamic_slice(equation: Any) -> Function:
     return lambda x, *starts: x[window(starts)].copy()
 
 
-def update_in_place(equation: Any) -> Function:
+def update_in_place(step: Step) -> Function:
     """`dynamic_update_slice`, for an array that nothing else can see. It is the one rule that changes its argument."""
-    window = _window(_result(equation).shape, equation.invars[1].aval.shape)
+    window = _window(step.results[0].shape, step.operands[1].shape)
 
     def update(x: Any, new: Any, *starts: Any) -> Any:
         x[window(starts)] = new
@@ -262,16 +259,16 @@ def update_in_place(equation: Any) -> Function:
     return update
 
 
-def _dynamic_update_slice(equation: Any) -> Function:
-    update = update_in_place(equation)
+def _dynamic_update_slice(step: Step) -> Function:
+    update = update_in_place(step)
     return lambda x, *others: update(np.array(x), *others)
 
 
 def _unless_empty(rule: Rule) -> Rule:
-    def checked(equation: Any) -> Function:
-        if any(atom.aval.size == 0 for atom in (*equation.invars, *equation.outvars)):
+    def checked(step: Step) -> Function:
+        if any(variable.size == 0 for variable in step.operands + step.results):
             raise Unsupported
-        return rule(equation)
+        return rule(step)
 
     return checked
 
@@ -286,31 +283,31 @@ def _complex(real: Any, imaginary: Any) -> Any:
     return result
 
 
-def _fft(equation: Any) -> Function:
-    lengths, dtype = equation.params["fft_lengths"], _result(equation).dtype
-    transform = getattr(np.fft, equation.params["fft_type"].name.lower() + "n")
+def _fft(step: Step) -> Function:
+    lengths, dtype = step.params["fft_lengths"], step.results[0].dtype
+    transform = getattr(np.fft, step.params["fft_type"].name.lower() + "n")
     return lambda x: transform(x, lengths, range(-len(lengths), 0)).astype(dtype, copy=False)
 
 
-def _split(equation: Any) -> Function:
-    edges = np.cumsum(equation.params["sizes"])[:-1]
-    return lambda x: np.split(x, edges, equation.params["axis"])
+def _split(step: Step) -> Function:
+    edges = np.cumsum(step.params["sizes"])[:-1]
+    return lambda x: np.split(x, edges, step.params["axis"])
 
 
-def _dot(equation: Any) -> Function:
-    (left_sum, right_sum), (left_batch, right_batch) = equation.params["dimension_numbers"]
-    left, right, result = equation.invars[0].aval, equation.invars[1].aval, _result(equation)
+def _dot(step: Step) -> Function:
+    (left_sum, right_sum), (left_batch, right_batch) = step.params["dimension_numbers"]
+    left, right, result = step.operands[0], step.operands[1], step.results[0]
     if not left.dtype == right.dtype == result.dtype:
         raise Unsupported
 
     def arrange(shape: Any, *groups: Any) -> tuple[list[int], list[int]]:
         return [axis for group in groups for axis in group], [math.prod(shape[a] for a in group) for group in groups]
 
-    if left.ndim == right.ndim == 2 and len(left_sum) == 1 and not left_batch:
+    if len(left.shape) == len(right.shape) == 2 and len(left_sum) == 1 and not left_batch:
         flip_left, flip_right = left_sum[0] == 0, right_sum[0] == 1
         return lambda a, b: np.dot(a.T if flip_left else a, b.T if flip_right else b)
-    left_free = [axis for axis in range(left.ndim) if axis not in (*left_sum, *left_batch)]
-    right_free = [axis for axis in range(right.ndim) if axis not in (*right_sum, *right_batch)]
+    left_free = [axis for axis in range(len(left.shape)) if axis not in (*left_sum, *left_batch)]
+    right_free = [axis for axis in range(len(right.shape)) if axis not in (*right_sum, *right_batch)]
     left_order, left_shape = arrange(left.shape, left_batch, left_free, left_sum)
     right_order, right_shape = arrange(right.shape, right_batch, right_sum, right_free)
     return lambda a, b: np.matmul(
@@ -328,15 +325,15 @@ def _positions(
     index_batch: Any,
 ) -> Function:
     """For a gather or scatter: where in `operand` each element of `moved` lies, and whether it is in bounds."""
-    if operand.size == 0 or operand.ndim == 0:
+    if operand.size == 0 or len(operand.shape) == 0:
         raise Unsupported
-    batch_axes = [axis for axis in range(moved.ndim) if axis not in window_axes]
+    batch_axes = [axis for axis in range(len(moved.shape)) if axis not in window_axes]
     windows = dict(
-        zip([a for a in range(operand.ndim) if a not in (*dropped, *operand_batch)], window_axes, strict=True)
+        zip([a for a in range(len(operand.shape)) if a not in (*dropped, *operand_batch)], window_axes, strict=True)
     )
     along = windows | {axis: batch_axes[source] for axis, source in zip(operand_batch, index_batch, strict=True)}
     grids = np.indices(moved.shape, sparse=True)
-    offsets = [grids[along[axis]] if axis in along else 0 for axis in range(operand.ndim)]
+    offsets = [grids[along[axis]] if axis in along else 0 for axis in range(len(operand.shape))]
     aligned = [size if axis in batch_axes else 1 for axis, size in enumerate(moved.shape)]
 
     def positions(indices: Any) -> tuple[tuple[Any, ...], Any]:
@@ -354,35 +351,39 @@ def _positions(
 
 def _whole_rows(operand: Any, moved: Any, window_axes: Any, dropped: Any, indexed: Any, *batches: Any) -> bool:
     """Whether a gather or scatter is a plain lookup along the first dimension, as an embedding's is."""
-    first = moved.ndim - operand.ndim + 1
+    first = len(moved.shape) - len(operand.shape) + 1
     lookup = tuple(dropped) == tuple(indexed) == (0,) and not any(batches)
-    return lookup and tuple(window_axes) == tuple(range(first, moved.ndim)) and moved.shape[first:] == operand.shape[1:]
+    return (
+        lookup
+        and tuple(window_axes) == tuple(range(first, len(moved.shape)))
+        and moved.shape[first:] == operand.shape[1:]
+    )
 
 
 def _all_below(indices: Any, limit: int) -> bool:
     return bool(indices.size and indices.astype(np.uint64).max() < limit)
 
 
-def _gather(equation: Any) -> Function:
-    positions = _positions(equation.invars[0].aval, _result(equation), *equation.params["dimension_numbers"])
-    fills = equation.params["mode"] == lax.GatherScatterMode.FILL_OR_DROP
-    rows = _whole_rows(equation.invars[0].aval, _result(equation), *equation.params["dimension_numbers"])
+def _gather(step: Step) -> Function:
+    positions = _positions(step.operands[0], step.results[0], *step.params["dimension_numbers"])
+    fills = step.params["mode"] == lax.GatherScatterMode.FILL_OR_DROP
+    rows = _whole_rows(step.operands[0], step.results[0], *step.params["dimension_numbers"])
 
     def gather(x: Any, indices: Any) -> Any:
         if rows and _all_below(indices, len(x)):
             return x.take(indices[..., 0], 0)
         where, inside = positions(indices)
-        return np.where(inside, x[where], np.asarray(equation.params["fill_value"], x.dtype)) if fills else x[where]
+        return np.where(inside, x[where], np.asarray(step.params["fill_value"], x.dtype)) if fills else x[where]
 
     return gather
 
 
 def _scatter(combine: Function) -> Rule:
-    def rule(equation: Any) -> Function:
-        operand, _, moved = (atom.aval for atom in equation.invars)
-        positions = _positions(operand, moved, *equation.params["dimension_numbers"])
-        clips = equation.params["mode"] == lax.GatherScatterMode.CLIP
-        rows = _whole_rows(operand, moved, *equation.params["dimension_numbers"])
+    def rule(step: Step) -> Function:
+        operand, _, moved = step.operands
+        positions = _positions(operand, moved, *step.params["dimension_numbers"])
+        clips = step.params["mode"] == lax.GatherScatterMode.CLIP
+        rows = _whole_rows(operand, moved, *step.params["dimension_numbers"])
 
         def scatter(x: Any, indices: Any, updates: Any) -> Any:
             if rows and _all_below(indices, len(x)):
@@ -401,8 +402,8 @@ def _scatter(combine: Function) -> Rule:
     return rule
 
 
-def _integer_pow(equation: Any) -> Function:
-    exponent = equation.params["y"]
+def _integer_pow(step: Step) -> Function:
+    exponent = step.params["y"]
     return lambda x: np.power(x, x.dtype.type(exponent))
 
 
@@ -439,7 +440,8 @@ _RENAMED: dict[str, Function] = {
     "xor": np.bitwise_xor,
 }
 
-ELEMENTWISE = frozenset({*_SAME_NAME.split(), *_RENAMED, "div", "select_n"})
+BROADCASTING = frozenset({*_SAME_NAME.split(), *_RENAMED, "div", "select_n"})
+"""The rules that take operands of different shapes."""
 
 RULES: dict[str, Rule] = {
     **{name: _direct(getattr(np, name)) for name in _SAME_NAME.split()},
@@ -449,7 +451,7 @@ RULES: dict[str, Rule] = {
     "bitcast_convert_type": _bitcast,
     "broadcast_in_dim": _broadcast,
     "complex": _direct(_complex),
-    "concatenate": lambda equation: lambda *arrays: np.concatenate(arrays, equation.params["dimension"]),
+    "concatenate": lambda step: lambda *arrays: np.concatenate(arrays, step.params["dimension"]),
     "conj": _direct(np.conj),
     "conv_general_dilated": _unless_empty(convolution),
     "convert_element_type": _convert,
@@ -464,13 +466,13 @@ RULES: dict[str, Rule] = {
     "erf": _error_function,
     "erf_inv": _erf_inv,
     "erfc": _error_function,
-    "facade_draw": lambda equation: partial(cipher.draw, **equation.params, xp=np),
+    "facade_draw": lambda step: partial(cipher.draw, **step.params, xp=np),
     "fft": _unless_empty(_fft),
     "gather": _gather,
     "imag": _direct(np.imag),
     "integer_pow": _integer_pow,
     "iota": _iota,
-    "pad": lambda equation: partial(padded, config=equation.params["padding_config"]),
+    "pad": lambda step: partial(padded, config=step.params["padding_config"]),
     "real": _direct(np.real),
     "reduce_and": _reduce(np.bitwise_and),
     "reduce_max": _reduce(np.maximum),
@@ -481,7 +483,7 @@ RULES: dict[str, Rule] = {
     "reduce_window_max": _unless_empty(pool(np.maximum, _least)),
     "reduce_window_sum": _unless_empty(pool(np.add, lambda dtype: 0)),
     "reshape": _reshape,
-    "rev": lambda equation: lambda x: np.flip(x, equation.params["dimensions"]),
+    "rev": lambda step: lambda x: np.flip(x, step.params["dimensions"]),
     "round": _round,
     "scatter": _scatter(np.ndarray.__setitem__),
     "scatter-add": _scatter(np.add.at),
@@ -496,9 +498,9 @@ RULES: dict[str, Rule] = {
     "sort": _sort,
     "split": _split,
     "squeeze": _reshape,
-    "stack": lambda equation: lambda *arrays: np.stack(arrays, equation.params["axis"]),
-    "tile": lambda equation: partial(np.tile, reps=equation.params["reps"]),
+    "stack": lambda step: lambda *arrays: np.stack(arrays, step.params["axis"]),
+    "tile": lambda step: partial(np.tile, reps=step.params["reps"]),
     "top_k": _top_k,
-    "transpose": lambda equation: lambda x: x.transpose(equation.params["permutation"]),
-    "unstack": lambda equation: lambda x: list(np.moveaxis(x, equation.params["axis"], 0)),
+    "transpose": lambda step: lambda x: x.transpose(step.params["permutation"]),
+    "unstack": lambda step: lambda x: list(np.moveaxis(x, step.params["axis"], 0)),
 }

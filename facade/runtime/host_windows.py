@@ -8,6 +8,8 @@ from typing import Any
 import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 
+from facade.runtime.cpu.steps import Step
+
 Function = Callable[..., Any]
 
 
@@ -30,24 +32,24 @@ def _windows(x: Any, fill: Any, sizes: Any, strides: Any, padding: Any, spread: 
     return sliding_window_view(x, spans)[tuple(slice(None, None, step) for step in (*strides, *dilation))]
 
 
-def pool(ufunc: np.ufunc, fill: Callable[[Any], Any]) -> Callable[[Any], Function]:
+def pool(ufunc: np.ufunc, fill: Callable[[Any], Any]) -> Callable[[Step], Function]:
     """The rule for one kind of `reduce_window`. `fill` gives the padding for a dtype."""
 
-    def rule(equation: Any) -> Function:
+    def rule(step: Step) -> Function:
         names = "window_dimensions window_strides padding base_dilation window_dilation".split()
-        geometry, result = [equation.params[name] for name in names], equation.outvars[0].aval
-        axes = tuple(range(result.ndim, 2 * result.ndim))
+        geometry, result = [step.params[name] for name in names], step.results[0]
+        axes = tuple(range(len(result.shape), 2 * len(result.shape)))
         wide = np.float64 if ufunc is np.add and result.dtype == np.float32 else result.dtype
         return lambda x: ufunc.reduce(_windows(x, fill(x.dtype), *geometry), axes, wide).astype(result.dtype)
 
     return rule
 
 
-def convolution(equation: Any) -> Function:
-    params = equation.params
+def convolution(step: Step) -> Function:
+    params = step.params
     input_order, kernel_order, result_order = params["dimension_numbers"]
     feature_groups, batch_groups = params["feature_group_count"], params["batch_group_count"]
-    groups, shape = feature_groups * batch_groups, equation.outvars[0].aval.shape
+    groups, shape = feature_groups * batch_groups, step.results[0].shape
     batch, channels, *sizes = (shape[axis] for axis in result_order)
     rank = len(sizes)
     geometry = [(1, 1, *params["window_strides"]), ((0, 0), (0, 0), *params["padding"])]

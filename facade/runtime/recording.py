@@ -114,7 +114,7 @@ def _input_slot(recorder: Recorder, value: Value) -> int:
             raise owner.refuse_read()
         if not recorder.symbolic:
             cuts.cut(owner, Cause.READ, report=False)
-    buffer = value if recorder.symbolic else value.buffer
+    buffer: Any = value if recorder.symbolic else value.buffer
     kind = type(buffer)
     if kind is Failure:
         raise buffer.report()

@@ -48,7 +48,7 @@ def test_a_damaged_file_is_compiled_again_and_replaced(folder, damage):
 
 def test_another_users_program_is_not_run(folder, monkeypatch):
     in_a_new_run()
-    monkeypatch.setattr(os, "getuid", lambda user=os.getuid(): user + 1)
+    monkeypatch.setattr(os, "getuid", lambda: folder.stat().st_uid + 1)
     assert in_a_new_run() == (9, 0)
 
 

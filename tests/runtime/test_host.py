@@ -64,11 +64,11 @@ KERNELS = {
 @pytest.mark.parametrize("name", KERNELS)
 def test_numpy_agrees_with_xla(name):
     with xla.tracing(), np.errstate(all="ignore"):
-        ours = host.Listing(jax.make_jaxpr(KERNELS[name])(X, EDGES, INDEX)).on_numpy()(X, EDGES, INDEX)
+        ours = host.translate(host.simplified(jax.make_jaxpr(KERNELS[name])(X, EDGES, INDEX)))(X, EDGES, INDEX)
         theirs = jax.jit(KERNELS[name])(X, EDGES, INDEX)
     for our, their in zip(ours, theirs, strict=True):
         np.testing.assert_allclose(our, np.asarray(their), rtol=1e-5, atol=1e-6, strict=True)
 
 
 def test_an_unknown_primitive_is_left_to_xla():
-    assert host.Listing(jax.make_jaxpr(jnp.linalg.svd)(X)).on_numpy() is None
+    assert host.translate(host.simplified(jax.make_jaxpr(jnp.linalg.svd)(X))) is None
