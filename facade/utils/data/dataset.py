@@ -13,6 +13,17 @@ from facade.core.tensor import Tensor
 from facade.functions.generators import Generator, default_generator
 from facade.utils.data._utils.seeds import numpy_generator
 
+__all__ = [
+    "ChainDataset",
+    "ConcatDataset",
+    "Dataset",
+    "IterableDataset",
+    "StackDataset",
+    "Subset",
+    "TensorDataset",
+    "random_split",
+]
+
 T = TypeVar("T")
 T_co = TypeVar("T_co", covariant=True)
 

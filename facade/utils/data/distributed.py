@@ -10,6 +10,8 @@ import numpy as np
 from facade.distributed import get_rank, get_world_size
 from facade.utils.data.sampler import Sampler, batch_count
 
+__all__ = ["DistributedSampler"]
+
 
 class DistributedSampler(Sampler[int]):
     """Process `rank`'s share of the indices. Call `set_epoch` before each pass, or the order repeats.

@@ -13,6 +13,15 @@ from facade.functions.generators import Generator
 from facade.runtime import dtypes
 from facade.utils.data._utils.seeds import numpy_generator
 
+__all__ = [
+    "BatchSampler",
+    "RandomSampler",
+    "Sampler",
+    "SequentialSampler",
+    "SubsetRandomSampler",
+    "WeightedRandomSampler",
+]
+
 T_co = TypeVar("T_co", covariant=True)
 
 
