@@ -76,8 +76,8 @@ from facade.runtime.recompiles import RecompileWarning as RecompileWarning
 from facade.runtime.recording import eager as eager
 from facade.runtime.recording import sync as sync
 from facade.runtime.values import Size as Size
-from facade.serialization.loading import load as load
-from facade.serialization.saving import save as save
+from facade.serialization._loading import load as load
+from facade.serialization._saving import save as save
 Variable = _Tensor
 __version__: _str
 bfloat16: _dtype

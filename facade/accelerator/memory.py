@@ -9,6 +9,17 @@ from facade.accelerator._selection import is_available, jax_device
 from facade.runtime.devices import DeviceLike
 from facade.runtime.recording import sync
 
+__all__ = [
+    "empty_cache",
+    "get_memory_info",
+    "max_memory_allocated",
+    "max_memory_reserved",
+    "memory_allocated",
+    "memory_reserved",
+    "memory_stats",
+    "reset_peak_memory_stats",
+]
+
 # PyTorch's name for each figure, and XLA's.
 _FIGURES = {"allocated_bytes": "bytes_in_use", "reserved_bytes": "pool_bytes"}
 

@@ -9,6 +9,18 @@ from facade.cuda._devices import device_count, is_available, require_gpu
 from facade.functions.generators import default_generator
 from facade.runtime.devices import DeviceLike
 
+__all__ = [
+    "get_rng_state",
+    "get_rng_state_all",
+    "initial_seed",
+    "manual_seed",
+    "manual_seed_all",
+    "seed",
+    "seed_all",
+    "set_rng_state",
+    "set_rng_state_all",
+]
+
 
 def manual_seed(seed: int) -> None:
     """Seed the generator, if there is a GPU."""

@@ -14,8 +14,8 @@ from facade.core.tensor import Tensor, wrap
 from facade.runtime import devices
 from facade.runtime.devices import DeviceLike
 from facade.runtime.values import HostArray, from_host
-from facade.serialization.errors import CorruptCheckpointError
-from facade.serialization.files import Path, replacing
+from facade.serialization._errors import CorruptCheckpointError
+from facade.serialization._files import Path, replacing
 
 __all__ = ["load", "load_file", "save", "save_file"]
 

@@ -94,7 +94,7 @@ def test_code_in_a_file_runs_only_when_asked(tmp_path, zipped):
         b"ctorch\nfloat32\nN}Vitemsize\nK\x01s\x86b.",  # Sets an attribute of a dtype.
         b"ctorch\nTensor\nN}Vadd\nK\x01s\x86b.",  # Replaces a method.
         b"ctorch\nsave\n.",
-        b"ctorch.serialization.files\nos.getcwd\n.",
+        b"ctorch.serialization._files\nos.getcwd\n.",
         b"c__builtin__\nbytearray\nJ\xff\xff\xff\x7f\x85R.",
     ],
 )

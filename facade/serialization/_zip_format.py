@@ -13,10 +13,10 @@ from typing import IO, Any
 import numpy as np
 
 from facade.runtime.values import HostArray
-from facade.serialization.errors import CorruptCheckpointError, UnsupportedCheckpointError
-from facade.serialization.files import bytes_left
-from facade.serialization.pickling import Stored
-from facade.serialization.storages import MapLocation, Reference, Storage, target_device
+from facade.serialization._errors import CorruptCheckpointError, UnsupportedCheckpointError
+from facade.serialization._files import bytes_left
+from facade.serialization._pickling import Stored
+from facade.serialization._storages import MapLocation, Reference, Storage, target_device
 
 SIGNATURE = b"PK\x03\x04"
 _ALIGNMENT = 64

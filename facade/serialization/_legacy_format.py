@@ -14,12 +14,12 @@ from typing import IO, Any
 import numpy as np
 
 from facade.runtime.values import HostArray
-from facade.serialization import unpickling
-from facade.serialization.errors import CorruptCheckpointError
-from facade.serialization.files import bytes_left
-from facade.serialization.pickling import Stored
-from facade.serialization.rebuilding import STAND_INS
-from facade.serialization.storages import MapLocation, Reference, Storage, StorageType, target_device
+from facade.serialization import _unpickling
+from facade.serialization._errors import CorruptCheckpointError
+from facade.serialization._files import bytes_left
+from facade.serialization._pickling import Stored
+from facade.serialization._rebuilding import STAND_INS
+from facade.serialization._storages import MapLocation, Reference, Storage, StorageType, target_device
 
 _MAGIC = 0x1950A86A20F9469CFC6C
 _VERSION = 1001
@@ -53,7 +53,7 @@ class _Anything:
     __call__ = __setitem__ = __setstate__ = append = extend = add = __init__
 
 
-class _Surveyor(unpickling.RestrictedUnpickler):
+class _Surveyor(_unpickling.RestrictedUnpickler):
     """Goes through a pickle without running any of it."""
 
     def find_class(self, module: str, name: str) -> Any:
@@ -77,8 +77,8 @@ def _read_storages(file: IO[bytes]) -> dict[str, HostArray]:
             references.setdefault(reference.key, reference)
         return _Anything
 
-    unpickling.unpickle(_Surveyor, file, note, {"encoding": "latin1"})
-    keys = unpickling.unpickle(_Surveyor, file, note, {})
+    _unpickling.unpickle(_Surveyor, file, note, {"encoding": "latin1"})
+    keys = _unpickling.unpickle(_Surveyor, file, note, {})
     if not isinstance(keys, list) or sorted(keys, key=str) != sorted(references):
         raise CorruptCheckpointError("its list of storages is corrupt")
     if (needed := sum(8 + reference.nbytes for reference in references.values())) > (left := bytes_left(file)):
@@ -94,7 +94,7 @@ def _read_storages(file: IO[bytes]) -> dict[str, HostArray]:
 
 
 def read(file: IO[bytes], unpickle: Callable[..., Any], map_location: MapLocation) -> Any:
-    magic, version, _ = (unpickling.unpickle(_Surveyor, file, _Anything, {}) for _ in range(3))
+    magic, version, _ = (_unpickling.unpickle(_Surveyor, file, _Anything, {}) for _ in range(3))
     if (magic, version) != (_MAGIC, _VERSION):
         raise CorruptCheckpointError(f"its header is corrupt: the format's version is {version!r}, not {_VERSION}")
     start = file.tell()

@@ -11,8 +11,8 @@ from facade.core.layouts import Layout
 from facade.core.tensor import Tensor
 from facade.modules.parameter import Buffer, Parameter
 from facade.runtime import dtypes, formats
-from facade.serialization.errors import CorruptCheckpointError, UnsupportedCheckpointError
-from facade.serialization.storages import STORAGE_NAMES, Storage, StorageType
+from facade.serialization._errors import CorruptCheckpointError, UnsupportedCheckpointError
+from facade.serialization._storages import STORAGE_NAMES, Storage, StorageType
 
 
 def _tensor_v3(

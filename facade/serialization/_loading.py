@@ -6,11 +6,11 @@ import pickle
 from functools import partial
 from typing import IO, Any
 
-from facade.serialization import legacy_format, safetensors, zip_format
-from facade.serialization.errors import CorruptCheckpointError
-from facade.serialization.files import FileLike, is_path, opened
-from facade.serialization.storages import MapLocation, target_device
-from facade.serialization.unpickling import RestrictedUnpickler, trusting_unpickler, unpickle
+from facade.serialization import _legacy_format, _zip_format, safetensors
+from facade.serialization._errors import CorruptCheckpointError
+from facade.serialization._files import FileLike, is_path, opened
+from facade.serialization._storages import MapLocation, target_device
+from facade.serialization._unpickling import RestrictedUnpickler, trusting_unpickler, unpickle
 
 _LOOKALIKES = {
     b"version https://git-lfs": "it is a Git LFS pointer; fetch the file with `git lfs pull`",
@@ -43,10 +43,10 @@ def load(
     with opened(f, "rb") as file:
         head = _peek(file)
         try:
-            if head.startswith(zip_format.SIGNATURE):
-                return zip_format.read(file, read_object, map_location)
-            if legacy_format.recognises(head):
-                return legacy_format.read(file, read_object, map_location)
+            if head.startswith(_zip_format.SIGNATURE):
+                return _zip_format.read(file, read_object, map_location)
+            if _legacy_format.recognises(head):
+                return _legacy_format.read(file, read_object, map_location)
             if head[4:9] == b"\0\0\0\0{":
                 tensors = safetensors.load_file(f) if is_path(f) else safetensors.load(file.read())
                 device = target_device("cpu", map_location)

@@ -7,7 +7,7 @@ import sys
 from functools import reduce
 from typing import Any
 
-from facade.serialization.errors import UnsupportedCheckpointError
+from facade.serialization._errors import UnsupportedCheckpointError
 
 # Where to look for what PyTorch defines in its compiled modules.
 _COMPILED = {"torch._C": "facade", "torch._C._nn": "facade.nn.functional", "torch._tensor": "facade"}

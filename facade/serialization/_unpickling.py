@@ -13,9 +13,9 @@ from facade.core.tensor import Tensor
 from facade.modules.parameter import Parameter, UninitializedBuffer, UninitializedParameter
 from facade.runtime import devices, dtypes
 from facade.runtime.values import Size
-from facade.serialization.errors import CorruptCheckpointError, ForbiddenContentError, UnsupportedCheckpointError
-from facade.serialization.names import from_torch_path, is_under
-from facade.serialization.rebuilding import STAND_INS
+from facade.serialization._errors import CorruptCheckpointError, ForbiddenContentError, UnsupportedCheckpointError
+from facade.serialization._names import from_torch_path, is_under
+from facade.serialization._rebuilding import STAND_INS
 
 SafeGlobal = Callable[..., Any] | tuple[Callable[..., Any], str]
 _safe: list[SafeGlobal] = []

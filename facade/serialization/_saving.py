@@ -8,9 +8,9 @@ import pickle
 from contextlib import nullcontext
 from typing import Any
 
-from facade.serialization import legacy_format, safetensors, zip_format
-from facade.serialization.files import FileLike, is_path, opened, replacing
-from facade.serialization.pickling import pickle_into
+from facade.serialization import _legacy_format, _zip_format, safetensors
+from facade.serialization._files import FileLike, is_path, opened, replacing
+from facade.serialization._pickling import pickle_into
 
 
 def save(
@@ -28,6 +28,6 @@ def save(
         return safetensors.save_file(obj, f, {"format": "pt"})
     pickled = io.BytesIO()
     storages = pickle_into(pickled, obj, pickle_module, pickle_protocol, legacy=not _use_new_zipfile_serialization)
-    write = zip_format.write if _use_new_zipfile_serialization else legacy_format.write
+    write = _zip_format.write if _use_new_zipfile_serialization else _legacy_format.write
     with replacing(f) if is_path(f) else nullcontext(f) as target, opened(target, "wb") as file:
         write(file, pickled.getvalue(), storages)

@@ -17,8 +17,8 @@ from facade.modules.parameter import Buffer, Parameter, is_lazy
 from facade.runtime import devices, formats
 from facade.runtime.recording import read
 from facade.runtime.values import HostArray, Size, Value
-from facade.serialization.names import torch_path
-from facade.serialization.storages import STORAGE_NAMES
+from facade.serialization._names import torch_path
+from facade.serialization._storages import STORAGE_NAMES
 
 
 class Foreign:

@@ -15,7 +15,7 @@ from facade.core.views import detached, view_of
 from facade.runtime import devices, dtypes
 from facade.runtime.devices import DeviceLike
 from facade.runtime.values import HostArray, Shape, from_host
-from facade.serialization.errors import CorruptCheckpointError, UnsupportedCheckpointError
+from facade.serialization._errors import CorruptCheckpointError, UnsupportedCheckpointError
 
 MapLocation = DeviceLike | Mapping[str, DeviceLike] | Callable[[Any, str], Any] | None
 
