@@ -16,8 +16,14 @@ from facade.runtime import devices
 
 DEVICE = os.environ.get("FACADE_TEST_DEVICE") or "cpu"
 
-# These rely on the NumPy tier, or on what a tensor on the CPU prints, saves or shares.
+# These rely on the NumPy tier, on `autocast("cpu")`, or on how a tensor on the CPU prints.
 ABOUT_THE_CPU = """
+    amp/test_autocast.py::*
+    core/test_printing.py::*
+    core/test_tensor.py::test_repr_*
+    functions/test_legacy.py::test_each_type_makes_recognises_and_names_its_tensors
+    functions/test_legacy.py::test_type_converts_by_dtype_class_or_name
+    modules/test_module.py::test_dicts_and_parameter_containers
     runtime/test_host.py::*
 """.split()
 

@@ -124,7 +124,7 @@ class Event:
         else:
             cut(Cause.SYNC)
             # A GPU runs its programs in order, so the earlier ones have finished once this one has.
-            self._marker = _mark(_selection.resolve(None))()
+            (self._marker,) = _mark(_selection.resolve(None))()
 
     def query(self) -> bool:
         """Whether the work before the event has finished."""
@@ -142,5 +142,5 @@ class Event:
 
 
 @cache
-def _mark(place: devices.device) -> Callable[[], jax.Array]:
-    return xla.compile_for(place, lambda: jax.numpy.zeros((), bool), ())
+def _mark(place: devices.device) -> Callable[[], list[jax.Array]]:
+    return xla.compile_for(place, lambda: [jax.numpy.zeros((), bool)], ())

@@ -18,7 +18,8 @@ from jax.sharding import NamedSharding, PartitionSpec
 from facade.runtime import rewrites
 from facade.runtime.devices import Mesh
 
-Splits = tuple[NamedSharding | None, ...]
+Splits = tuple[Any, ...]
+"""The sharding of each argument, or None for a free one."""
 
 
 def split_on(mesh: Mesh, buffer: Any) -> NamedSharding | None:
@@ -76,10 +77,8 @@ class MeshProgram:
                 arguments[position] = self._bring(position, buffers[position], taken[position])
         return executable(*arguments)
 
-    def _bring(self, position: int, array: jax.Array, split: NamedSharding | None) -> Any:
+    def _bring(self, position: int, array: jax.Array, split: NamedSharding) -> Any:
         """A free array's copy on the mesh. One that is used again and again, such as a dataset, is sent only once."""
-        if split is None:
-            return array
         if position in self._donate:
             return jax.device_put(array, split, may_alias=False)
         copies = self._copies
@@ -93,7 +92,7 @@ class MeshProgram:
         """An executable that takes these arguments too, as the first step's takes the state that it made."""
         for executable, taken in self._executables.values():
             triples = zip(given, taken, self._arguments, strict=True)
-            if all(a is None or b is None or a.is_equivalent_to(b, argument.ndim) for a, b, argument in triples):
+            if all(a is None or a.is_equivalent_to(b, argument.ndim) for a, b, argument in triples):
                 return executable, taken
         return None
 

@@ -74,8 +74,8 @@ class CheckpointPickler(pickle._Pickler):
         if type(obj) is not Stored:
             return None
         spec = obj.value.spec
-        # What was split over a mesh may not fit on one accelerator, and must load where that mesh does not exist.
-        location = "cpu" if isinstance(spec.device, devices.Mesh) else str(spec.device or devices.best_device())
+        # A tensor that is free or on a mesh must load anywhere.
+        location = "cpu" if spec.device is None or isinstance(spec.device, devices.Mesh) else str(spec.device)
         saved = ("storage", _STORAGE_TYPES.get(spec.dtype, _UNTYPED_STORAGE), obj.key, location, obj.numel)
         return (*saved, None) if self.legacy else saved
 

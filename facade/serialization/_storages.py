@@ -146,6 +146,8 @@ class Placement(NamedTuple):
 
 def target_device(location: str, map_location: MapLocation) -> devices.device:
     """The device that `map_location` chooses for data that was saved at `location`."""
+    if map_location is None and location == "cpu":
+        return devices.best_device()  # That leaves the tensors free, as those from NumPy are.
     if callable(map_location):
         chosen = map_location(Placement(devices.device("cpu")), location)
         target = location if chosen is None else chosen.device

@@ -24,9 +24,7 @@ def _library() -> Any:
     try:
         import safetensors.numpy
     except ImportError as error:
-        raise ImportError(
-            'safetensors files need another package: pip install "facade-autograd[safetensors]"'
-        ) from error
+        raise ImportError("safetensors files need another package: pip install safetensors") from error
     return safetensors
 
 

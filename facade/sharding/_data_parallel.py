@@ -33,7 +33,7 @@ class DataParallel(Module):
         self.module, self.dim = module, dim
         self.device_ids: list[int] = []
         if not devices.has_one_device():
-            chosen = Mesh(device_ids).devices
+            chosen = Mesh(device_ids or None).devices
             self.device_ids = [each.index or 0 for each in chosen]
             self.src_device_obj = chosen[0]
             self.output_device = devices.present(chosen[0] if output_device is None else output_device).index or 0

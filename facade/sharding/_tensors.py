@@ -14,7 +14,7 @@ from typing import Any, TypeAlias
 import jax
 from jax.sharding import NamedSharding, PartitionSpec
 
-from facade.core.declare import op
+from facade.core.declare import view_op
 from facade.core.kernels import Array
 from facade.core.tensor import Tensor, wrap
 from facade.core.views import point_at
@@ -69,13 +69,18 @@ def _sharding(mesh: Mesh, spec: Spec) -> NamedSharding:
     return NamedSharding(mesh._jax, PartitionSpec(*spec))
 
 
-@op(linear=True, node="ShardBackward0")
+def _put_shard(input: Array, new: Array, device: Mesh, spec: Any) -> Array:
+    return new
+
+
+# A view, so that a module's writes to its arguments, such as a cache of keys, reach its caller.
+@view_op(layout=lambda source, shape, device, spec: source, put=_put_shard, node="ShardBackward0")
 def _shard(input: Array, device: Mesh, spec: Any) -> Array:
     return jax.lax.with_sharding_constraint(input, _sharding(device, spec))
 
 
 def split(tensor: Tensor, mesh: Mesh, spec: Spec) -> Tensor:
-    """Record a split, which may be uneven."""
+    """A view of `tensor` that is split, perhaps unevenly."""
     result: Tensor = _shard(tensor, mesh, spec)
     return result
 
@@ -87,7 +92,7 @@ def shard(tensor: Tensor, mesh: Mesh, spec: Sequence[Axes] = ()) -> Tensor:
     """
     if not isinstance(tensor, Tensor):
         raise TypeError(f"shard takes a Tensor, not {type(tensor).__name__}; for a Module, see fully_shard")
-    return split(tensor, mesh, checked_spec(tensor, mesh, spec, "the tensor"))
+    return split(tensor, mesh, checked_spec(tensor, mesh, spec, "the tensor")).clone()
 
 
 def _buffer(tensor: Tensor) -> Any:

@@ -1,5 +1,7 @@
 """Run by `test_accelerator.py`, with virtual CPU devices as `cuda:0` and `cuda:1`."""
 
+import io
+
 import jax
 import numpy as np
 import pytest
@@ -39,6 +41,14 @@ def test_pending_work_on_the_cpu_does_not_draw_other_work_there():
     on_cpu, free = facade.tensor([1.0], device="cpu"), facade.tensor([1.0])
     results = [free * 2, on_cpu * 2, free * 2]
     assert [*map(where_it_is, results)] == ["cuda:0", "cpu", "cuda:0"]
+
+
+def test_a_checkpoint_names_a_gpu_only_for_a_tensor_that_was_committed_to_it():
+    file, locations = io.BytesIO(), []
+    facade.save([facade.tensor([1.0]), facade.tensor([2.0], device="cuda:1")], file)
+    facade.load(io.BytesIO(file.getvalue()), map_location=lambda storage, location: locations.append(location))
+    free, committed = facade.load(io.BytesIO(file.getvalue()))
+    assert locations == ["cpu", "cuda:1"] and where_it_is(free + committed) == "cuda:1"
 
 
 class Training:
@@ -140,7 +150,7 @@ def cudnn(monkeypatch):
     attention = jax.nn.dot_product_attention
 
     def reference(*operands, implementation, **options):
-        assert implementation == "cudnn"
+        assert implementation == "cudnn" and operands[0].dtype == "bfloat16"
         return attention(*operands, implementation="xla", **options)
 
     monkeypatch.setattr(jax.nn, "dot_product_attention", reference)
@@ -183,7 +193,6 @@ def test_fused_attention_is_used_only_for_what_it_takes(cudnn):
         attention(heads(length=2), half, half, is_causal=True),
     ]
     assert not any(map(is_fused, others))
-    others.clear()
 
 
 def test_attention_does_without_the_fused_kernel_where_cudnn_is_missing():

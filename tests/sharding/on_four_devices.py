@@ -203,6 +203,16 @@ def test_batches_are_split_wherever_they_are_among_the_arguments():
     assert (spec_of(x), spec_of(mask), scale.item(), name) == ((None, "data"), (None, "data"), 8, "a")
 
 
+def test_a_modules_writes_to_its_arguments_reach_its_caller():
+    class Cache(nn.Linear):
+        def forward(self, keys):
+            keys[:, 0] = 7
+
+    keys = facade.zeros(4, 2)
+    sharding.data_parallel(Cache(1, 1))(keys)
+    assert keys.tolist() == [[7, 0]] * 4
+
+
 def test_batch_norm_takes_its_statistics_from_the_whole_batch():
     x = facade.tensor(np.arange(16, dtype=np.float32).reshape(8, 2))
     alone, split = nn.BatchNorm1d(2), sharding.data_parallel(nn.BatchNorm1d(2))
@@ -225,6 +235,7 @@ def test_a_mesh_takes_tensors_from_its_own_devices_but_from_no_others():
     mesh = Mesh(["cpu:1", "cpu:2"])
     x = shard(facade.tensor([1.0, 2.0]), mesh, ("data",))
     assert (x + facade.ones(2, device="cpu:2")).tolist() == [2, 3]
+    assert (x * 2).to("cpu:1").jax().device.id == 1
     assert x.new_zeros(2).device == facade.ones(2).to(mesh).device == Mesh(["cpu:1", "cpu:2"], data=2) != Mesh()
     with pytest.raises(RuntimeError, match=r"Mesh\(\['cpu:1', 'cpu:2'\], data=2\) and cpu:3"):
         x + facade.ones(2, device="cpu:3")
