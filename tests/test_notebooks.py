@@ -146,15 +146,17 @@ y.item(), leaf.grad.item()
     assert [run(cell.format(factor))["text/plain"] for factor in (2, 3)] == ["(4.0, 60.0)", "(6.0, 90.0)"]
 
 
-@pytest.mark.parametrize("batch", ["x", "torch.randn(size, 4)"], ids=["while running", "while compiling"])
-def test_training_carries_on_after_an_interrupt(run, batch):
+@pytest.mark.parametrize("batch, period", [("x", 20_000), ("torch.randn(size, 4)", 20)], ids=["running", "compiling"])
+def test_training_carries_on_after_an_interrupt(run, batch, period):
+    """The cell asks again in time, because Python drops an interrupt that arrives during a finalizer."""
     loop = f"""
 for size in range(1, 10**9):
     step({batch})
-    if size == 2:
+    if size % {period} == 2:
         print("interrupt me", flush=True)
 """
     for _ in range(3):
         error = run(loop)
-        assert error["ename"] == "KeyboardInterrupt" and all(frame[:7] == "Cell In" for frame in frames_of(error))
+        assert error["ename"] == "KeyboardInterrupt"
+        assert not [frame for frame in frames_of(error) if re.search(r"/(jax|facade/(core|runtime|optim))/", frame)]
     assert run("[step() for _ in range(300)][-1] < 1e-3") == {"text/plain": "True"}

@@ -6,6 +6,7 @@
 from __future__ import annotations
 
 import os
+import sys
 from types import TracebackType
 from typing import Any
 
@@ -13,7 +14,7 @@ from facade.runtime.ipython import running_shell
 from facade.runtime.sites import PACKAGE
 
 # What the library calls. These packages' frames go too, but only beneath one of its own.
-_HELPERS = frozenset("jax jaxlib numpy contextlib functools".split())
+_HELPERS = sys.stdlib_module_names | {"jax", "jaxlib", "ml_dtypes", "numpy", "opt_einsum"}
 
 
 def _wanted_in_full() -> bool:
