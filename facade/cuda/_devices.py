@@ -5,7 +5,7 @@ from __future__ import annotations
 import time
 from collections.abc import Callable
 from functools import cache
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import jax
 
@@ -114,7 +114,7 @@ class Event:
         require_gpu()
         self._timed = enable_timing
         self._time: float | None = None
-        self._marker: jax.Array | None = None
+        self._marker: Any = None
 
     def record(self) -> None:
         """Start the pending work, and mark its end."""

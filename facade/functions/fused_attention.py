@@ -22,10 +22,9 @@ _HALVES = (dtypes.float16, dtypes.bfloat16)
 
 def _kernel(query: Array, key: Array, value: Array, mask: Array | None, is_causal: bool) -> Array:
     """JAX puts the sequence before the heads, and PyTorch after them."""
-    operands = (array.swapaxes(1, 2) for array in (query, key, value))
-    return jax.nn.dot_product_attention(*operands, mask=mask, is_causal=is_causal, implementation="cudnn").swapaxes(
-        1, 2
-    )
+    query, key, value = (array.swapaxes(1, 2) for array in (query, key, value))
+    result = jax.nn.dot_product_attention(query, key, value, mask=mask, is_causal=is_causal, implementation="cudnn")
+    return result.swapaxes(1, 2)
 
 
 @op(promote=MATCHING, autocast="lower", node="ScaledDotProductCudnnAttentionBackward0")

@@ -99,7 +99,8 @@ class Mesh(device):
         return f"Mesh({[*map(str, self.devices)]}, {', '.join(f'{name}={n}' for name, n in self.shape.items())})"
 
     def __reduce__(self) -> tuple[Any, ...]:
-        return partial(Mesh, **self.shape), (self.devices,)
+        axes: dict[str, Any] = self.shape
+        return partial(Mesh, **axes), (self.devices,)
 
 
 def _axis_sizes(axes: dict[str, int], count: int, all_of_them: bool) -> dict[str, int]:
