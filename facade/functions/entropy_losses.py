@@ -6,6 +6,8 @@ import warnings
 
 import jax
 import jax.numpy as jnp
+import numpy as np
+from jax import lax
 
 from facade.core.declare import FUNCTIONAL, composite, op
 from facade.core.kernels import Array, BadValue, Raw, Scalar, require, require_in_range
@@ -21,7 +23,7 @@ from facade.functions.softmax import log_probabilities
 def _classes_last(input: Array, weight: Array | None) -> Array:
     if input.ndim == 0:
         raise BadValue("the input needs at least 1 dimension")
-    scores = jnp.moveaxis(input, 1, -1) if input.ndim > 1 else input
+    scores = jnp.moveaxis(input, 1, -1) if input.ndim > 2 else input
     if weight is not None and weight.shape != scores.shape[-1:]:
         raise RuntimeError(f"the weight must have one element for each of the {scores.shape[-1]} classes")
     return scores
@@ -32,6 +34,11 @@ def _require_same_dtype(input: Tensor, weight: Tensor | None) -> None:
         raise RuntimeError(
             f"the class weights must have the input's dtype, {input.dtype}, but they have {weight.dtype}"
         )
+
+
+def _only(mask: Array, x: Array) -> Array:
+    """`x`, with zero elsewhere. A loss is traced at each new batch size, and `lax` traces faster than `jax.numpy`."""
+    return lax.select(mask, x, lax.full_like(x, 0))
 
 
 def _label_loss(
@@ -50,19 +57,22 @@ def _label_loss(
         raise RuntimeError(f"expected a target of size {list(log_probs.shape[:-1])}, but got {list(target.shape)}")
     if target.dtype not in (jnp.int64, jnp.uint8):
         raise RuntimeError(f"class labels must be int64, not {target.dtype}")
-    counted = target.astype(jnp.int64) != ignore_index
-    labels = jnp.where(counted, target, 0)
+    labels = lax.convert_element_type(target, jnp.int64)
+    counted = lax.ne(labels, np.int64(ignore_index))
+    labels = _only(counted, labels)
     require_in_range(labels, 0, classes, "Target {} is out of bounds.")
 
     # A select, unlike a gather, has a gradient that fuses. Unlike a product, it is safe for logits of -inf.
-    chosen = (labels.astype(jnp.int32)[..., None] == jnp.arange(classes, dtype=jnp.int32)) & counted[..., None]
+    places = lax.convert_element_type(lax.select(counted, labels, lax.full_like(labels, -1)), jnp.int32)
+    chosen = lax.eq(lax.expand_dims(places, [-1]), lax.broadcasted_iota(jnp.int32, log_probs.shape, target.ndim))
     weighted = log_probs if weight is None else log_probs * weight
-    losses = jnp.where(chosen, -weighted, 0).sum(-1)
+    losses = lax.reduce_sum(_only(chosen, lax.neg(weighted)), [target.ndim])
     if smoothing is not None:
         losses = (1 - smoothing) * losses + smoothing * jnp.where(counted, -weighted.mean(-1), 0)
     if reduction != "mean":
         return reduced(losses, reduction)
-    return losses.sum() / (counted.sum(dtype=losses.dtype) if weight is None else jnp.where(chosen, weight, 0).sum())
+    shares = lax.convert_element_type(counted, losses.dtype) if weight is None else jnp.where(chosen, weight, 0)
+    return lax.div(*(lax.reduce_sum(x, range(x.ndim)) for x in (losses, shares)))
 
 
 @op(promote=MATCHING_FLOAT, refuse="complex", autocast="float32")

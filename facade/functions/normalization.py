@@ -4,7 +4,10 @@ from __future__ import annotations
 
 import math
 from collections.abc import Sequence
+from functools import partial
+from typing import Any
 
+import jax
 import jax.numpy as jnp
 from jax import lax
 
@@ -15,16 +18,43 @@ from facade.core.tensor import Tensor
 from facade.core.writes import update
 from facade.functions.padding import constant_pad_nd
 from facade.functions.pooling import avg_pool
+from facade.functions.tangents import with_tangents
 from facade.functions.windows import along, split_axis
 
 
+def _mean(x: Array, axes: Shape) -> Array:
+    axes = tuple(axis % x.ndim for axis in axes)
+    return lax.div(lax.expand_dims(lax.reduce_sum(x, axes), axes), x.dtype.type(math.prod(x.shape[a] for a in axes)))
+
+
+@partial(jax.custom_jvp, nondiff_argnums=(1,))
 def _moments(input: Array, axes: Shape) -> tuple[Array, Array]:
-    mean = jnp.mean(input, axes, keepdims=True)
-    return mean, jnp.mean(jnp.square(input - mean), axes, keepdims=True)
+    mean = _mean(input, axes)
+    return mean, _mean(lax.square(lax.sub(input, mean)), axes)
 
 
-def _standardized(input: Array, mean: Array, variance: Array, eps: Array) -> Array:
-    return (input - mean) * lax.rsqrt(variance + eps)
+@_moments.defjvp
+def _moments_jvp(axes: Shape, primals: tuple[Array], tangents: tuple[Array]) -> tuple[Any, Any]:
+    """The variance does not change with the mean. JAX would spend a pass over the input on finding that."""
+    (input,), (tangent,) = primals, tangents
+    mean, variance = _moments(input, axes)
+    return (mean, variance), (_mean(tangent, axes), 2 * _mean(tangent * (input - mean), axes))
+
+
+# The mean's term is scaled while it is small. Its gradient then needs the same sum as a bias's, and shares it.
+@with_tangents(
+    lambda t, y, input, mean, scale: t * scale,
+    lambda t, y, input, mean, scale: -t * scale,
+    lambda t, y, input, mean, scale: (input - mean) * t,
+)
+def _rescaled(input: Array, mean: Array, scale: Array) -> Array:
+    return (input - mean) * scale
+
+
+def _standardized(input: Array, mean: Array, variance: Array, eps: Array, weight: Array | None = None) -> Array:
+    """A `weight` must not vary among the elements that share a mean."""
+    scale = lax.rsqrt(variance + eps)
+    return _rescaled(input, mean, scale if weight is None else scale * weight)
 
 
 def _affine(input: Array, weight: Array | None, bias: Array | None) -> Array:
@@ -121,7 +151,7 @@ def _batch_norm(
     mean, variance, weight, bias = _per_channel(input, running_mean, running_var, weight, bias)
     if mean is None or variance is None:
         mean, variance, _ = _channel_moments(input, per_sample)
-    return _affine(_standardized(input, mean, variance, eps), weight, bias)
+    return _affine(_standardized(input, mean, variance, eps, weight), None, bias)
 
 
 @op(promote=MATCHING_FLOAT, differentiable=False)

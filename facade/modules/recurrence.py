@@ -6,7 +6,7 @@ operators: `_run` loops and keeps its trajectory, and `_replay` puts that on the
 
 from __future__ import annotations
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from functools import partial
 from typing import Any, NamedTuple
 
@@ -25,34 +25,12 @@ State = tuple[Array, ...]
 """The hidden state, followed by the cell state of an LSTM."""
 
 
-def _tanh(total: Array, state: State) -> State:
-    return (jnp.tanh(total),)
+class _Plain:
+    """A cell in two stages: an elementwise function of the summed projections gives the gates, and they the state."""
 
-
-def _relu(total: Array, state: State) -> State:
-    return (jnp.where(total <= 0, 0, total),)
-
-
-def _gru(recurrent: Array, state: State, incoming: Array) -> State:
-    (reset_x, keep_x, new_x), (reset_h, keep_h, new_h) = jnp.split(incoming, 3, -1), jnp.split(recurrent, 3, -1)
-    new = jnp.tanh(new_x + lax.logistic(reset_x + reset_h) * new_h)
-    return (new + lax.logistic(keep_x + keep_h) * (state[0] - new),)
-
-
-def _lstm(total: Array, state: State) -> State:
-    # A sigmoid is `tanh(x / 2) / 2 + 1 / 2`. One tanh over all four gates runs a third faster than four functions.
-    scale = np.repeat(np.array([0.5, 0.5, 1, 0.5], total.dtype), state[1].shape[-1])
-    admit, keep, new, emit = jnp.split(jnp.tanh(total * scale) * scale + (1 - scale), 4, -1)
-    cell = keep * state[1] + admit * new
-    return emit * jnp.tanh(cell), cell
-
-
-class Cell(NamedTuple):
-    gates: int
-    advance: Callable[..., State]
-    """Gives the next state, from the sum of the projected input and the projected hidden state, and the state."""
-    adds: bool = True
-    """If not, the sum is without the projected input, which is then a further argument."""
+    gates = 1
+    adds = True
+    """Whether the projected input is part of the sum. If not, it is a further argument of `advance`."""
 
     def total(self, incoming: Array, recurrent: Array) -> Array:
         return incoming + recurrent if self.adds else recurrent
@@ -60,8 +38,64 @@ class Cell(NamedTuple):
     def apart(self, incoming: Array) -> tuple[Array, ...]:
         return () if self.adds else (incoming,)
 
+    def squash(self, total: Array) -> Array:
+        return jnp.tanh(total)
 
-CELLS = {"RNN_TANH": Cell(1, _tanh), "RNN_RELU": Cell(1, _relu), "GRU": Cell(3, _gru, False), "LSTM": Cell(4, _lstm)}
+    def squash_tangent(self, gates: Array, d_total: Array) -> Array:
+        """In terms of the gates, so that the backward pass need not compute them again."""
+        return d_total * (1 - gates * gates)
+
+    def advance(self, gates: Array, state: State, *apart: Array) -> State:
+        return (gates,)
+
+
+class _Rectified(_Plain):
+    def squash(self, total: Array) -> Array:
+        return jnp.where(total <= 0, 0, total)
+
+    def squash_tangent(self, gates: Array, d_total: Array) -> Array:
+        return jnp.where(gates <= 0, 0, d_total)
+
+
+class _GRU(_Plain):
+    """Its gates depend on one another, so `advance` does all the work."""
+
+    gates, adds = 3, False
+
+    def squash(self, total: Array) -> Array:
+        return total
+
+    def squash_tangent(self, gates: Array, d_total: Array) -> Array:
+        return d_total
+
+    def advance(self, gates: Array, state: State, *apart: Array) -> State:
+        (reset_x, keep_x, new_x), (reset_h, keep_h, new_h) = jnp.split(apart[0], 3, -1), jnp.split(gates, 3, -1)
+        new = jnp.tanh(new_x + lax.logistic(reset_x + reset_h) * new_h)
+        return (new + lax.logistic(keep_x + keep_h) * (state[0] - new),)
+
+
+class _LSTM(_Plain):
+    """A sigmoid is `tanh(x / 2) / 2 + 1 / 2`. One tanh over all four gates runs a third faster than four functions."""
+
+    gates = 4
+
+    @staticmethod
+    def _halves(gates: Array) -> np.ndarray:
+        return np.repeat(np.array([0.5, 0.5, 1, 0.5], gates.dtype), gates.shape[-1] // 4)
+
+    def squash(self, total: Array) -> Array:
+        return jnp.tanh(total * self._halves(total))
+
+    def squash_tangent(self, gates: Array, d_total: Array) -> Array:
+        return d_total * ((1 - gates * gates) * self._halves(gates))
+
+    def advance(self, gates: Array, state: State, *apart: Array) -> State:
+        admit, keep, new, emit = jnp.split(gates, 4, -1)
+        cell = (keep / 2 + 0.5) * state[1] + (admit / 2 + 0.5) * new
+        return (emit / 2 + 0.5) * jnp.tanh(cell), cell
+
+
+CELLS = {"RNN_TANH": _Plain(), "RNN_RELU": _Rectified(), "GRU": _GRU(), "LSTM": _LSTM()}
 
 
 def _affine(input: Array, weight: Array, bias: Array | None) -> Array:
@@ -73,7 +107,8 @@ def _cell(
     input: Array, state: Sequence[Array], w_ih: Array, w_hh: Array, b_ih: Array | None, b_hh: Array | None, mode: str
 ) -> State:
     cell, incoming = CELLS[mode], _affine(input, w_ih, b_ih)
-    return cell.advance(cell.total(incoming, _affine(state[0], w_hh, b_hh)), tuple(state), *cell.apart(incoming))
+    gates = cell.squash(cell.total(incoming, _affine(state[0], w_hh, b_hh)))
+    return cell.advance(gates, tuple(state), *cell.apart(incoming))
 
 
 class _Inputs(NamedTuple):
@@ -87,15 +122,15 @@ class _Inputs(NamedTuple):
 
 
 class _Trajectory(NamedTuple):
-    """A sweep's results, then each step's `Cell.total` and the state that it started from."""
+    """A sweep's results, then each step's gates and the state that it started from."""
 
     output: Array
     final: State
-    total: Array
+    gates: Array
     before: State
 
     def flat(self) -> tuple[Array, ...]:
-        return (self.output, *self.final, self.total, *self.before)
+        return (self.output, *self.final, self.gates, *self.before)
 
     @staticmethod
     def of(flat: Sequence[Array]) -> _Trajectory:
@@ -104,10 +139,10 @@ class _Trajectory(NamedTuple):
 
 
 def _step(
-    mode: str, active: Array | None, total: Array, state: State, apart: Sequence[Array], w_hr: Array | None
+    mode: str, active: Array | None, gates: Array, state: State, apart: Sequence[Array], w_hr: Array | None
 ) -> State:
     """The next state. A sequence that is not active at this step keeps the one that it has."""
-    new = CELLS[mode].advance(total, state, *apart)
+    new = CELLS[mode].advance(gates, state, *apart)
     if w_hr is not None:
         new = (new[0] @ w_hr.T, *new[1:])
     return new if active is None else tuple(jnp.where(active[:, None], a, b) for a, b in zip(new, state, strict=True))
@@ -127,12 +162,12 @@ def _run(
     cell, matrix = CELLS[mode], w_hh.T  # Transposed once, and not at every step.
 
     def body(state: State, now: Any) -> tuple[State, Any]:
-        total = cell.total(now[1], state[0] @ matrix if b_hh is None else state[0] @ matrix + b_hh)
-        new = _step(mode, now[0], total, state, cell.apart(now[1]), w_hr)
-        return new, (new[0], total, state)
+        gates = cell.squash(cell.total(now[1], state[0] @ matrix if b_hh is None else state[0] @ matrix + b_hh))
+        new = _step(mode, now[0], gates, state, cell.apart(now[1]), w_hr)
+        return new, (new[0], gates, state)
 
-    final, (output, total, before) = lax.scan(body, tuple(initial), (active, incoming), reverse=reverse)
-    return _Trajectory(output, final, total, before).flat()
+    final, (output, gates, before) = lax.scan(body, tuple(initial), (active, incoming), reverse=reverse)
+    return _Trajectory(output, final, gates, before).flat()
 
 
 @partial(jax.custom_jvp, nondiff_argnums=(0, 1))
@@ -145,25 +180,27 @@ def _known_jvp(mode: str, reverse: bool, primals: Any, tangents: Any) -> tuple[_
     cell, (inputs, active, _), change = CELLS[mode], primals, tangents[0]
     trajectory = _known(mode, reverse, *primals)  # Through `_known` again, so that higher derivatives are right too.
 
-    @partial(jax.checkpoint, prevent_cse=False)  # Recomputing the gates is cheaper than a loop that stores them.
+    @partial(
+        jax.checkpoint, prevent_cse=False
+    )  # Recomputing the rest of a step is cheaper than a loop that stores them.
     def body(d_state: State, now: Any) -> tuple[State, Any]:
-        is_active, total, state, apart, d_apart, d_direct = now
-        d_total = d_state[0] @ inputs.w_hh.T + d_direct
-        point, direction = (total, state, apart, inputs.w_hr), (d_total, d_state, d_apart, change.w_hr)
+        is_active, gates, state, apart, d_apart, d_direct = now
+        d_gates = cell.squash_tangent(gates, d_state[0] @ inputs.w_hh.T + d_direct)
+        point, direction = (gates, state, apart, inputs.w_hr), (d_gates, d_state, d_apart, change.w_hr)
         _, d_new = jax.jvp(partial(_step, mode, is_active), point, direction)
-        return d_new, (d_new[0], d_total, d_state)
+        return d_new, (d_new[0], d_gates, d_state)
 
     # Outside the loop, this makes the weights' gradient one large product.
     d_direct = cell.total(change.incoming, _affine(trajectory.before[0], change.w_hh, change.b_hh))
     steps = (
         active,
-        trajectory.total,
+        trajectory.gates,
         trajectory.before,
         *map(cell.apart, (inputs.incoming, change.incoming)),
         d_direct,
     )
-    d_final, (d_output, d_total, d_before) = lax.scan(body, change.initial, steps, reverse=reverse)
-    return trajectory, _Trajectory(d_output, d_final, d_total, d_before)
+    d_final, (d_output, d_gates, d_before) = lax.scan(body, change.initial, steps, reverse=reverse)
+    return trajectory, _Trajectory(d_output, d_final, d_gates, d_before)
 
 
 @op(promote=MATCHING_FLOAT, node="RnnLayerBackward0")

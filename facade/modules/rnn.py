@@ -156,7 +156,7 @@ class RNNBase(Module):
             for direction in self._directions:
                 w_ih, w_hh, b_ih, b_hh, w_hr = self._weights(f"_l{layer}{direction}")
                 if self.bias and self.mode != "GRU":  # Only a GRU tells its two biases apart.
-                    b_ih, b_hh = b_ih + b_hh, None
+                    b_ih, b_hh = None, b_ih + b_hh
                 start = [part[len(finals)] for part in initial]
                 incoming = F.linear(steps, w_ih, b_ih)
                 output, *final = recurrence.sweep(

@@ -143,7 +143,9 @@ def slice_(step: Step, x: Laid) -> Laid:
 
 
 def split(step: Step, x: Laid) -> list[Laid]:
-    return [Laid(part, x.order, x.loose) for part in step.bind(x.array, axis=x.order.index(step.params["axis"]))]
+    # One pass through the whole brings it into the cache sooner than a strided pass for each part.
+    whole = x.array if x.loose or x.array.size < SMALL else store(x.array)
+    return [Laid(part, x.order, x.loose) for part in step.bind(whole, axis=x.order.index(step.params["axis"]))]
 
 
 def pad(step: Step, x: Laid, fill: Laid) -> Laid:

@@ -63,15 +63,16 @@ def _tuned_body(closed: Any) -> Any:
 
 
 def _anchored(listing: Listing) -> set[Variable]:
-    """The variables that meet an input of the program element by element, as a weight's gradient does."""
-    steps = [step for step in listing.steps if step.name in ELEMENTWISE]
-    peers = [[operand for operand in step.operands if operand.shape == step.results[0].shape] for step in steps]
-    found = set(listing.inputs)
-    for step, operands in zip(steps, peers, strict=True):
-        if not found.isdisjoint(operands):
-            found.add(step.results[0])
-    for step, operands in zip(reversed(steps), reversed(peers), strict=True):
-        if step.results[0] in found:
+    """The variables that take part, element by element, in making an output from an input, as in a weight's update."""
+    steps = [(s.results[0], s.operands) for s in listing.steps if s.name in ELEMENTWISE]
+    peers = [(result, [operand for operand in operands if operand.shape == result.shape]) for result, operands in steps]
+    from_inputs = set(listing.inputs)
+    for result, operands in peers:
+        if not from_inputs.isdisjoint(operands):
+            from_inputs.add(result)
+    found = from_inputs.intersection(listing.outputs)
+    for result, operands in reversed(peers):
+        if result in found:
             found.update(operands)
     return found
 
