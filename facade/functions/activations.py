@@ -31,7 +31,8 @@ def maybe_in_place(input: Tensor, result: Tensor, inplace: bool) -> Tensor:
 # The gradient reads the result, which the next layer keeps anyway, so the input need not be kept too.
 @with_tangents(lambda t, y, x: jnp.where(y <= 0, 0, t))
 def _rectified(x: Array) -> Array:
-    return jnp.where(x <= 0, 0, x)
+    zeros = lax.full_like(x, 0)
+    return lax.select(lax.le(x, zeros), zeros, x)
 
 
 @op(promote=COMMON, refuse="bool complex", name="relu", inplace=True, out=False)
@@ -250,7 +251,8 @@ def _gelu_slope(x: Array) -> Array:
 
 @with_tangents(lambda t, y, x: t * _gelu_slope(x))
 def _exact_gelu(x: Array) -> Array:
-    return 0.5 * x * (1 + lax.erf(x * 0.5**0.5))
+    half, root, one = map(x.dtype.type, (0.5, 0.5**0.5, 1))  # `lax` traces faster than the operators do.
+    return lax.mul(lax.mul(x, half), lax.add(lax.erf(lax.mul(x, root)), one))
 
 
 @op(promote=FLOATING, refuse="complex", at=FUNCTIONAL)

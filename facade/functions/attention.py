@@ -17,7 +17,9 @@ from facade.core.tensor import Tensor
 from facade.functions import fused_attention
 from facade.functions.dropout import kept
 from facade.functions.generators import next_key
+from facade.functions.softmax import across
 
+# From this many scores on, the queries are taken in blocks.
 _LARGE_SCORES, _BLOCK_ROWS, _MAX_BLOCKS = 1 << 20, 128, 4
 
 
@@ -26,21 +28,26 @@ def _part(x: Array, first: int, last: int) -> Array:
 
 
 def _only(allowed: Array, scores: Array) -> Array:
-    return jnp.where(allowed, scores, scores.dtype.type(-jnp.inf))  # A Python float would bring float64 in.
+    never = lax.full_like(scores, scores.dtype.type(-jnp.inf))  # A Python float would bring float64 in.
+    return lax.select(jnp.broadcast_to(allowed, scores.shape), scores, never)
 
 
 def _scores(query: Array, key: Array, scale: Array, position: int | None) -> Array:
     """If the first query has a `position`, each query sees only the keys up to its own."""
     scores = jnp.matmul(query, key.mT, preferred_element_type=jnp.promote_types(query.dtype, jnp.float32)) * scale
-    return scores if position is None else _only(jnp.tri(*scores.shape[-2:], position, dtype=bool), scores)
+    if position is None:
+        return scores
+    return _only(jnp.tri(scores.shape[-2], scores.shape[-1], position, dtype=bool), scores)
 
 
-def _weighted_mean(scores: Array, value: Array, keep: Array | None, dropout_p: Array) -> Array:
+def _weighted_mean(scores: Array, value: Array, keep: Array | None, dropout_p: Scalar) -> Array:
     """Weigh the values by the softmax of the scores. A row with nothing to attend to gives zeros."""
-    peak = lax.stop_gradient(scores).max(-1, keepdims=True, initial=-jnp.inf)
-    empty = peak == -jnp.inf
-    weights = lax.exp(scores - jnp.where(empty, 0, peak))
-    total = jnp.where(empty, 1, weights.sum(-1, keepdims=True))
+    if scores.shape[-1] == 0:
+        return jnp.matmul(scores.astype(value.dtype), value)
+    peak = across(lax.reduce_max, lax.stop_gradient(scores), -1)
+    empty = lax.eq(peak, scores.dtype.type(-jnp.inf))
+    weights = lax.exp(lax.sub(scores, lax.select(empty, lax.full_like(peak, 0), peak)))
+    total = lax.select(empty, lax.full_like(peak, 1), across(lax.reduce_sum, weights, -1))
     if keep is not None:
         weights *= jnp.where(keep, 1 / (1 - dropout_p), 0)
     if value.dtype != weights.dtype:

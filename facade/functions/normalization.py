@@ -48,7 +48,7 @@ def _moments_jvp(axes: Shape, primals: tuple[Array], tangents: tuple[Array]) -> 
     lambda t, y, input, mean, scale: (input - mean) * t,
 )
 def _rescaled(input: Array, mean: Array, scale: Array) -> Array:
-    return (input - mean) * scale
+    return lax.mul(lax.sub(input, lax.broadcast_to_rank(mean, input.ndim)), lax.broadcast_to_rank(scale, input.ndim))
 
 
 def _standardized(input: Array, mean: Array, variance: Array, eps: Array, weight: Array | None = None) -> Array:

@@ -18,7 +18,7 @@ from facade.functions.generators import next_key
 from facade.runtime.dtypes import dtype
 
 
-def _across(reduction: Callable[..., Array], x: Array, axis: int) -> Array:
+def across(reduction: Callable[..., Array], x: Array, axis: int) -> Array:
     """Reduce an axis and keep it. This traces several times faster than `jax.numpy` does."""
     axes = [axis % x.ndim]
     return lax.expand_dims(reduction(x, axes), axes)
@@ -27,25 +27,25 @@ def _across(reduction: Callable[..., Array], x: Array, axis: int) -> Array:
 def _shifted(scores: Array, axis: int) -> Array:
     if scores.size == 0:
         return scores
-    return lax.sub(scores, _across(lax.reduce_max, lax.stop_gradient(scores), axis))
+    return lax.sub(scores, across(lax.reduce_max, lax.stop_gradient(scores), axis))
 
 
 def probabilities(scores: Array, axis: int) -> Array:
     weights = lax.exp(_shifted(scores, axis))
-    return lax.div(weights, _across(lax.reduce_sum, weights, axis))
+    return lax.div(weights, across(lax.reduce_sum, weights, axis))
 
 
 @partial(jax.custom_jvp, nondiff_argnums=(1,))
 def log_probabilities(scores: Array, axis: int) -> Array:
     shifted = _shifted(scores, axis)
-    return lax.sub(shifted, lax.log(_across(lax.reduce_sum, lax.exp(shifted), axis)))
+    return lax.sub(shifted, lax.log(across(lax.reduce_sum, lax.exp(shifted), axis)))
 
 
 @log_probabilities.defjvp
 def _log_probabilities_jvp(axis: int, primals: tuple[Array], tangents: tuple[Array]) -> tuple[Array, Array]:
     """In this form, the gradient needs nothing as large as the scores to be kept beside them."""
     result, (tangent,) = log_probabilities(*primals, axis), tangents
-    return result, tangent - _across(lax.reduce_sum, lax.exp(result) * tangent, axis)
+    return result, tangent - across(lax.reduce_sum, lax.exp(result) * tangent, axis)
 
 
 @op(promote=FLOATING, refuse="complex", name="softmax", at=TOP | METHOD | SPECIAL)

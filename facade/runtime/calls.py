@@ -11,8 +11,8 @@ import numpy as np
 from jax import Array, lax
 
 from facade.runtime import checks, devices, dtypes, host, xla
-from facade.runtime.cpu.steps import Listing
 from facade.runtime.jaxprs import evaluate
+from facade.runtime.listings import Listing
 from facade.runtime.values import Spec, spec_of
 
 # Up to this many elements in any array, running once on NumPy is far cheaper than compiling.

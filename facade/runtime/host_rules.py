@@ -15,8 +15,8 @@ import numpy as np
 from jax import lax
 
 from facade.runtime import cipher, devices, xla
-from facade.runtime.cpu.steps import Step
 from facade.runtime.host_windows import convolution, padded, pool
+from facade.runtime.listings import Step
 
 Function = Callable[..., Any]
 Rule = Callable[[Step], Function]

@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 
-from facade.runtime.cpu.steps import Step
+from facade.runtime.listings import Step
 
 Function = Callable[..., Any]
 

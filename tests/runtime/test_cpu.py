@@ -31,13 +31,16 @@ def compiled(function, *arrays, donate=()):
     )
 
 
+def result_of(function, arrays):
+    on_numpy = host.translate(host.simplified(jax.make_jaxpr(function)(*arrays)))
+    return (on_numpy or jax.jit(function))(*arrays)
+
+
 def assert_rewritten_alike(function, *arrays):
     with xla.tracing():
         faster, options = tuning.tuned(function, arrays)
         assert options
-        expected, found = (
-            (host.Listing(jax.make_jaxpr(f)(*arrays)).on_numpy() or jax.jit(f))(*arrays) for f in (function, faster)
-        )
+        expected, found = result_of(function, arrays), result_of(faster, arrays)
     for a, b in zip(found, expected, strict=True):
         np.testing.assert_allclose(
             a, b, rtol=1e-4, atol=1e-5 * np.abs(b).max(initial=1, where=np.isfinite(b)), strict=True
@@ -62,7 +65,7 @@ def test_convolutions_and_their_gradients(seed, everything_is_large):
 
     groups, inputs, outputs = pick(1, 1, 1, 2, 3, count=1) + pick(1, 2, 8, 9, count=1) + pick(1, 3, 8, 16, 33, count=1)
     if seed % 6 == 0:
-        groups, inputs, outputs = 4, 1, 1
+        groups, inputs, outputs = 4 if seed else 1, 1, 1
     convolve = partial(
         lax.conv_general_dilated,
         window_strides=pick(1, 1, 2, 3),

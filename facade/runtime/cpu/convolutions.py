@@ -18,13 +18,15 @@ from jax import Array, lax
 
 from facade.runtime.cpu.layouts import Laid, store
 from facade.runtime.cpu.reductions import reduced
-from facade.runtime.cpu.steps import Step
 from facade.runtime.cpu.storing import SMALL
+from facade.runtime.listings import Step
 
 # Eigen needs about this many channels going in, and coming out, to fill its vectors.
 _ENOUGH_INPUTS, _ENOUGH_OUTPUTS = 8, 32
 # The program grows with the number of slices that a convolution is written as.
 _MAX_SLICES = 49
+# A matrix of patches holds the input once for each tap.
+_MAX_PATCH_ELEMENTS = 1 << 25
 
 
 class _Axis(NamedTuple):
@@ -60,37 +62,29 @@ def conv_general_dilated(step: Step, x: Laid, filters: Laid) -> Laid | None:
     exchanged = [axis.exchanged(count) for axis, count in zip(axes, taps, strict=True)]
     groups, batch_groups = params["feature_group_count"], params["batch_group_count"]
     few_taps, few_results = (result.dtype == np.float32 and math.prod(s) <= _MAX_SLICES for s in (taps, sizes))
+    fits = x.shape[batch] * x.shape[channels] * math.prod(taps) * math.prod(sizes) <= _MAX_PATCH_ELEMENTS
 
-    if few_taps and 1 < groups == x.shape[channels] == filters.shape[outputs]:
-        weights = filters.to((*window, inputs, outputs)).reshape(-1, groups)
+    if few_results and groups == 1 and math.prod(sizes) < math.prod(taps):  # Probably the gradient of filters.
+        if batch_groups == x.shape[batch] == filters.shape[outputs]:
+            change = filters.to((inputs, *window, outputs))
+            parts = _slices(x.to((channels, *space, batch)), 1, exchanged, sizes)
+            sums = jnp.stack([reduced(part * change, range(change.ndim - 1)) for part in parts])
+            return Laid(sums.reshape(1, *sizes, -1), (rows, *places, features))
+        if batch_groups > 1 or (fits and x.shape[batch] < _ENOUGH_INPUTS):
+            images, change = x.to((batch, channels, *space)), filters.to((inputs, *window, outputs))
+            return Laid(_filter_gradient(images, change, exchanged, sizes, batch_groups), (*places, rows, features))
+
+    bank = filters.to((*window, inputs, outputs))
+    if few_taps and groups == x.shape[channels] == filters.shape[outputs] and batch_groups == 1:
         parts = _slices(x.to((batch, *space, channels)), 1, axes, taps)
-        summed = reduce(lax.add, (part * weight for part, weight in zip(parts, weights, strict=True)))
-        return Laid(store(summed), (rows, *places, features))
-    if few_results and 1 < batch_groups == x.shape[batch] == filters.shape[outputs]:
-        change = filters.to((inputs, *window, outputs))
-        parts = _slices(x.to((channels, *space, batch)), 1, exchanged, sizes)
-        sums = [reduced(part * change, range(change.ndim - 1)) for part in parts]
-        return Laid(jnp.stack(sums).reshape(1, *sizes, -1), (rows, *places, features))
-
-    if (
-        few_results
-        and (batch_groups > 1 or x.shape[batch] < _ENOUGH_INPUTS)
-        and math.prod(sizes) < math.prod(taps)
-        and groups == 1
-    ):
-        patches = _patches(x.to((batch, channels, *space)), exchanged, sizes, batch_groups)
-        change = Laid(filters.to((inputs, *window, outputs)).reshape(patches.shape[2], batch_groups, -1))
-        product = (patches @ change.to((1, 0, 2))).reshape(batch_groups, *sizes, -1, change.shape[2])
-        return Laid(jnp.moveaxis(product, 0, -2).reshape(*sizes, result.shape[rows], -1), (*places, rows, features))
-
-    if groups > 1 or batch_groups > 1:
-        found = _direct(step, x.to((batch, *space, channels)), filters.to((*window, inputs, outputs)), axes)
-    elif few_taps and x.shape[channels] < _ENOUGH_INPUTS and math.prod(taps) < math.prod(sizes):
-        patches = Laid(_patches(x.to((channels, batch, *space)), axes, taps, 1)[0]).to((1, 0))
-        matrix = filters.to((*window, inputs, outputs)).reshape(patches.shape[1], -1)
-        found = (patches @ matrix).reshape(x.shape[batch], *sizes, -1)
+        found = store(reduce(lax.add, map(jnp.multiply, parts, bank.reshape(-1, groups))))
+    elif groups > 1 or batch_groups > 1:
+        found = _direct(step, x.to((batch, *space, channels)), bank, axes)
+    elif few_taps and fits and x.shape[channels] < _ENOUGH_INPUTS:
+        patches = Laid(_patches(x.to((channels, batch, *space)), axes, taps)).to((1, 0))
+        found = (patches @ bank.reshape(patches.shape[1], -1)).reshape(x.shape[batch], *sizes, -1)
     else:
-        found = _dense(step, x.to((batch, *space, channels)), filters.to((*window, inputs, outputs)), axes)
+        found = _dense(step, x.to((batch, *space, channels)), bank, axes)
     return Laid(found, (rows, *places, features))
 
 
@@ -109,11 +103,20 @@ def _slices(x: Array, first: int, axes: Axes, taps: Sequence[int]) -> Iterator[A
         yield lax.slice(x, starts, limits, strides)
 
 
-def _patches(x: Array, axes: Axes, taps: Sequence[int], groups: int) -> Array:
-    """From (channels, batch, *space), a matrix for each group, with a row for each tap and channel."""
-    parts = _slices(x.reshape(groups, -1, *x.shape[1:]), 3, axes, taps)
-    rows = store(lax.concatenate([*map(store, parts)], 1))
-    return rows.reshape(*rows.shape[:2], -1)
+def _patches(x: Array, axes: Axes, taps: Sequence[int]) -> Array:
+    """From (channels, batch, *space), a matrix with a row for each tap and channel."""
+    rows = store(lax.concatenate([*map(store, _slices(x, 2, axes, taps))], 0))
+    return rows.reshape(len(rows), -1)
+
+
+def _filter_gradient(x: Array, change: Array, axes: Axes, taps: Sequence[int], groups: int) -> Array:
+    """(*window, inputs, outputs), from (channels, batch, *space) and the result's gradient, with its channels last."""
+    outputs = change.shape[-1]
+    if groups == 1:
+        return (_patches(x, axes, taps) @ change.reshape(-1, outputs)).reshape(*taps, -1, outputs)
+    right = Laid(change.reshape(-1, groups, outputs // groups)).to((1, 0, 2))
+    products = [part.reshape(groups, len(x) // groups, -1) @ right for part in _slices(x, 2, axes, taps)]
+    return jnp.stack(products).swapaxes(1, 2).reshape(*taps, -1, outputs)
 
 
 def _dense(step: Step, x: Array, filters: Array, axes: Axes) -> Array:
@@ -125,7 +128,7 @@ def _dense(step: Step, x: Array, filters: Array, axes: Axes) -> Array:
             return _by_phases(step, x, filters, axes)
     elif math.prod(window) == 1:
         return next(_slices(x, 1, axes, window)) @ filters.reshape(-1, outputs)
-    elif count > 1 and window[-1] > axes[-1].size and axes[-1].stride == 1:
+    elif count > 1 and x.dtype == np.float32 and window[-1] > axes[-1].size and axes[-1].stride == 1:
         return _folded(step, x, filters, axes, count)
     return _direct(step, x, filters, axes)
 

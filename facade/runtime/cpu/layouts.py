@@ -12,8 +12,8 @@ from typing import Any
 
 from jax import Array, lax
 
-from facade.runtime.cpu.steps import Step
 from facade.runtime.cpu.storing import SMALL
+from facade.runtime.listings import Step
 
 Order = tuple[int, ...]
 """The program's axes, from the outermost in memory to the innermost."""

@@ -6,8 +6,8 @@ from collections.abc import Sequence
 from typing import NamedTuple
 
 from facade.runtime.cpu.layouts import Laid, Order, arranged
-from facade.runtime.cpu.steps import Step
 from facade.runtime.cpu.storing import SMALL
+from facade.runtime.listings import Step
 
 
 class _Factor(NamedTuple):

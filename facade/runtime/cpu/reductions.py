@@ -10,8 +10,8 @@ import numpy as np
 from jax import Array, lax
 
 from facade.runtime.cpu.layouts import Laid, store
-from facade.runtime.cpu.steps import Step
 from facade.runtime.cpu.storing import SMALL
+from facade.runtime.listings import Step
 
 # One loop takes at most this many neighbours, or this many elements that lie apart. That also bounds rounding errors.
 _ROW, _COLUMN = 1024, 32

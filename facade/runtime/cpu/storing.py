@@ -7,7 +7,7 @@ from __future__ import annotations
 
 from collections import defaultdict
 
-from facade.runtime.cpu.steps import Listing, Step, Variable
+from facade.runtime.listings import Listing, Step, Variable
 
 ELEMENTWISE = frozenset(
     """abs add add_any and atan2 cbrt ceil clamp convert_element_type copy cos div eq erf erf_inv erfc exp exp2 expm1

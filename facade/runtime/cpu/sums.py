@@ -13,8 +13,8 @@ import jax
 import numpy as np
 from jax import lax
 
-from facade.runtime.cpu.steps import Listing, Step, Variable, pruned
 from facade.runtime.cpu.storing import SMALL
+from facade.runtime.listings import Listing, Step, Variable, pruned
 
 _ADDITIONS = ("add", "add_any")
 _MIN_TERMS = 4

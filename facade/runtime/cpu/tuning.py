@@ -14,9 +14,9 @@ from jax import Array, lax
 
 from facade.runtime.cpu import convolutions, layouts, products, reductions
 from facade.runtime.cpu.layouts import Laid, store
-from facade.runtime.cpu.steps import LOOPS, Listing, Step, Variable, is_ordinary, listing_of
 from facade.runtime.cpu.storing import ELEMENTWISE, REDUCTIONS, SMALL, stored_variables
 from facade.runtime.cpu.sums import with_merged_sums
+from facade.runtime.listings import LOOPS, Listing, Step, Variable, is_ordinary, listing_of
 
 # Barriers must last until XLA has fused and scheduled, and `reductions` has already split the long reductions.
 _OPTIONS = {"xla_disable_hlo_passes": "cse_barrier_expander,tree_reduction_rewriter"}
