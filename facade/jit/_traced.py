@@ -101,7 +101,7 @@ class Traced:
         outputs = replay.compute(arguments, self._optimize)
         if self._verify:
             verify(replay.settle(*outputs), original, replay.result_count)
-        result = replay.finish(arguments, *outputs)
+        result = replay.finish(arguments, *outputs, self._optimize)
         if replay.steps_an_optimizer:
             del outputs
             cut(Cause.STEP)

@@ -105,6 +105,7 @@ class Replay:
                 _mark_stale(tensor)
             self.give_back_draws()
         self._note_inputs(around, tensors, before, edges)
+        self._prepare_replays()
 
     def _note_effects(self, result: Any, tensors: list[Tensor], before: dict[Tensor, _Before]) -> list[Tensor]:
         """Work out what the function did. Gives every tensor that a replay must compute."""
@@ -116,11 +117,11 @@ class Replay:
         if any(tensor not in before for tensor in hidden):
             raise TraceError("a traced function must return its tensors in tuples, lists, dicts or dataclasses")
 
-        # Each effect is (action, the tensor's number). All but "clear grad" take the next output.
-        self._effects: list[tuple[str, int]] = []
+        # Each effect is (action, the tensor's number, the output's position). "clear grad" takes no output.
+        self._effects: list[tuple[str, int, int]] = []
 
         def note(action: str, number: int, output: Tensor | None) -> None:
-            self._effects.append((action, number))
+            self._effects.append((action, number, len(outputs)))
             outputs.extend([] if output is None else [output])
 
         for number, tensor in enumerate(tensors):
@@ -163,7 +164,7 @@ class Replay:
         def grad_placeholder(tensor: Tensor) -> Value | None:
             return None if tensor._grad is None else before[tensor._grad].placeholder
 
-        affected = {number for _, number in self._effects}
+        affected = {number for _, number, _ in self._effects}
         kept = [
             number
             for number, tensor in enumerate(tensors)
@@ -172,7 +173,7 @@ class Replay:
             or {before[tensor].placeholder, grad_placeholder(tensor)} & used
         ]
         renumbered = {old: new for new, old in enumerate(kept)}
-        self._effects = [(action, renumbered[number]) for action, number in self._effects]
+        self._effects = [(action, renumbered[number], position) for action, number, position in self._effects]
         tensors = [tensors[number] for number in kept]
         self._around = tensors[self._argument_count :]
         self._forms = [*map(_form, self._around)]
@@ -181,7 +182,7 @@ class Replay:
             (n, p) for n, tensor in enumerate(tensors) if (p := grad_placeholder(tensor)) in used
         ]
         self._edges = [(n, edge) for n, old in enumerate(kept) if (edge := edges[old])] if lift.exits else []
-        touches_grads = self._grad_placeholders or self._watch.optimizers or any("grad" in a for a, _ in self._effects)
+        touches_grads = self._grad_placeholders or self._watch.optimizers or any("grad" in e[0] for e in self._effects)
         self._had_grads = [tensor._grad is not None for tensor in tensors] if touches_grads else None
         # Tensors that held one value share a placeholder, so they must still hold one value.
         first: dict[Value, int] = {}
@@ -195,21 +196,19 @@ class Replay:
         if not lift.exits:
             trace.clear()
 
-        # Most effects of a training step are plain stores, which are done together.
-        numbered = iter(range(self.result_count, self._lasting))
-        effects = [
-            (action, number, -1 if action == "clear grad" else next(numbered)) for action, number in self._effects
-        ]
-        plain = {effect for effect in effects if effect[0] == "store" and effect[1] >= self._argument_count}
-        self._stores = [(tensors[effect[1]], effect[2]) for effect in effects if effect in plain]
-        self._other_effects = [effect for effect in effects if effect not in plain]
-        self._step: Step | None = None
-        if self.steps_an_optimizer and not lift.exits and max(lift.piece.outputs, default=-1) >= len(lift.sources):
-            self._step = Step(lift.piece, lift.positions)
-        places = {p: n for n, p in enumerate((*self._placeholders, *(p for _, p in self._grad_placeholders)))}
-        self._constants = [source for source in lift.sources if source not in places]
-        places |= {source: n for n, source in enumerate(self._constants, len(tensors) + len(self._grad_placeholders))}
-        self._source_places = [places[source] for source in lift.sources]
+    def _prepare_replays(self) -> None:
+        self._given = [*self._placeholders, *(placeholder for _, placeholder in self._grad_placeholders)]
+        self._step = Step(self._lift, self._given) if self.steps_an_optimizer and Step.suits(self._lift) else None
+        # Most effects of a training step are plain stores in its surroundings, which have a quicker loop.
+        self._stores, self._other_effects = [], []
+        for action, number, position in self._effects:
+            if action == "store" and number >= self._argument_count:
+                self._stores.append((self._around[number - self._argument_count], position))
+            else:
+                self._other_effects.append((action, number, position))
+
+    def _step_for(self, fused: bool) -> Step | None:
+        return self._step if fused and takes_routines() else None
 
     def fits(self, arguments: Sequence[Tensor]) -> bool:
         """Whether calling the function now, with arguments of the same signature, would do the same."""
@@ -235,12 +234,10 @@ class Replay:
         numbers = lift.numbers_with(keys)
         for position, group in self._rates:
             numbers[position] = float(group["lr"])
-        self._writes_are_noted = self._step is not None and fused and takes_routines()
-        if self._step is not None and self._writes_are_noted:
-            values += self._constants
-            results = self._step.record([*map(values.__getitem__, self._source_places)], numbers)
+        if (step := self._step_for(fused)) is not None:
+            results = step.record(values, numbers)
             return results, [None] * len(results)
-        bound = dict(zip((*self._placeholders, *(p for _, p in self._grad_placeholders)), values, strict=True))
+        bound = dict(zip(self._given, values, strict=True))
         binding = Binding(bound, {edge: edge_of(tensors[number]) for number, edge in self._edges}, keys, fused=fused)
         return lift.values(binding, numbers), lift.edges(binding)
 
@@ -248,13 +245,14 @@ class Replay:
         """Undo what the trace, or `compute`, did to the random number generators."""
         self._trace.give_back_draws()
 
-    def finish(self, arguments: Sequence[Tensor], values: list[Value], edges: list[Edge | None]) -> Any:
+    def finish(self, arguments: Sequence[Tensor], values: list[Value], edges: list[Edge | None], fused: bool) -> Any:
         """Apply the effects of a computation, and give the function's result."""
         tensors, results = [*arguments, *self._around], map(on_tape, values, edges)
         leaves = [next(results) if leaf is Tensor else leaf for leaf in self._leaves]
+        writes_are_noted = self._step_for(fused) is not None
         for tensor, position in self._stores:
             cell = tensor._cell
-            if self._writes_are_noted:
+            if writes_are_noted:
                 cell.value = values[position]
                 cell.version += 1
             else:

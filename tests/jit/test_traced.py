@@ -233,3 +233,26 @@ def test_statistics_graph_and_stablehlo():
     assert "= sin(%0)" in f.graph and "stablehlo.sine" in f.stablehlo
     model = network().eval()
     close(facade.jit.trace(model, batch(0)[0])(batch(1)[0]), model(batch(1)[0]))
+
+
+def test_a_bad_label_in_a_traced_step_leaves_weights_and_snapshots_as_they_were():
+    model = nn.Linear(4, 3)
+    optimizer = facade.optim.Adam(model.parameters())
+
+    @traced
+    def step(x, y):
+        optimizer.zero_grad()
+        loss = F.cross_entropy(model(x), y)
+        loss.backward()
+        optimizer.step()
+        return loss, x
+
+    x, y = batch(0)
+    for _ in range(3):
+        snapshot, numbers = model.weight.detach().clone(), model.weight.tolist()
+        assert step(x, y)[1].tolist() == x.tolist()
+        assert snapshot.tolist() == numbers != model.weight.tolist()
+    numbers = model.weight.tolist()
+    with pytest.raises(IndexError):
+        step(x, y + 5)[0].item()
+    assert model.weight.tolist() == numbers and optimizer.state[model.bias]["step"].item() == 3
