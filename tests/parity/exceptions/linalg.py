@@ -50,6 +50,7 @@ RULES = {
     "lu": rounding(checks=["gradgrad"], dtypes=["float32"]),
     "linalg.svd": compared_by(_svd, "the phases of singular vectors are arbitrary"),
     "svd": compared_by(_older_svd, "the phases of singular vectors are arbitrary"),
+    "*svd": rounding("rounding, where singular values lie close together", checks=["gradgrad"], dtypes=["float32"]),
     "linalg.eigh": compared_by(_eigh, "the phases of eigenvectors are arbitrary"),
     "linalg.eig": compared_by(_eig, "the order of eigenvalues and the phases of eigenvectors are arbitrary"),
     "linalg.eigvals": compared_by(_eigvals, "the order of eigenvalues is arbitrary"),

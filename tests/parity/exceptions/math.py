@@ -1,5 +1,7 @@
 """Elementwise operators, reductions and sorting."""
 
+from dataclasses import replace
+
 import torch
 
 from tests.parity.rules import compared_by, rounding, undefined
@@ -12,6 +14,11 @@ def _has_ties(sample):
 
 def _lacks_freedom(sample):
     return sample.input.numel() and not sample.feed(torch.cov).isfinite().all()
+
+
+def _sorts_unstably(sample):
+    """PyTorch's sort happens to be stable on short rows."""
+    return not sample.kwargs.get("stable") and sample.input.numel() > 1000 and _has_ties(sample)
 
 
 _TIES = "which of several equal elements is picked is unspecified"
@@ -29,5 +36,7 @@ RULES = {
         rounding(checks=["grad", "gradgrad"], dtypes=["complex64"]),
     ],
     "pow": rounding(checks=["grad"], dtypes=["float32"]),
+    "sort": [replace(rule, when=_sorts_unstably) for rule in _ANY_OF_THE_TIES],
+    "argsort": compared_by(lambda lib, result, sample: sample.input[result], _TIES, when=_sorts_unstably),
     "msort": undefined(_TIES, when=_has_ties, checks=["grad", "gradgrad"]),
 }
