@@ -19,6 +19,11 @@ RULES = {
     "nn.functional.linear_cross_entropy.chunked": differs(
         "PyTorch's chunked form gives zeros for its second derivative, and facade the true one", checks=["gradgrad"]
     ),
+    "nn.functional.poisson_nll_loss": differs(
+        "at a target of 0, PyTorch's gradient takes NaN from the Stirling term that its value leaves out",
+        checks=["grad", "gradgrad"],
+        when=lambda sample: sample.kwargs.get("full") and (sample.args[0] == 0).any(),
+    ),
     "nn.functional.dropout*": form_only(RANDOM, when=_drops(by_default=True)),
     "nn.functional.*alpha_dropout*": form_only(RANDOM, when=_drops(by_default=False)),
     "nn.functional.rrelu": form_only(RANDOM, when=lambda sample: sample.kwargs.get("training")),
