@@ -47,6 +47,7 @@ RULES = {
         checks=["inplace"],
         when=lambda sample: sample.input.shape != (sample.args[0].shape[1], sample.args[1].shape[2]),
     ),
+    "linalg.norm.subgradients_at_zero": undefined("a norm has no second derivative at zero", checks=["gradgrad"]),
     "lu": rounding(checks=["gradgrad"], dtypes=["float32"]),
     "linalg.svd": compared_by(_svd, "the phases of singular vectors are arbitrary"),
     "svd": compared_by(_older_svd, "the phases of singular vectors are arbitrary"),

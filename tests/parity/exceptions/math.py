@@ -4,7 +4,7 @@ from dataclasses import replace
 
 import torch
 
-from tests.parity.rules import compared_by, rounding, undefined
+from tests.parity.rules import compared_by, differs, rounding, undefined
 
 
 def _has_ties(sample):
@@ -35,6 +35,9 @@ RULES = {
         undefined("with no degrees of freedom, the result is infinite", when=_lacks_freedom, checks=["gradgrad"]),
         rounding(checks=["grad", "gradgrad"], dtypes=["complex64"]),
     ],
+    "masked.logaddexp": differs(
+        "beside a masked element, the second derivative is 0, and PyTorch's overflows to NaN", checks=["gradgrad"]
+    ),
     "pow": rounding(checks=["grad"], dtypes=["float32"]),
     "sort": [replace(rule, when=_sorts_unstably) for rule in _ANY_OF_THE_TIES],
     "argsort": compared_by(lambda lib, result, sample: sample.input[result], _TIES, when=_sorts_unstably),
