@@ -47,12 +47,13 @@ Outcomes are kept in `build/parity.jsonl`. `make test` runs a seeded slice of ev
 
 `values` also compares the arguments after the call. `grad` and `gradgrad` are first and second gradients, with random
 cotangents. `inplace`, `method` and `out` are the other forms of the operator. `errors` are the inputs that must raise,
-with PyTorch's exception type or NotImplementedError. Only entries that facade has are counted here.
+with PyTorch's exception type or NotImplementedError. Only entries that facade has are counted here. An entry that did
+not run every sample ran a seeded choice. One that is under no setting had no sample that could be compared.
 
 Each entry is counted under the strongest setting that it ran in:
 
 - `fused` compiles as facade does for a program.
-- `quick` runs the same programs through the same XLA passes, but makes plainer machine code, so it would miss a fault
+- `quick` runs the same programs through XLA, but makes plainer machine code, so it would miss a fault
   in LLVM's optimiser or in XLA's fusion emitters. Its flags are
   `{quick_flags}`.
 - `host` uses NumPy where it can, as small work that has not repeated does.
