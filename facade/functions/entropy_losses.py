@@ -152,7 +152,11 @@ def linear_cross_entropy(
     label_smoothing: float = 0.0,
     options: object = None,
 ) -> Tensor:
-    """`cross_entropy` of a linear layer's logits. `options` is a hint about memory use, and has no effect."""
+    """`cross_entropy` of a linear layer's logits. With `options`, half precision is computed in float32."""
+    dtype = input.dtype
+    if options is not None and dtype.itemsize == 2:
+        input, linear_weight, target = (x.float() if x.dtype is dtype else x for x in (input, linear_weight, target))
+        linear_bias, weight = (x.float() if x is not None and x.dtype is dtype else x for x in (linear_bias, weight))
     classes = linear_weight.shape[:-1]
     if input.ndim not in (1, 2) or not classes or (input.ndim == 1 and len(classes) > 1):
         raise RuntimeError(
@@ -166,7 +170,8 @@ def linear_cross_entropy(
     bias = None if linear_bias is None else linear_bias.flatten()
     logits = linear(input, linear_weight.flatten(0, -2), bias).reshape(*input.shape[:-1], *classes)
     ignore_index = -100 if ignore_index is None else ignore_index
-    return cross_entropy(logits, target, weight, None, ignore_index, None, reduction, label_smoothing)
+    loss = cross_entropy(logits, target, weight, None, ignore_index, None, reduction, label_smoothing)
+    return loss if input.dtype is dtype else loss.to(dtype)
 
 
 def _require_same_size(input: Array, target: Array) -> None:
