@@ -37,6 +37,9 @@ class _Unverified(NamedTuple):
     flags: Any
     sites: Mapping[int, Site]
     results: list[Reference]
+    inputs: dict[ref[Value], int]
+    spoiled_inputs: dict[int, Failure]
+    """Filled in when an earlier launch turns out to have failed."""
 
 
 _unverified: list[_Unverified] = []
@@ -86,15 +89,18 @@ def _run(recorder: Recorder, cause: Cause) -> None:
         except Exception as error:  # Out of memory, say. The per-operator tier confines the fault to its operator.
             program = graph.schedule()
             return tiers.warn_unfused(error)
+        inputs = recorder.inputs
         deliver(program.outputs, results)
         if program.checked:
-            _unverified.append(_Unverified(recorder, program, results[-1], sites, recorder.launched[-1]))
+            _unverified.append(_Unverified(recorder, program, results[-1], sites, recorder.launched[-1], inputs, {}))
 
     if isinstance(program, Program):
         # Between a launch that donates and the delivery, the weights exist only in `results`.
         uninterrupted(launch) if program.donates else launch()
     if not isinstance(program, Program):
         _verify()
+        if recorder.has_spoiled_input:
+            buffers = [payload for _, payload, _ in recorder.entries]
         results, failure = stepwise.run(program, buffers, sites, tiers.host_allowed(), recorder.on_host)
         if isinstance(graph.device, devices.Mesh):
             meshes.keep_splits(graph.device, program.origins(), buffers, results)
@@ -151,7 +157,13 @@ def _upload_reused(recorder: Recorder, payloads: Sequence[Any], only_large: bool
 
 
 def _launches_left_running(recorder: Recorder) -> int:
-    """How many of the latest launches the recorder's work need not wait for: it uses nothing that they may spoil."""
+    """How many of the latest launches the recorder's work need not wait for.
+
+    An accelerator must not stand idle, so its work goes ahead and is spoiled afterwards if need be. On the CPU
+    waiting costs little, and lets a write that uses a spoiled value be skipped.
+    """
+    if not devices.is_host(recorder.device):
+        return RUN_AHEAD
     for count, launch in enumerate(reversed(_unverified)):
         at_risk = {id(launch.results[position]) for position in launch.program.at_risk}
         if count == RUN_AHEAD or not at_risk.isdisjoint(map(id, recorder.inputs)):
@@ -166,15 +178,19 @@ def _verify(except_latest: int = 0) -> None:
         first, spoiled = launch.program.failures(launch.flags, launch.sites)
         if first is not None:
             launch.recorder.failures.append(first)
-            for slot, reference in zip(launch.program.outputs, launch.results, strict=True):
-                if slot in spoiled:
-                    _spoil(reference, spoiled[slot])
+        if launch.spoiled_inputs:
+            spoiled |= launch.program.dependents(launch.spoiled_inputs)
+        for slot, reference in zip(launch.program.outputs, launch.results, strict=True) if spoiled else ():
+            if slot in spoiled:
+                _spoil(reference, spoiled[slot])
         del _unverified[0]
 
 
 def _spoil(reference: Any, failure: Failure) -> None:
     if (value := reference()) is not None:
         value.buffer = failure
+    for later in _unverified:
+        later.spoiled_inputs.update({slot: failure for known, slot in later.inputs.items() if known is reference})
     for recorder in recorders:
         for known, slot in () if recorder.symbolic else recorder.inputs.items():
             if known is reference:

@@ -52,8 +52,9 @@ class Program:
         self.outputs = [*heirs.values(), *sorted(set(wanted) - set(heirs.values()))]
         self.donates = bool(heirs)
         at_risk = self._spoiled_by(call.checks for call, *_ in self._steps)
-        self.at_risk = [position for position, slot in enumerate(self.outputs) if slot in at_risk]
-        """The positions of the outputs that a failed check may spoil."""
+        on_host = devices.is_host(graph.device)
+        self.at_risk = [position for position, slot in enumerate(self.outputs) if slot in at_risk or not on_host]
+        """The positions of the outputs that a failed check may spoil: off the CPU, an earlier launch's too."""
 
         arguments = [graph.instructions[slot].abstract() for slot in self._inputs]
         arguments += [jax.ShapeDtypeStruct((len(uses),), dtype) for dtype, uses in self._numbers.items()]
@@ -136,6 +137,15 @@ class Program:
                 for slot in slots:
                     if slot not in self._replaced or self._replaced[slot] in spoiled:
                         spoiled[slot] = fault
+        return spoiled
+
+    def dependents(self, inputs: Mapping[int, Failure]) -> dict[int, Failure]:
+        """The failure behind each slot that was computed from these inputs. Such writes have happened."""
+        spoiled = dict(inputs)
+        for _, operands, slots, _, _ in self._steps:
+            sources = [*operands, *(self._replaced[slot] for slot in slots if slot in self._replaced)]
+            if failure := next(filter(None, map(spoiled.get, sources)), None):
+                spoiled.update(dict.fromkeys(slots, failure))
         return spoiled
 
     def __str__(self) -> str:

@@ -95,14 +95,34 @@ def test_a_bad_label_is_raised_within_the_run_ahead_although_nothing_is_read():
             training.step()
 
 
-def test_a_spoiled_gradient_never_reaches_the_weights_from_an_earlier_launch():
-    training = Training()
+def test_work_that_uses_an_unchecked_result_does_not_wait_for_it():
+    training, total = Training(), facade.zeros(()).cuda()
+    for _ in range(6):
+        total += training.step().detach()
+    assert len(cuts._unverified) == cuts.RUN_AHEAD + 1
+
+
+def test_a_bad_label_spares_the_weights_and_spoils_what_later_launches_made_of_its_loss():
+    training, total = Training(), facade.zeros(()).cuda()
     before = training.model.weight.tolist()
-    with pytest.raises(IndexError, match="Target 3"):
-        training.backward(label=3)
-        training.backward()
-        training.optimizer.step()
+    total += training.step(label=3).detach()
+    facade.cuda.Event().record()
+    doubled = total * 2
+    facade.cuda.Event().record()
+    for spoiled in (doubled, total):
+        with pytest.raises(IndexError, match="Target 3"):
+            spoiled.item()
     assert training.model.weight.tolist() == before
+
+
+def test_weights_that_took_a_spoiled_gradient_from_an_earlier_launch_raise_instead_of_giving_numbers():
+    training = Training()
+    training.backward(label=3)
+    training.backward()
+    training.optimizer.step()
+    for _ in range(2):
+        with pytest.raises(IndexError, match="Target 3"):
+            training.model.weight.tolist()
 
 
 def exhausted(*arguments):
