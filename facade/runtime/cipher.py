@@ -31,20 +31,19 @@ def threefry(key: tuple[Any, Any], x: Any, y: Any) -> list[Any]:
     return [x, y]
 
 
-def draw(high: Any, low: Any, *, shape: Shape, lane: int, xp: Any = jnp) -> list[Any]:
-    """Two words for each element of `shape`: the cipher of its position and `lane`. The key may be a batch of keys."""
-    high, low = (half.reshape(half.shape + (1,) * len(shape)) for half in (high, low))
-    positions = xp.arange(math.prod(shape), dtype=np.uint32).reshape(shape)
-    return threefry((high, low), positions, xp.full(shape, lane, np.uint32))
+def draw(high: Any, low: Any, lane: Any, *, shape: Shape, xp: Any = jnp) -> list[Any]:
+    """Two words for each element of `shape`: the cipher of its position and `lane`. The operands may be a batch."""
+    high, low, lane = (word.reshape(word.shape + (1,) * len(shape)) for word in (high, low, lane))
+    return threefry((high, low), xp.arange(math.prod(shape), dtype=np.uint32).reshape(shape), lane)
 
 
-def _result_types(high: Any, low: Any, *, shape: Shape, lane: int) -> list[Any]:
+def _result_types(high: Any, low: Any, lane: Any, *, shape: Shape) -> list[Any]:
     return [jax.core.ShapedArray((*high.shape, *shape), np.uint32)] * 2
 
 
-def _batched(key: Any, axes: Any, **options: Any) -> tuple[Any, list[int]]:
-    halves = [half if axis is None else jnp.moveaxis(half, axis, 0) for half, axis in zip(key, axes, strict=True)]
-    return draw_p.bind(*jnp.broadcast_arrays(*halves), **options), [0, 0]
+def _batched(words: Any, axes: Any, *, shape: Shape) -> tuple[Any, list[int]]:
+    moved = [word if axis is None else jnp.moveaxis(word, axis, 0) for word, axis in zip(words, axes, strict=True)]
+    return draw_p.bind(*jnp.broadcast_arrays(*moved), shape=shape), [0, 0]
 
 
 # This class is `jax.extend.core.Primitive`, whose module takes a tenth of a second to import.

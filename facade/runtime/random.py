@@ -64,7 +64,8 @@ class Key(NamedTuple):
         count = math.prod(shape)
         if count > _WORD:
             raise RuntimeError(f"one random draw can have at most {_WORD} elements, but this has {count}")
-        x, y = draw_p.bind(self.high.astype(jnp.uint32), self.low.astype(jnp.uint32), shape=tuple(shape), lane=lane)
+        words = (lax.convert_element_type(word, jnp.uint32) for word in (self.high, self.low, lane))
+        x, y = draw_p.bind(*words, shape=tuple(shape))
         return (x.astype(jnp.uint64) << 32) | y.astype(jnp.uint64) if wide else x ^ y
 
     def uniform(self, shape: Shape, dtype: Any, lane: int = 0) -> Array:
