@@ -116,10 +116,19 @@ def uniform_(
     return write(self, _uniform(self, next_key(generator), low / width if width else 0.0, width, low, high))
 
 
+def _spread(draws: Array, mean: Array, std: Array) -> Array:
+    """`draws * std + mean`, with the same bits in every tier: the selects stop XLA from merging the roundings."""
+
+    def rounded(x: Array) -> Array:
+        return x if jnp.iscomplexobj(x) else jnp.where(x == x, x, jnp.abs(x))
+
+    return lax.stop_gradient(rounded(rounded(draws) * std) + mean)
+
+
 @op(refuse="bool integer", linear=True)
 def _normal_like(input: Array, key: Key, mean: Scalar, std: Scalar) -> Array:
     centre = mean * (1 + 1j) if jnp.iscomplexobj(input) else mean
-    return lax.stop_gradient(standard_normal(key, input.shape, input.dtype) * std + centre).astype(input.dtype)
+    return _spread(standard_normal(key, input.shape, input.dtype), centre, std).astype(input.dtype)
 
 
 def _check_std(name: str, std: Any) -> None:
@@ -138,7 +147,7 @@ def normal_(self: Tensor, mean: float = 0.0, std: float = 1.0, *, generator: Gen
 @op(promote=FLOATING, linear=True)
 def _normal(mean: Operand, std: Operand, key: Key) -> Array:
     require(std.real >= 0, RuntimeError, "every element of std must be >= 0")
-    return lax.stop_gradient(standard_normal(key, broadcast_shapes(mean.shape, std.shape), mean.dtype) * std + mean)
+    return _spread(standard_normal(key, broadcast_shapes(mean.shape, std.shape), mean.dtype), mean, std)
 
 
 @factory()
