@@ -33,7 +33,7 @@ class Channel:
         self.ranks = list(ranks)
         self._sharding = NamedSharding(Mesh(np.array(self.devices), (_kernels.AXIS,)), PartitionSpec(_kernels.AXIS))
         self._own: Any = next(iter(self._sharding.addressable_devices))
-        self.on_host = self._own.platform == "cpu"
+        self.on_host = self.devices[0].platform == "cpu"
 
     def run(self, kernel: Kernel, arrays: Sequence[Any]) -> list[Any]:
         """Run one collective for all of `arrays`, which have one dtype. On the host, this waits for it."""

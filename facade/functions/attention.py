@@ -18,6 +18,7 @@ from facade.functions import fused_attention
 from facade.functions.dropout import kept
 from facade.functions.generators import next_key
 from facade.functions.softmax import across
+from facade.runtime import devices
 
 # From this many scores on, the queries are taken in blocks.
 _LARGE_SCORES, _BLOCK_ROWS, _MAX_BLOCKS = 1 << 20, 128, 4
@@ -50,9 +51,10 @@ def _weighted_mean(scores: Array, value: Array, keep: Array | None, dropout_p: S
     total = lax.select(empty, lax.full_like(peak, 1), across(lax.reduce_sum, weights, -1))
     if keep is not None:
         weights *= jnp.where(keep, 1 / (1 - dropout_p), 0)
-    if value.dtype != weights.dtype:
+    if value.dtype != weights.dtype and devices.best_device().type != "cpu":  # There half products are far faster.
         return jnp.matmul((weights / total).astype(value.dtype), value)
-    return jnp.matmul(weights, value) / total  # Dividing last saves passes over the scores, but could overflow a half.
+    # Dividing last saves passes over the scores.
+    return (jnp.matmul(weights, value.astype(weights.dtype)) / total).astype(value.dtype)
 
 
 @op(promote=MATCHING, refuse="bool integer complex", autocast="lower", node="ScaledDotProductAttentionBackward0")
