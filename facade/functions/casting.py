@@ -158,7 +158,7 @@ def _converter(target: dtype) -> Callable[..., Tensor]:
     return convert
 
 
-SHORT_NAMES = {
+_SHORT_NAMES = {
     "bool": dtypes.bool,
     "byte": dtypes.uint8,
     "char": dtypes.int8,
@@ -172,5 +172,5 @@ SHORT_NAMES = {
     "cfloat": dtypes.complex64,
     "cdouble": dtypes.complex128,
 }
-for _name, _dtype in SHORT_NAMES.items():
+for _name, _dtype in _SHORT_NAMES.items():
     publish(_converter(_dtype), _name, METHOD)

@@ -15,6 +15,7 @@ from facade.core.declare import TOP, composite, op
 from facade.core.kernels import Array, wrap_dim
 from facade.core.promotion import COMMON, MATCHING
 from facade.core.tensor import Tensor
+from facade.functions.operands import is_inexact
 
 _LETTERS = string.ascii_uppercase + string.ascii_lowercase
 _TERM = re.compile(r"[A-Za-z]*(\.\.\.)?[A-Za-z]*")
@@ -77,7 +78,7 @@ def _require_consistent_sizes(terms: Sequence[str], operands: Sequence[Array]) -
 def _evaluate(equation: str, operands: Sequence[Array]) -> Array:
     terms, output = _spelled_out(_parse(equation), operands)
     _require_consistent_sizes(terms, operands)
-    if not jnp.issubdtype(operands[0].dtype, jnp.inexact):
+    if not is_inexact(operands[0]):
         # Summing a label of one operand alone is an ordinary `sum`, which widens integers.
         if any(sum(label in term for term in terms) == 1 for label in set("".join(terms)) - set(output)):
             operands = [operand.astype(jnp.int64) for operand in operands]

@@ -83,9 +83,9 @@ def _family(module: str, is_cuda: bool) -> dict[str, TensorType]:
 
 
 _CPU = devices.device("cpu")
-CPU_TYPES = _family("facade", is_cuda=False)
+_CPU_TYPES = _family("facade", is_cuda=False)
 CUDA_TYPES = _family("facade.cuda", is_cuda=True)
-for _name, _kind in CPU_TYPES.items():
+for _name, _kind in _CPU_TYPES.items():
     publish(_kind, _name, TOP, __name__)
 
 
@@ -97,7 +97,7 @@ def _resolve(given: Any) -> TensorType:
     if not isinstance(given, str):
         raise TypeError(f"expected a dtype, a tensor type such as facade.FloatTensor or its name, not {given!r}")
     module, _, name = given.replace("facade.", "torch.").rpartition(".")
-    found = {"torch": CPU_TYPES, "torch.cuda": CUDA_TYPES}.get(module, {}).get(name)
+    found = {"torch": _CPU_TYPES, "torch.cuda": CUDA_TYPES}.get(module, {}).get(name)
     if found is None:
         raise ValueError(f"invalid type: {given!r}; expected a name such as 'torch.FloatTensor'")
     return found

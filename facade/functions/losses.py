@@ -12,6 +12,7 @@ from facade.core.declare import FUNCTIONAL, composite, op
 from facade.core.kernels import Array, BadValue, Operand, Scalar, require
 from facade.core.promotion import COMMON, FLOATING, INT_TO_FLOAT
 from facade.core.tensor import Tensor
+from facade.functions.operands import is_inexact
 
 
 def reduction_name(size_average: bool | None, reduce: bool | None, reduction: str) -> str:
@@ -76,7 +77,7 @@ def mse_loss(
 
 @op(promote=COMMON, refuse="bool", autocast="float32", node="MeanBackward0")
 def _l1_loss(input: Array, target: Array, reduction: str, weight: Array | None) -> Array:
-    if reduction == "mean" and not jnp.issubdtype(input.dtype, jnp.inexact):
+    if reduction == "mean" and not is_inexact(input):
         raise NotImplementedError("the mean of integers is not defined; convert them to floating point")
     return _weighted(_magnitude(input - target), weight, reduction)
 

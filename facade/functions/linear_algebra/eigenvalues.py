@@ -22,7 +22,7 @@ _EIG = named_results("linalg_eig", "eigenvalues eigenvectors")
 _EIGH = named_results("linalg_eigh", "eigenvalues eigenvectors")
 
 
-def hermitian_eigenpairs(A: Array, triangle: str = "L") -> tuple[Array, Array]:
+def _hermitian_eigenpairs(A: Array, triangle: str) -> tuple[Array, Array]:
     check_matrices(A, square=True)
     if triangle.upper() not in ("L", "U"):
         raise RuntimeError(f"UPLO must be 'L' or 'U', not {triangle!r}")
@@ -34,13 +34,13 @@ def hermitian_eigenpairs(A: Array, triangle: str = "L") -> tuple[Array, Array]:
 @matrix_op(node="LinalgEighBackward0")
 def eigh(input: Array, UPLO: str = "L") -> Any:
     """The ascending eigenvalues of a Hermitian matrix, and its eigenvectors as columns. One triangle is read."""
-    return _EIGH(*hermitian_eigenpairs(input, UPLO))
+    return _EIGH(*_hermitian_eigenpairs(input, UPLO))
 
 
 @matrix_op(node="LinalgEighBackward0")
 def eigvalsh(input: Array, UPLO: str = "L") -> Array:
     """The ascending eigenvalues of a Hermitian matrix. One triangle is read."""
-    return hermitian_eigenpairs(input, UPLO)[0]
+    return _hermitian_eigenpairs(input, UPLO)[0]
 
 
 def _general(A: Array, vectors: bool) -> list[Array]:

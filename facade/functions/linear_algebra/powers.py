@@ -12,6 +12,7 @@ from facade.core.kernels import Array, require
 from facade.core.promotion import INT_TO_LONG, MATCHING, MATCHING_FLOAT
 from facade.functions.linear_algebra.matrices import check_matrices, identity_like
 from facade.functions.linear_algebra.solving import invert
+from facade.functions.operands import is_inexact
 
 # Twenty terms of the series reach rounding error up to these 1-norms, by bytes in a real number.
 _SERIES_TERMS = 20
@@ -25,7 +26,7 @@ def matrix_power(input: Array, n: int) -> Array:
     """A square matrix multiplied by itself `n` times. A negative `n` takes powers of the inverse."""
     if input.ndim < 2 or input.shape[-2] != input.shape[-1]:
         raise RuntimeError(f"expected square matrices, but the shape is {list(input.shape)}")
-    if n < 0 and not jnp.issubdtype(input.dtype, jnp.inexact):
+    if n < 0 and not is_inexact(input):
         raise RuntimeError(f"a negative power needs floating-point or complex matrices, not {input.dtype}")
     return jnp.linalg.matrix_power(invert(input)[0] if n < 0 else input, abs(n))
 
