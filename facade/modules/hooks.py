@@ -9,7 +9,7 @@ from collections.abc import Sequence
 from typing import TYPE_CHECKING, Any
 
 from facade.autograd.function import Function
-from facade.core.hooks import Hook, HookTable, RemovableHandle
+from facade.core.hooks import Hook, HookTable, RemovableHandle, add_hook
 from facade.core.modes import mode
 from facade.core.tensor import Tensor
 from facade.modules.operators import ops
@@ -42,7 +42,7 @@ def add_flagged_hook(table: HookTable, hook: Hook, prepend: bool, *flags: tuple[
 
 def register_module_forward_pre_hook(hook: Hook) -> RemovableHandle:
     """Call `hook(module, args)` before every module's `forward`."""
-    return add_flagged_hook(forward_pre, hook, False)
+    return add_hook(forward_pre, hook)
 
 
 def register_module_forward_hook(
@@ -54,12 +54,12 @@ def register_module_forward_hook(
 
 def register_module_full_backward_pre_hook(hook: Hook) -> RemovableHandle:
     """Call `hook(module, grad_output)` when the backward pass reaches any module."""
-    return add_flagged_hook(backward_pre, hook, False)
+    return add_hook(backward_pre, hook)
 
 
 def register_module_full_backward_hook(hook: Hook) -> RemovableHandle:
     """Call `hook(module, grad_input, grad_output)` when the backward pass leaves any module."""
-    return add_flagged_hook(backward, hook, False)
+    return add_hook(backward, hook)
 
 
 def register_module_backward_hook(hook: Hook) -> RemovableHandle:
@@ -69,17 +69,17 @@ def register_module_backward_hook(hook: Hook) -> RemovableHandle:
 
 def register_module_parameter_registration_hook(hook: Hook) -> RemovableHandle:
     """Call `hook(module, name, parameter)` when any module gets a parameter. It may return another."""
-    return add_flagged_hook(registration["_parameters"], hook, False)
+    return add_hook(registration["_parameters"], hook)
 
 
 def register_module_buffer_registration_hook(hook: Hook) -> RemovableHandle:
     """Call `hook(module, name, buffer)` when any module gets a buffer. It may return another."""
-    return add_flagged_hook(registration["_buffers"], hook, False)
+    return add_hook(registration["_buffers"], hook)
 
 
 def register_module_module_registration_hook(hook: Hook) -> RemovableHandle:
     """Call `hook(module, name, submodule)` when any module gets a submodule. It may return another."""
-    return add_flagged_hook(registration["_modules"], hook, False)
+    return add_hook(registration["_modules"], hook)
 
 
 def call_with_hooks(module: Module, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:

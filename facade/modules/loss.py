@@ -3,11 +3,11 @@
 from __future__ import annotations
 
 import math
-import warnings
 from collections.abc import Callable
 from typing import Any
 
 from facade.core.tensor import Tensor
+from facade.functions.losses import reduction_name
 from facade.modules.distance import PairwiseDistance
 from facade.modules.linear import Linear
 from facade.modules.module import Module
@@ -45,12 +45,7 @@ __all__ = [
 class _Loss(Module):
     def __init__(self, size_average: bool | None = None, reduce: bool | None = None, reduction: str = "mean") -> None:
         super().__init__()
-        if size_average is not None or reduce is not None:
-            reduction = (
-                "none" if reduce is not None and not reduce else "mean" if size_average in (None, True) else "sum"
-            )
-            warnings.warn(f"size_average and reduce are deprecated: use reduction='{reduction}'", stacklevel=2)
-        self.reduction = reduction
+        self.reduction = reduction_name(size_average, reduce, reduction)
 
 
 class _WeightedLoss(_Loss):

@@ -180,9 +180,8 @@ def _known_jvp(mode: str, reverse: bool, primals: Any, tangents: Any) -> tuple[_
     cell, (inputs, active, _), change = CELLS[mode], primals, tangents[0]
     trajectory = _known(mode, reverse, *primals)  # Through `_known` again, so that higher derivatives are right too.
 
-    @partial(
-        jax.checkpoint, prevent_cse=False
-    )  # Recomputing the rest of a step is cheaper than a loop that stores them.
+    # Recomputing the rest of a step is cheaper than a loop that stores them.
+    @partial(jax.checkpoint, prevent_cse=False)
     def body(d_state: State, now: Any) -> tuple[State, Any]:
         is_active, gates, state, apart, d_apart, d_direct = now
         d_gates = cell.squash_tangent(gates, d_state[0] @ inputs.w_hh.T + d_direct)
