@@ -15,6 +15,7 @@ from facade.core.tensor import Tensor
 from facade.core.views import detached, move_on_tape, sealed_alias
 from facade.core.writes import check_writable, write
 from facade.functions.factories import zeros
+from facade.functions.shapes import broadcasts, sum_to_size
 from facade.runtime.values import Spec, Value
 
 __all__ = ["BackwardCFunction", "Function", "FunctionCtx", "once_differentiable"]
@@ -103,14 +104,12 @@ class FunctionCtx(Node):
         if not isinstance(grad, Tensor):
             raise TypeError(f"function {self.name()} must return Tensors or None, not {type(grad).__name__}")
         if grad.shape != spec.shape:
-            added = grad.ndim - len(spec.shape)
-            if added < 0 or any(size not in (1, got) for size, got in zip(spec.shape, grad.shape[added:], strict=True)):
+            if not broadcasts(spec.shape, grad.shape):
                 raise RuntimeError(
                     f"Function {self.name()} returned an invalid gradient at index {position} - "
                     f"got {list(grad.shape)} but expected shape compatible with {list(spec.shape)}"
                 )
-            summed = [dim for dim in range(grad.ndim) if dim < added or spec.shape[dim - added] == 1]
-            grad = grad.sum(summed).reshape(spec.shape)
+            grad = sum_to_size(grad, spec.shape)
         return grad.to(spec.dtype)
 
     def _connect(self, arguments: Sequence[Any], outputs: Sequence[Any]) -> list[Any]:

@@ -12,7 +12,7 @@ from facade.core.kernels import Array, BadType, Scalar
 from facade.core.tensor import Tensor
 from facade.functions.windows import filled_sizes
 
-_NUMPY_MODES = {"reflect": "reflect", "replicate": "edge", "circular": "wrap"}
+NUMPY_MODES = {"constant": "constant", "reflect": "reflect", "replicate": "edge", "circular": "wrap"}
 
 
 def _pairs(input: Array, pad: Sequence[int]) -> list[tuple[int, int]]:
@@ -56,7 +56,7 @@ def _pad(input: Array, pad: Sequence[int], mode: str) -> Array:
     widths = [(max(before, 0), max(after, 0)) for before, after in pairs]
     if mode == "circular":
         return jnp.pad(_crop(input, pairs), widths, "wrap")
-    return _crop(jnp.pad(input, widths, _NUMPY_MODES[mode]), pairs)
+    return _crop(jnp.pad(input, widths, NUMPY_MODES[mode]), pairs)
 
 
 @composite(at=FUNCTIONAL)
@@ -64,7 +64,7 @@ def pad(input: Tensor, pad: Sequence[int], mode: str = "constant", value: float 
     """Pad dimensions from the last backwards. `mode` is "constant", "reflect", "replicate" or "circular"."""
     if mode == "constant":
         return constant_pad_nd(input, pad, 0 if value is None else value)
-    if mode not in _NUMPY_MODES:
+    if mode not in NUMPY_MODES:
         raise NotImplementedError(f"pad: there is no mode {mode!r}")
     if value:
         raise RuntimeError(f"pad: mode {mode!r} takes no value")

@@ -78,7 +78,7 @@ def _ends(name: str, start: Any, end: Any, steps: int, dtype: dtype | None) -> t
         raise RuntimeError(f"{name}: a complex start or end needs a complex dtype, not {dtype}")
     if dtype is dtypes.bool and steps > 1:
         raise NotImplementedError(f"{name}: not implemented for {dtype}")
-    return start, end, dtype
+    return (start, end, dtype) if dtypes.is_inexact(dtype) else (int(start), int(end), dtype)
 
 
 def _spaced(start: Any, end: Any, steps: int) -> HostArray:
@@ -94,8 +94,6 @@ def linspace(
 ) -> Tensor:
     """`steps` evenly spaced numbers from `start` to `end`, both included."""
     first, last, dtype = _ends("linspace", start, end, steps, dtype)
-    if not dtypes.is_inexact(dtype):
-        first, last = int(first), int(last)
     return from_computed(_spaced(first, last, steps), dtype, device)
 
 
@@ -105,8 +103,6 @@ def logspace(
 ) -> Tensor:
     """`base` raised to `steps` evenly spaced powers from `start` to `end`."""
     first, last, dtype = _ends("logspace", start, end, steps, dtype)
-    if not dtypes.is_inexact(dtype):
-        first, last = int(first), int(last)
     with np.errstate(all="ignore"):
         return from_computed(np.power(float(base), _spaced(first, last, steps)), dtype, device)
 

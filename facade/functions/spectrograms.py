@@ -7,9 +7,9 @@ import jax.numpy as jnp
 from facade.core.declare import op
 from facade.core.kernels import Array, require
 from facade.core.promotion import Promotion
+from facade.functions.padding import NUMPY_MODES
 
 _WINDOWED = Promotion(integers="refuse", widen_half=False)
-_PAD_MODES = {"constant": "constant", "reflect": "reflect", "replicate": "edge", "circular": "wrap"}
 _LEAST_ENVELOPE = 1e-11
 
 
@@ -40,11 +40,11 @@ def _pad_last(signal: Array, before: int, after: int, mode: str = "constant") ->
 
 
 def _centred(signal: Array, margin: int, pad_mode: str) -> Array:
-    if pad_mode not in _PAD_MODES:
-        raise NotImplementedError(f"pad_mode must be one of {list(_PAD_MODES)}, not {pad_mode!r}")
+    if pad_mode not in NUMPY_MODES:
+        raise NotImplementedError(f"pad_mode must be one of {list(NUMPY_MODES)}, not {pad_mode!r}")
     if pad_mode in ("reflect", "circular") and margin > signal.shape[-1] - (pad_mode == "reflect"):
         raise RuntimeError(f"a signal of {signal.shape[-1]} points is too short for {margin} of {pad_mode} padding")
-    return _pad_last(signal, margin, margin, _PAD_MODES[pad_mode])
+    return _pad_last(signal, margin, margin, NUMPY_MODES[pad_mode])
 
 
 @op(promote=_WINDOWED, autocast="float32", out=False, node="TransposeBackward0")
