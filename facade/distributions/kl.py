@@ -79,7 +79,7 @@ def _weighted(p: Tensor, q: Tensor, log_ratio: Tensor) -> Tensor:
 
 
 @register_kl(Bernoulli, Bernoulli)
-def _bernoulli(p: Bernoulli | Binomial, q: Bernoulli | Binomial) -> Tensor:
+def _bernoulli(p: Bernoulli, q: Bernoulli) -> Tensor:
     success = _weighted(p.probs, q.probs, logsigmoid(p.logits) - logsigmoid(q.logits))
     return success + _weighted(1 - p.probs, 1 - q.probs, logsigmoid(-p.logits) - logsigmoid(-q.logits))
 

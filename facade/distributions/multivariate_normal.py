@@ -8,14 +8,13 @@ from facade.distributions import constraints
 from facade.distributions.distribution import Distribution
 from facade.distributions.utils import lazy_property
 
+__all__ = ["MultivariateNormal"]
+
 
 def _factor_from_precision(precision: Tensor) -> Tensor:
     """The Cholesky factor of the inverse. Factoring with the order reversed gives `precision = U @ U.mT`."""
     upper = linalg.cholesky(precision.flip(-2, -1)).flip(-2, -1)
     return linalg.solve_triangular(upper.mT, precision.new_ones(precision.shape[-1]).diag(), upper=False)
-
-
-__all__ = ["MultivariateNormal"]
 
 
 class MultivariateNormal(Distribution):

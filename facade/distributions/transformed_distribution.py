@@ -7,7 +7,7 @@ from facade import Tensor, no_grad
 from facade.distributions import constraints
 from facade.distributions.distribution import Distribution
 from facade.distributions.independent import Independent
-from facade.distributions.transforms import ComposeTransform, Transform
+from facade.distributions.transforms import ComposeTransform, Transform, _with_event_dim
 from facade.distributions.utils import _sum_rightmost
 
 __all__ = ["TransformedDistribution"]
@@ -52,9 +52,7 @@ class TransformedDistribution(Distribution):
     def support(self) -> constraints.Constraint:
         if not self.transforms:
             return self.base_dist.support
-        last = self.transforms[-1].codomain
-        extra = len(self.event_shape) - last.event_dim
-        return constraints.independent(last, extra) if extra > 0 else last
+        return _with_event_dim(self.transforms[-1].codomain, len(self.event_shape))
 
     def _forward(self, x: Tensor) -> Tensor:
         for transform in self.transforms:
