@@ -30,7 +30,6 @@ RULES = {
     "nn.functional.fractional_max_pool*": form_only(RANDOM, when=lambda sample: "_random_samples" not in sample.kwargs),
     "nn.functional.scaled_dot_product_attention": [
         form_only(RANDOM, when=lambda sample: sample.kwargs.get("dropout_p")),
-        rounding(checks=["grad"], dtypes=["bfloat16"]),
         rounding(checks=["gradgrad"], dtypes=["float32"]),
     ],
     "nn.functional.multi_head_attention_forward": form_only(
