@@ -93,6 +93,8 @@ def parse_target(
     """Read the arguments of `to`: a tensor to imitate, or a device, a dtype or both. Also gives what follows them."""
     rest = list(arguments)
     if rest and isinstance(rest[0], Tensor):
+        if device is not None or dtype is not None:
+            raise TypeError("to() takes either a tensor to imitate, or a device and a dtype, but got both")
         return rest[0].device, rest[0].dtype, rest[1:]
     if rest and device is None and (rest[0] is None or isinstance(rest[0], DeviceLike)):
         device = rest.pop(0)
@@ -128,20 +130,25 @@ def to(
 
 
 @composite(at=METHOD)
-def cpu(self: Tensor) -> Tensor:
-    """This tensor on the CPU."""
-    return to(self, "cpu")
+def cpu(self: Tensor, memory_format: memory_format | None = None) -> Tensor:
+    """This tensor on the CPU. `memory_format` is only a hint."""
+    return to(self, "cpu", memory_format=memory_format)
 
 
 @composite(at=METHOD)
-def cuda(self: Tensor, device: DeviceLike | None = None, non_blocking: builtins.bool = False) -> Tensor:
-    """This tensor on a GPU. `non_blocking` is only a hint."""
+def cuda(
+    self: Tensor,
+    device: DeviceLike | None = None,
+    non_blocking: builtins.bool = False,
+    memory_format: memory_format | None = None,
+) -> Tensor:
+    """This tensor on a GPU. `non_blocking` and `memory_format` are only hints."""
     place = (
         devices.device("cuda", device) if device is None or isinstance(device, builtins.int) else devices.device(device)
     )
     if place.type != "cuda":
         raise RuntimeError(f"cuda() needs a cuda device, not {place}")
-    return to(self, place)
+    return to(self, place, memory_format=memory_format)
 
 
 @composite(at=METHOD)

@@ -60,6 +60,8 @@ def factory(at: Place | None = TOP, *, name: str | None = None) -> Callable[[Fac
                     raise TypeError(f"{make.__name__}: out must be a Tensor, not {type(out).__name__}")
                 if dtype not in (None, out.dtype):
                     raise RuntimeError(f"{make.__name__}: dtype {dtype} does not match out's dtype, {out.dtype}")
+                if device is not None and devices.present(device) != out.device:
+                    raise RuntimeError(f"{make.__name__}: device {device} does not match out's device, {out.device}")
                 result = make(*arguments, dtype=out.dtype, device=out._spec.device, **keywords)
                 result = write_out(out, result, make.__name__)
             return finish(result, requires_grad)

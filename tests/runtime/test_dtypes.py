@@ -86,6 +86,13 @@ def test_an_absent_device_is_named():
         facade.ones(1).to("xpu")
 
 
+def test_arguments_that_contradict_each_other_are_refused():
+    with pytest.raises(TypeError, match="both"):
+        facade.ones(1).to(facade.ones(1), dtype=facade.int32)
+    with pytest.raises(RuntimeError, match="tpu"):
+        facade.zeros(2, out=facade.ones(2), device="tpu")
+
+
 def test_to_returns_the_same_tensor_when_it_fits():
     x = facade.ones(2)
     assert x.to(facade.get_default_device()) is x and x.to(facade.float32) is x and x.float() is x
