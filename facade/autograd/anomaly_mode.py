@@ -17,24 +17,26 @@ class detect_anomaly(ContextDecorator):
 
     def __init__(self, check_nan: bool = True) -> None:
         self._inner = (True, check_nan)
+        self._outer: list[tuple[bool, bool]] = []
 
     def __enter__(self) -> None:
-        self._outer = (mode.anomaly, mode.check_nan)
+        self._outer.append((mode.anomaly, mode.check_nan))
         mode.anomaly, mode.check_nan = self._inner
 
     def __exit__(self, *exception: object) -> None:
-        mode.anomaly, mode.check_nan = self._outer
+        mode.anomaly, mode.check_nan = self._outer.pop()
 
 
 class set_detect_anomaly(detect_anomaly):
     """Turn `detect_anomaly` on or off: at once as a plain call, or for a block."""
 
     def __init__(self, mode: bool, check_nan: bool = True) -> None:
-        self._inner = (mode, check_nan)
+        self._inner, self._outer = (mode, check_nan), []
         super().__enter__()
 
     def __enter__(self) -> None:
-        pass
+        if not self._outer:  # The first time, it is on already.
+            super().__enter__()
 
 
 def is_anomaly_enabled() -> bool:

@@ -169,7 +169,7 @@ def normal(
     if isinstance(std, Tensor) and std.dtype.is_complex:
         raise RuntimeError("normal: std must not be complex")
     like = mean if isinstance(mean, Tensor) else std
-    return _normal(mean, std, next_key(generator)).to(dtype or like.dtype)
+    return _normal(mean, std, next_key(generator)).to(device, dtype or like.dtype)
 
 
 def _whole_numbers(dtype: dtype) -> tuple[int, int]:

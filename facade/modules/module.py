@@ -248,8 +248,8 @@ class Module:
         for parameter in self.parameters():
             if set_to_none:
                 parameter._grad = None
-            elif parameter._grad is not None:
-                parameter._grad.detach_().zero_()
+            elif (grad := parameter._grad) is not None:
+                (grad.requires_grad_(False) if grad.is_leaf else grad.detach_()).zero_()
 
     def _apply(self, fn: Callable[[Tensor], Tensor], recurse: bool = True) -> Self:
         """Convert every tensor. Parameters and their gradients stay the same objects, so optimizers keep working."""

@@ -129,7 +129,8 @@ def update_bn(loader: Iterable[Any], model: Module, device: DeviceLike | None = 
     try:
         for batch in loader:
             cut(Cause.READ)  # One program for each batch, instead of one for the whole pass.
-            model((batch[0] if isinstance(batch, (list, tuple)) else batch).to(device=device))
+            input = batch[0] if isinstance(batch, (list, tuple)) else batch
+            model(input if device is None else input.to(device))
         cut(Cause.READ)
     finally:
         for layer, momentum in momenta.items():

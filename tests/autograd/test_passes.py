@@ -209,3 +209,17 @@ def test_backward_frees_saved_values(no_collector):
     assert saved() is not None
     loss.backward()
     assert saved() is None
+
+
+def test_anomaly_mode_ends_after_a_nested_use_of_one_context():
+    context = facade.autograd.detect_anomaly()
+    with context, context:
+        assert facade.is_anomaly_enabled()
+    assert not facade.is_anomaly_enabled()
+
+
+def test_a_modules_zero_grad_fills_gradients_that_are_views():
+    layer, flat = facade.nn.Linear(2, 1), facade.ones(3)
+    layer.weight.grad, layer.bias.grad = flat[:2].view(1, 2), flat[2:]
+    layer.zero_grad(set_to_none=False)
+    assert flat.tolist() == [0, 0, 0]
