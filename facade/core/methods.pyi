@@ -343,12 +343,12 @@ class TensorMethods:
         """How many elements along `dim` are not zero."""
     def cov(self, *, correction: Tensor | Number = 1, fweights: Tensor | None = None, aweights: Tensor | None = None) -> Tensor:
         """The covariance matrix of the rows. `fweights` count each column, and `aweights` weigh it."""
-    def cpu(self) -> Tensor:
-        """This tensor on the CPU."""
+    def cpu(self, memory_format: memory_format | None = None) -> Tensor:
+        """This tensor on the CPU. `memory_format` is only a hint."""
     def cross(self, other: Tensor, dim: _int | None = None, *, out: Any = None) -> Tensor:
         """The cross products along `dim`, which by default is the first dimension of length 3."""
-    def cuda(self, device: DeviceLike | None = None, non_blocking: builtins.bool = False) -> Tensor:
-        """This tensor on a GPU. `non_blocking` is only a hint."""
+    def cuda(self, device: DeviceLike | None = None, non_blocking: builtins.bool = False, memory_format: memory_format | None = None) -> Tensor:
+        """This tensor on a GPU. `non_blocking` and `memory_format` are only hints."""
     def cummax(self, dim: _int, *, out: Any = None) -> Any:
         """The running maximum along `dim`, with its indices."""
     def cummin(self, dim: _int, *, out: Any = None) -> Any:

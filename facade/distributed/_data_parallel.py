@@ -92,7 +92,8 @@ class DistributedDataParallel(Module):
     `broadcast_buffers=False` leaves them out at the start of training too. Inputs are moved to `device_ids[0]`.
 
     Unused parameters are always handled, and all gradients travel together. So `find_unused_parameters`,
-    `static_graph`, `bucket_cap_mb` and `gradient_as_bucket_view` are only hints. Outputs stay on the module's device.
+    `static_graph`, `bucket_cap_mb` and `gradient_as_bucket_view` are only hints. The batch is not split within a
+    process and outputs stay on the module's device, so `dim` and `output_device` have no effect.
     """
 
     module: Module

@@ -16,12 +16,13 @@ from facade.core.modes import mode
 from facade.core.tensor import Tensor
 from facade.jit._verification import verify
 from facade.modules.module import Module
-from facade.runtime import dtypes, xla
+from facade.runtime import devices, dtypes, xla
 from facade.runtime.counters import totals
 from facade.runtime.pending import current
 from facade.runtime.recompiles import RecompileWarning
 from facade.runtime.recording import cut, sync
 from facade.runtime.tiers import Cause
+from facade.runtime.traces import TraceError
 from facade.tracing import trees
 from facade.tracing.lifting import Binding
 from facade.tracing.replays import Replay
@@ -84,6 +85,7 @@ class Traced:
         leaves, structure = trees.flatten((args, kwargs))
         numbers: dict[Tensor, int] = {}
         signature = [structure, mode.taping, mode.inference, mode.autocast, dtypes.get_default_dtype()]
+        signature += xla.matmul_precision, devices.commitment(None)
         for leaf in leaves:
             if isinstance(leaf, Tensor):
                 number = numbers.setdefault(leaf, len(numbers))
@@ -93,6 +95,10 @@ class Traced:
         arguments = list(numbers)
 
         replay = self._replay_for(tuple(signature), arguments, leaves, structure)
+        if replay.writes_to_an_alias(arguments):
+            if replay.left_behind:
+                raise TraceError("a traced function writes to data that an argument shares; pass a clone() of it")
+            return self.original(*args, **kwargs)
         if self._verify:
             # A trace that left state behind, as an optimizer's first step does, was itself a run of the original.
             fresh = replay if replay.left_behind else Replay(self.original, leaves, structure, self._named)
@@ -128,7 +134,7 @@ class Traced:
             if self._traces_in_a_row == WARN_AFTER_TRACES_IN_A_ROW:
                 warnings.warn(
                     f"{self.original!r:.80} is traced again at every call, because its shapes or constant arguments "
-                    "change, it steps a scheduler, or a tensor that it uses is replaced instead of updated in place",
+                    "change, it steps a scheduler, or it keeps a new tensor instead of updating one in place",
                     RecompileWarning,
                     stacklevel=4,
                 )

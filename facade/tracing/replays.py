@@ -55,7 +55,13 @@ def _mark_stale(tensor: Tensor) -> None:
 
 # What must stay the same about a tensor in the surroundings.
 _form = attrgetter("_cell.value.spec", "_view", "_requires_grad")
-_cell_value = attrgetter("_cell.value")
+_cell_of, _cell_value = attrgetter("_cell"), attrgetter("_cell.value")
+
+
+def _hooks(tensor: Tensor) -> tuple[Any, ...]:
+    """Which hooks a leaf has. A traced backward pass has them built in."""
+    hooks = tensor._leaf and tensor._leaf.hooks
+    return (*hooks.on_output.get(0, ()), *hooks.post_accumulate) if hooks else ()
 
 
 class Replay:
@@ -184,9 +190,6 @@ class Replay:
         self._edges = [(n, edge) for n, old in enumerate(kept) if (edge := edges[old])] if lift.exits else []
         touches_grads = self._grad_placeholders or self._watch.optimizers or any("grad" in e[0] for e in self._effects)
         self._had_grads = [tensor._grad is not None for tensor in tensors] if touches_grads else None
-        # Tensors that held one value share a placeholder, so they must still hold one value.
-        first: dict[Value, int] = {}
-        self._twins = [(n, first[p]) for n, p in enumerate(self._placeholders) if first.setdefault(p, n) != n]
 
         modules = around.of_type(Module)
         self._guard = around.guard([*self._around, *self._pinned.values(), *modules, *self._watch.optimizers])
@@ -198,6 +201,14 @@ class Replay:
 
     def _prepare_replays(self) -> None:
         self._given = [*self._placeholders, *(placeholder for _, placeholder in self._grad_placeholders)]
+        # Tensors that held one value share a placeholder, so they must still hold one value.
+        first: dict[Value, int] = {}
+        self._twins = [(n, first[p]) for n, p in enumerate(self._given) if first.setdefault(p, n) != n]
+        self._trainable = [t for t in self._around if t._requires_grad] if self._had_grads else []
+        self._hooks = [*map(_hooks, self._trainable)]
+        self._written = [number for action, number, _ in self._effects if action in ("store", "write")]
+        # A replay could not make again the Python objects that the function left behind.
+        self._repeatable = not self.left_behind
         self._step = Step(self._lift, self._given) if self.steps_an_optimizer and Step.suits(self._lift) else None
         # Most effects of a training step are plain stores in its surroundings, which have a quicker loop.
         self._stores, self._other_effects = [], []
@@ -213,23 +224,36 @@ class Replay:
     def fits(self, arguments: Sequence[Tensor]) -> bool:
         """Whether calling the function now, with arguments of the same signature, would do the same."""
         tensors = [*arguments, *self._around]
-        for one, other in self._twins:
-            if tensors[one]._cell.value is not tensors[other]._cell.value:
-                return False
-        return (
-            self._guard.holds()
+        if not (
+            self._repeatable
+            and self._guard.holds()
             and [*map(_form, self._around)] == self._forms
             and (self._had_grads is None or [tensor._grad is not None for tensor in tensors] == self._had_grads)
+            and [*map(_hooks, self._trainable)] == self._hooks
             and (not self._pinned or all(arguments[number] is tensor for number, tensor in self._pinned.items()))
             and self._watch.holds()
-        )
+        ):
+            return False
+        values = self._values(arguments) if self._twins else []
+        return all(values[one] is values[other] for one, other in self._twins)
+
+    def writes_to_an_alias(self, arguments: Sequence[Tensor]) -> bool:
+        """Whether an argument shares its data with another input, and one is written. The trace took them as apart."""
+        if not self._written:
+            return False
+        cells = [*map(_cell_of, arguments), *map(_cell_of, self._around)]
+        shared = {cell for cell in cells[: len(arguments)] if cells.count(cell) > 1}
+        return bool(shared) and any(cells[number] in shared for number in self._written)
+
+    def _values(self, arguments: Sequence[Tensor]) -> list[Value]:
+        """What each of the given placeholders stands for now."""
+        tensors: list[Any] = [*arguments, *self._around]
+        values = [*map(Tensor._value, arguments), *map(_cell_value, self._around)]
+        return values + [tensors[number]._grad._value() for number, _ in self._grad_placeholders]
 
     def compute(self, arguments: Sequence[Tensor], fused: bool) -> tuple[list[Value], list[Edge | None]]:
         """Record the computation, without its effects. Gives the value and the edge of each output."""
-        tensors, lift = [*arguments, *self._around], self._lift
-        values = [*map(Tensor._value, arguments), *map(_cell_value, self._around)]
-        for number, _ in self._grad_placeholders:
-            values.append(tensors[number]._grad._value())  # type: ignore[union-attr]
+        tensors, values, lift = [*arguments, *self._around], self._values(arguments), self._lift
         keys = {key: stream.take() for key, stream in self._trace.draws.items()}
         numbers = lift.numbers_with(keys)
         for position, group in self._rates:

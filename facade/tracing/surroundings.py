@@ -37,9 +37,9 @@ def _links(item: Any) -> Iterator[tuple[Any, Any, Any]]:
     """Each (container, key, child) of an object. The container is None where the link cannot change."""
     if isinstance(item, dict):
         yield from ((item, key, child) for key, child in item.items())
-    elif isinstance(item, list):
+    elif isinstance(item, (list, deque)):
         yield from ((item, index, child) for index, child in enumerate(item))
-    elif isinstance(item, (tuple, set, frozenset, deque)):
+    elif isinstance(item, (tuple, set, frozenset)):
         yield from ((None, None, child) for child in item)
     elif isinstance(item, CellType):
         if item != CellType():
@@ -98,6 +98,8 @@ class Surroundings:
                     guard.expect(container, key, child)
                 if id(parent) not in seen:
                     seen.add(id(parent))
+                    if isinstance(parent, (list, dict, deque, set)):
+                        guard.expect_size(parent)
                     stack.append(parent)
         return guard
 
@@ -126,10 +128,13 @@ class Guard:
         self._sizes.append(len(container))
 
     def expect_module(self, module: Module) -> None:
-        """Expect the same mode, and as many members and hooks."""
+        """Expect the same mode, members and hooks."""
         self.expect(vars(module), "training", module.training)
         for table in ("_modules", "_forward_hooks", "_forward_pre_hooks", "_backward_hooks", "_backward_pre_hooks"):
-            self.expect_size(vars(module)[table])
+            members = vars(module)[table]
+            self.expect_size(members)
+            for key, member in members.items():
+                self.expect(members, key, member)
 
     def holds(self) -> bool:
         try:
