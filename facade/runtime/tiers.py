@@ -6,11 +6,11 @@ Decisions depend on the sequence of graphs alone, never on a clock.
 from __future__ import annotations
 
 import warnings
-from collections import OrderedDict
+from collections import Counter, OrderedDict
 from collections.abc import Iterator
 from contextlib import contextmanager
 from enum import Enum
-from operator import attrgetter
+from operator import attrgetter, countOf
 from typing import Literal
 
 from facade.runtime import devices
@@ -18,11 +18,12 @@ from facade.runtime.calls import Call
 from facade.runtime.counters import totals
 from facade.runtime.fused import Program
 from facade.runtime.graphs import Graph, Schedule
+from facade.runtime.sites import Site, user_site
 from facade.runtime.values import Spec
 
 MAX_PROGRAMS = 256
 MAX_SIGHTINGS = 4096
-MAX_CREDIT = 4.0
+MAX_CREDIT = 4
 MAX_BATCH_SHAPES = 64
 RECENT_CUTS = 8
 LONG_GRAPH = 500
@@ -43,30 +44,31 @@ class Cause(Enum):
 
 
 Tier = Literal["fused", "xla", "host"]
+Loop = tuple[Site, int]
+"""A training loop: its line, and a hash of the shapes that it updates."""
 
 _programs: dict[Graph, Program] = {}
 # Graphs seen but not compiled, by hash: a collision can only bring a compilation forward.
 _sightings: OrderedDict[int, tuple[int, int]] = OrderedDict()
-# Training steps are compiled at first sight while there is credit. Reuse earns it back,
-# so a model whose graph never repeats soon stops paying for compilations.
-_credit = MAX_CREDIT
+# Training steps are compiled at first sight while their loop has credit, which a program's first reuse gives back.
+# So a model whose graph never repeats soon stops paying for compilations, and spoils nothing for the next model.
+_debts: Counter[Loop] = Counter()
 # The sets of input shapes that training steps have had, by hash, and their programs that await reuse.
 _batch_shapes: set[int] = set()
-_unproven: set[int] = set()
+_unproven: dict[Program, Loop] = {}
 _forced: Tier | None = None
 
 
 def program_for(graph: Graph, cause: Cause, has_backward: bool) -> Program | Schedule:
     """The fused program to run, or else the calls to run one at a time."""
-    global _credit
     if _forced in ("xla", "host") or cause is Cause.EAGER or not devices.xla_is_usable():
         return graph.schedule()
     program = _programs.get(graph)
     if program is not None:
         program.last_used = totals.cuts
-        if _credit < MAX_CREDIT:
-            _credit += 0.5
-        _unproven.discard(id(program))
+        if program in _unproven:
+            loop = _unproven.pop(program)
+            _debts[loop] = max(_debts[loop] - 1, 0)
         return program
     schedule = graph.schedule()
     if not _worth_compiling(graph, [step[0] for step in schedule.steps], cause, has_backward):
@@ -76,10 +78,10 @@ def program_for(graph: Graph, cause: Cause, has_backward: bool) -> Program | Sch
     except Exception as error:  # The per-operator tier confines the fault to the operator that has it.
         warn_unfused(error)
         return schedule
-    if cause in (Cause.STEP, Cause.LOSS) and len(_unproven) < MAX_BATCH_SHAPES:
-        _unproven.add(id(program))
+    if cause in (Cause.STEP, Cause.LOSS):
+        _unproven[program] = _loop_of(graph)
     if len(_programs) > MAX_PROGRAMS:
-        del _programs[min(_programs.items(), key=lambda item: item[1].last_used)[0]]
+        _unproven.pop(_programs.pop(min(_programs.items(), key=lambda item: item[1].last_used)[0]), None)
     return program
 
 
@@ -120,15 +122,20 @@ def _expect_to_repeat(graph: Graph) -> bool:
     A step on a batch of a new shape, such as a new length of sequence, is expected to come again. A step that differs
     although its shapes do not is a sign of a model whose structure changes, and costs credit.
     """
-    global _credit
-    if _credit < 1:
+    loop = _loop_of(graph)
+    if _debts[loop] >= MAX_CREDIT:
         return False
     shapes = hash(frozenset(instruction for instruction in graph.instructions if type(instruction) is Spec))
-    if shapes in _batch_shapes or len(_unproven) >= MAX_BATCH_SHAPES:
-        _credit -= 1
+    if shapes in _batch_shapes or countOf(_unproven.values(), loop) >= MAX_BATCH_SHAPES:
+        _debts[loop] += 1
     else:
         _batch_shapes.add(shapes)
     return True
+
+
+def _loop_of(graph: Graph) -> Loop:
+    updated = map(graph.instructions.__getitem__, graph.donated)
+    return user_site(), hash(frozenset((spec.shape, spec.dtype) for spec in updated if type(spec) is Spec))
 
 
 def host_allowed() -> bool:
@@ -148,9 +155,8 @@ def forced(tier: Tier) -> Iterator[None]:
 
 def forget() -> None:
     """Empty the caches, as in a new process."""
-    global _credit
     _programs.clear()
     _sightings.clear()
     _batch_shapes.clear()
     _unproven.clear()
-    _credit = MAX_CREDIT
+    _debts.clear()

@@ -86,6 +86,11 @@ def test_graphs_that_never_repeat_stop_compiling():
     assert counted(lambda: [step(number) for number in range(10)])[0] <= 6
     assert counted(lambda: [step(number) for number in range(10, 40)])[0] == 0
 
+    other = facade.nn.Parameter(facade.ones(7))
+    optimizer = facade.optim.SGD([other], lr=0.01)
+    other.sum().backward()
+    assert counted(optimizer.step) == (1, 1)
+
 
 def test_each_length_of_batch_is_compiled_in_the_first_epoch_up_to_a_limit(monkeypatch):
     tiers.forget()
