@@ -10,6 +10,7 @@ from __future__ import annotations
 import hashlib
 import os
 import platform
+import re
 import tempfile
 import warnings
 import zlib
@@ -26,6 +27,8 @@ from facade.runtime.counters import totals
 DEFAULT_MEGABYTES = 1024
 SUFFIX = ".facade-program"
 _DIGEST_BYTES = 32
+# The key is the program's text, which cannot show a Python callback, or a constant that JAX passes as an argument.
+_NOT_IN_THE_TEXT = re.compile(r"callback|jax\.const")
 
 # For each folder, how many more bytes this process may write before it looks at the folder's size again.
 _allowance: dict[Path, int] = {}
@@ -35,8 +38,7 @@ def compiled(lowered: jax.stages.Lowered, options: dict[str, Any], target: Any) 
     """`lowered.compile(options)`, for the JAX device `target`, by way of the cache."""
     limit = _limit()
     folder = _folder() if limit else None
-    # A callback into Python means nothing to another process.
-    if folder is None or "callback" in (text := lowered.as_text()):
+    if folder is None or _NOT_IN_THE_TEXT.search(text := lowered.as_text()):
         return lowered.compile(options)
     from jax.experimental import serialize_executable
 
