@@ -22,7 +22,8 @@ from typing import Any
 
 import numpy as np
 
-from facade.runtime.host_rules import BROADCASTING, RULES, Unsupported, update_in_place
+from facade.runtime.host_rules import BROADCASTING, RULES, update_in_place
+from facade.runtime.host_types import Unsupported
 from facade.runtime.listings import Listing, Step, Variable, is_ordinary, listing_of, pruned
 from facade.runtime.sites import GENERATED_FILENAME
 from facade.runtime.values import HostArray

@@ -8,9 +8,8 @@ from typing import Any
 import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 
+from facade.runtime.host_types import Function
 from facade.runtime.listings import Step
-
-Function = Callable[..., Any]
 
 
 def padded(x: Any, fill: Any, config: Sequence[tuple[int, int, int]]) -> Any:

@@ -14,7 +14,7 @@ from facade.runtime.calls import Call
 from facade.runtime.checks import Failure
 from facade.runtime.counters import totals
 from facade.runtime.graphs import Schedule, failed_check
-from facade.runtime.host_rules import Unsupported
+from facade.runtime.host_types import Unsupported
 from facade.runtime.memory import failure_of
 from facade.runtime.sites import Site
 

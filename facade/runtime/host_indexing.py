@@ -1,0 +1,98 @@
+"""NumPy rules for gathers and scatters."""
+
+from __future__ import annotations
+
+from typing import Any
+
+import numpy as np
+from jax import lax
+
+from facade.runtime.host_types import Function, Rule, Unsupported
+from facade.runtime.listings import Step
+
+
+def _positions(
+    operand: Any,
+    moved: Any,
+    window_axes: Any,
+    dropped: Any,
+    indexed: Any,
+    operand_batch: Any,
+    index_batch: Any,
+) -> Function:
+    """For a gather or scatter: where in `operand` each element of `moved` lies, and whether it is in bounds."""
+    if operand.size == 0 or len(operand.shape) == 0:
+        raise Unsupported
+    batch_axes = [axis for axis in range(len(moved.shape)) if axis not in window_axes]
+    windows = dict(
+        zip([a for a in range(len(operand.shape)) if a not in (*dropped, *operand_batch)], window_axes, strict=True)
+    )
+    along = windows | {axis: batch_axes[source] for axis, source in zip(operand_batch, index_batch, strict=True)}
+    grids = np.indices(moved.shape, sparse=True)
+    offsets = [grids[along[axis]] if axis in along else 0 for axis in range(len(operand.shape))]
+    aligned = [size if axis in batch_axes else 1 for axis, size in enumerate(moved.shape)]
+
+    def positions(indices: Any) -> tuple[tuple[Any, ...], Any]:
+        found, inside = list(offsets), np.True_
+        for column, axis in enumerate(indexed):
+            start = indices[..., column].reshape(aligned).astype(np.int64)
+            last = operand.shape[axis] - (moved.shape[windows[axis]] if axis in windows else 1)
+            clamped = np.minimum(np.maximum(start, 0), last)
+            inside = inside & (clamped == start)
+            found[axis] = found[axis] + clamped
+        return tuple(np.broadcast_to(position, moved.shape) for position in found), inside
+
+    return positions
+
+
+def _whole_rows(operand: Any, moved: Any, window_axes: Any, dropped: Any, indexed: Any, *batches: Any) -> bool:
+    """Whether a gather or scatter is a plain lookup along the first dimension, as an embedding's is."""
+    first = len(moved.shape) - len(operand.shape) + 1
+    lookup = tuple(dropped) == tuple(indexed) == (0,) and not any(batches)
+    return (
+        lookup
+        and tuple(window_axes) == tuple(range(first, len(moved.shape)))
+        and moved.shape[first:] == operand.shape[1:]
+    )
+
+
+def _all_below(indices: Any, limit: int) -> bool:
+    return bool(indices.size and indices.astype(np.uint64).max() < limit)
+
+
+def gather_rule(step: Step) -> Function:
+    positions = _positions(step.operands[0], step.results[0], *step.params["dimension_numbers"])
+    fills = step.params["mode"] == lax.GatherScatterMode.FILL_OR_DROP
+    rows = _whole_rows(step.operands[0], step.results[0], *step.params["dimension_numbers"])
+
+    def gather(x: Any, indices: Any) -> Any:
+        if rows and _all_below(indices, len(x)):
+            return x.take(indices[..., 0], 0)
+        where, inside = positions(indices)
+        return np.where(inside, x[where], np.asarray(step.params["fill_value"], x.dtype)) if fills else x[where]
+
+    return gather
+
+
+def scatter_with(combine: Function) -> Rule:
+    def rule(step: Step) -> Function:
+        operand, _, moved = step.operands
+        positions = _positions(operand, moved, *step.params["dimension_numbers"])
+        clips = step.params["mode"] == lax.GatherScatterMode.CLIP
+        rows = _whole_rows(operand, moved, *step.params["dimension_numbers"])
+
+        def scatter(x: Any, indices: Any, updates: Any) -> Any:
+            if rows and _all_below(indices, len(x)):
+                where = indices[..., 0]
+            else:
+                where, inside = positions(indices)
+                if not clips and not inside.all():
+                    inside = np.broadcast_to(inside, updates.shape)
+                    where, updates = tuple(position[inside] for position in where), updates[inside]
+            result = np.array(x)
+            combine(result, where, updates)
+            return result
+
+        return scatter
+
+    return rule
