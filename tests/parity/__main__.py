@@ -55,7 +55,8 @@ def _matching(patterns):
 
 def _plan(name, options, earlier):
     def passed(dtype, check):
-        found = (earlier.get((name, dtype, check, options.tier, limit)) for limit in (None, options.samples))
+        as_strong = harness.TIERS[harness.TIERS.index(options.tier) :] if options.tier != "host" else ["host"]
+        found = (earlier.get((name, dtype, check, t, limit)) for t in as_strong for limit in (None, options.samples))
         return any(outcome is not None and outcome.verdict in ("pass", "differs") for outcome in found)
 
     return [pair for pair in harness.planned(name, options.dtypes, options.checks) if not passed(*pair)]
