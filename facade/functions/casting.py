@@ -34,6 +34,9 @@ def _to(input: Array, dtype: DType) -> Array:
     return cast(input, dtype)
 
 
+_NAMES = (str, devices.device)
+
+
 class ToDeviceBackward(Node):
     """Sends a gradient back to the device that its tensor came from."""
 
@@ -121,6 +124,8 @@ def to(
 
     `non_blocking` and `memory_format` are only hints.
     """
+    if len(target) == 1 and type(target[0]) in _NAMES and device is dtype is memory_format is None and not copy:
+        return _at(self, devices.commitment(target[0]))  # Most loops do this to every batch.
     check_memory_format(memory_format)
     device, dtype, flags = parse_target(target, device, dtype)
     result = self if dtype is None or dtype is self.dtype else _to(self, dtype)

@@ -30,6 +30,12 @@ from facade.tracing.replays import Replay
 MAX_SIGNATURES = 64
 MAX_REPLAYS_PER_SIGNATURE = 4
 WARN_AFTER_TRACES_IN_A_ROW = 8
+_ONLY_TENSORS = frozenset((Tensor,))
+
+
+@functools.cache
+def _flat_structure(count: int) -> trees.Structure:
+    return trees.flatten(((None,) * count, {}))[1]
 
 
 @dataclass
@@ -82,7 +88,10 @@ class Traced:
     def _call(self, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
         if not self._enabled or current.recorder.symbolic:
             return self.original(*args, **kwargs)
-        leaves, structure = trees.flatten((args, kwargs))
+        if kwargs or not _ONLY_TENSORS.issuperset(map(type, args)):
+            leaves, structure = trees.flatten((args, kwargs))
+        else:
+            leaves, structure = list(args), _flat_structure(len(args))
         numbers: dict[Tensor, int] = {}
         signature = [structure, mode.taping, mode.inference, mode.autocast, dtypes.get_default_dtype()]
         signature += xla.matmul_precision, devices.commitment(None)

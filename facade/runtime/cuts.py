@@ -10,7 +10,8 @@ from weakref import WeakValueDictionary, ref
 import jax
 import numpy as np
 
-from facade.runtime import devices, explanations, meshes, recompiles, stepwise, tiers
+from facade.runtime import devices, explanations, garbage, meshes, recompiles, stepwise, tiers
+from facade.runtime.bundles import own_buffer
 from facade.runtime.calls import HOST_ELEMENTS
 from facade.runtime.checks import Failure
 from facade.runtime.counters import totals
@@ -62,12 +63,22 @@ def cut(recorder: Recorder, cause: Cause, report: bool = True) -> None:
             _report(recorder)
 
 
+def is_idle(recorder: Recorder) -> bool:
+    """Whether a launch could go around the recorder unnoticed: it has no work to run and no failure to report."""
+    if recorder.entries or recorder.on_host:
+        return False
+    _verify()
+    return not recorder.failures
+
+
 def _run(recorder: Recorder, cause: Cause) -> None:
     instructions, payloads, references = [tuple(map(column, recorder.entries)) for column in _COLUMNS]
     values = list(map(call, references))
     graph = Graph(instructions, bytes(map(bool, values)), tuple(recorder.writes), _donated(recorder), recorder.device)
     sites, watched, compiles = recorder.sites, bool(recorder.watching), totals.compiles
     totals.cuts += 1
+    if cause is Cause.STEP or cause is Cause.LOSS:
+        garbage.make_room_for(len(instructions))
 
     may_fuse = not (recorder.has_spoiled_input or recorder.on_host)
     program = tiers.program_for(graph, cause, recorder.ends_a_pass) if may_fuse else graph.schedule()
@@ -223,7 +234,7 @@ def buffer_of(value: Value, reader: Any, cause: Cause) -> Any:
             raise value.buffer.report()
         if reader.failures:
             _report(reader)
-        return value.buffer
+        return own_buffer(value)
 
 
 def wait(recorder: Recorder) -> None:

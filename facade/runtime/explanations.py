@@ -53,6 +53,12 @@ def note_cut(graph: Graph, cause: Cause, fused: bool, compiles: int) -> None:
         explanation.cuts.append(Cut(site, cause.value, operations, fused, compiles, difference))
 
 
+def note_launch(operations: int, compiles: int) -> None:
+    """Report a traced step that was launched without being recorded."""
+    for explanation in active:
+        explanation.cuts.append(Cut(user_site(), Cause.STEP.value, operations, True, compiles, ""))
+
+
 @contextmanager
 def explain() -> Iterator[Explanation]:
     """Collect a report of when pending work ran, why, and whether it had to be compiled."""

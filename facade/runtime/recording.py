@@ -11,6 +11,7 @@ from weakref import ref
 import numpy as np
 
 from facade.runtime import cuts, devices
+from facade.runtime.bundles import Bundle, own_buffer
 from facade.runtime.calls import Call
 from facade.runtime.checks import Failure
 from facade.runtime.pending import Recorder, current, lock
@@ -118,6 +119,8 @@ def _input_slot(recorder: Recorder, value: Value) -> int:
     kind = type(buffer)
     if kind is Failure:
         raise buffer.report()
+    if kind is Bundle:
+        buffer, kind = own_buffer(value), np.ndarray
     slot = len(recorder.entries)
     recorder.entries.append((value.spec, buffer, NoneType))
     recorder.inputs[reference] = slot

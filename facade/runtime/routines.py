@@ -22,6 +22,9 @@ class Piece(NamedTuple):
     writes: tuple[tuple[int, int], ...] = ()
     """The (new, old) arrays of each in-place write."""
 
+    def specs(self) -> list[Spec]:
+        return [*self.inputs, *(spec for call, _ in self.steps for spec in call.results)]
+
     def number_types(self) -> list[Any]:
         return [dtype for call, _ in self.steps for dtype in call.numbers]
 
@@ -54,7 +57,7 @@ class Routine:
 
     def __init__(self, piece: Piece) -> None:
         self.piece = piece
-        specs = [*piece.inputs, *(spec for call, _ in piece.steps for spec in call.results)]
+        specs = piece.specs()
         self.size = len(specs)
         self.results = tuple(specs[number] for number in piece.outputs)
         self.checks = any(call.checks for call, _ in piece.steps)

@@ -61,7 +61,7 @@ _forced: Tier | None = None
 
 def program_for(graph: Graph, cause: Cause, has_backward: bool) -> Program | Schedule:
     """The fused program to run, or else the calls to run one at a time."""
-    if _forced in ("xla", "host") or cause is Cause.EAGER or not devices.xla_is_usable():
+    if cause is Cause.EAGER or not may_fuse():
         return graph.schedule()
     program = _programs.get(graph)
     if program is not None:
@@ -136,6 +136,10 @@ def _expect_to_repeat(graph: Graph) -> bool:
 def _loop_of(graph: Graph) -> Loop:
     updated = map(graph.instructions.__getitem__, graph.donated)
     return user_site(), hash(frozenset((spec.shape, spec.dtype) for spec in updated if type(spec) is Spec))
+
+
+def may_fuse() -> bool:
+    return _forced not in ("xla", "host") and devices.xla_is_usable()
 
 
 def host_allowed() -> bool:

@@ -78,7 +78,7 @@ def spec_of(shape: Shape, dtype: dtypes.dtype, device: device | None = None) -> 
 class Value:
     """An array that never changes. It is either pending in a recorder, or has a buffer.
 
-    A buffer is a JAX array, a NumPy array that nobody else can write to, or a `Failure`.
+    A buffer is a JAX array, a NumPy array that nobody else can write to, a `Bundle`, or a `Failure`.
     No two values share a JAX array, which is what makes it safe to donate a dead value's.
     """
 

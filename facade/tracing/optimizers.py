@@ -12,14 +12,14 @@ from facade.optim.lr_scheduler import LRScheduler
 from facade.optim.optimizer import Group, Optimizer
 from facade.tracing.surroundings import Surroundings
 
+_USUAL = frozenset((bool, int, float, tuple, type(None)))
 
-def _plain(table: dict[Any, Any], without: str = "") -> dict[Any, Any]:
+
+def _plain(table: dict[Any, Any]) -> dict[Any, Any]:
     """A table's entries, with each tensor as its identity."""
-    return {
-        key: id(item) if isinstance(item, Tensor) else item
-        for key, item in table.items()
-        if key not in (without, "params")
-    }
+    if _USUAL.issuperset(map(type, table.values())):
+        return dict(table)
+    return {key: id(item) if isinstance(item, Tensor) else item for key, item in table.items() if key != "params"}
 
 
 class OptimizerWatch:
@@ -39,7 +39,9 @@ class OptimizerWatch:
         state: list[Any] = []
         for optimizer in self._built_in:
             state.append(len(optimizer.state))
-            state += [(isinstance(g["lr"], Tensor), len(g["params"]), _plain(g, "lr")) for g in optimizer.param_groups]
+            for group in optimizer.param_groups:
+                options = group | {"lr": isinstance(group["lr"], Tensor), "params": None}
+                state += len(group["params"]), _plain(options)
         for optimizer in self._others:
             state += [*map(_plain, optimizer.param_groups), *map(_plain, optimizer.state.values())]
         return state

@@ -8,7 +8,8 @@ computation as one operator, and does the same to the real tensors.
 from __future__ import annotations
 
 from collections.abc import Callable, Sequence
-from operator import attrgetter
+from itertools import repeat
+from operator import attrgetter, is_not
 from typing import Any, NamedTuple
 
 from facade.core.dispatch import on_tape
@@ -55,7 +56,11 @@ def _mark_stale(tensor: Tensor) -> None:
 
 # What must stay the same about a tensor in the surroundings.
 _form = attrgetter("_cell.value.spec", "_view", "_requires_grad")
-_cell_of, _cell_value = attrgetter("_cell"), attrgetter("_cell.value")
+_cell_of, _cell_value, _grad_of = map(attrgetter, ("_cell", "_cell.value", "_grad"))
+
+
+def _have_grads(tensors: list[Tensor]) -> list[bool]:
+    return [*map(is_not, map(_grad_of, tensors), repeat(None))]
 
 
 def _hooks(tensor: Tensor) -> tuple[Any, ...]:
@@ -189,7 +194,7 @@ class Replay:
         ]
         self._edges = [(n, edge) for n, old in enumerate(kept) if (edge := edges[old])] if lift.exits else []
         touches_grads = self._grad_placeholders or self._watch.optimizers or any("grad" in e[0] for e in self._effects)
-        self._had_grads = [tensor._grad is not None for tensor in tensors] if touches_grads else None
+        self._had_grads = _have_grads(tensors) if touches_grads else None
 
         modules = around.of_type(Module)
         self._guard = around.guard([*self._around, *self._pinned.values(), *modules, *self._watch.optimizers])
@@ -201,9 +206,8 @@ class Replay:
 
     def _prepare_replays(self) -> None:
         self._given = [*self._placeholders, *(placeholder for _, placeholder in self._grad_placeholders)]
-        # Tensors that held one value share a placeholder, so they must still hold one value.
         first: dict[Value, int] = {}
-        self._twins = [(n, first[p]) for n, p in enumerate(self._given) if first.setdefault(p, n) != n]
+        self._twins = {n: first[p] for n, p in enumerate(self._given) if first.setdefault(p, n) != n}
         self._trainable = [t for t in self._around if t._requires_grad] if self._had_grads else []
         self._hooks = [*map(_hooks, self._trainable)]
         self._written = [number for action, number, _ in self._effects if action in ("store", "write")]
@@ -211,12 +215,10 @@ class Replay:
         self._repeatable = not self.left_behind
         self._step = Step(self._lift, self._given) if self.steps_an_optimizer and Step.suits(self._lift) else None
         # Most effects of a training step are plain stores in its surroundings, which have a quicker loop.
-        self._stores, self._other_effects = [], []
-        for action, number, position in self._effects:
-            if action == "store" and number >= self._argument_count:
-                self._stores.append((self._around[number - self._argument_count], position))
-            else:
-                self._other_effects.append((action, number, position))
+        stores = [effect for effect in self._effects if effect[0] == "store" and effect[1] >= self._argument_count]
+        self._stored = [self._around[number - self._argument_count] for _, number, _ in stores]
+        self._stored_positions = [position for _, _, position in stores]
+        self._other_effects = [e for e in self._effects if e[0] != "store" or e[1] < self._argument_count]
 
     def _step_for(self, fused: bool) -> Step | None:
         return self._step if fused and takes_routines() else None
@@ -228,14 +230,15 @@ class Replay:
             self._repeatable
             and self._guard.holds()
             and [*map(_form, self._around)] == self._forms
-            and (self._had_grads is None or [tensor._grad is not None for tensor in tensors] == self._had_grads)
+            and (self._had_grads is None or _have_grads(tensors) == self._had_grads)
             and [*map(_hooks, self._trainable)] == self._hooks
             and (not self._pinned or all(arguments[number] is tensor for number, tensor in self._pinned.items()))
             and self._watch.holds()
         ):
             return False
+        # Tensors that held one value share a placeholder, so they must still hold one value.
         values = self._values(arguments) if self._twins else []
-        return all(values[one] is values[other] for one, other in self._twins)
+        return [*map(values.__getitem__, self._twins)] == [*map(values.__getitem__, self._twins.values())]
 
     def writes_to_an_alias(self, arguments: Sequence[Tensor]) -> bool:
         """Whether an argument shares its data with another input, and one is written. The trace took them as apart."""
@@ -247,13 +250,15 @@ class Replay:
 
     def _values(self, arguments: Sequence[Tensor]) -> list[Value]:
         """What each of the given placeholders stands for now."""
-        tensors: list[Any] = [*arguments, *self._around]
         values = [*map(Tensor._value, arguments), *map(_cell_value, self._around)]
-        return values + [tensors[number]._grad._value() for number, _ in self._grad_placeholders]
+        if self._grad_placeholders:
+            tensors: list[Any] = [*arguments, *self._around]
+            values += [tensors[number]._grad._value() for number, _ in self._grad_placeholders]
+        return values
 
     def compute(self, arguments: Sequence[Tensor], fused: bool) -> tuple[list[Value], list[Edge | None]]:
         """Record the computation, without its effects. Gives the value and the edge of each output."""
-        tensors, values, lift = [*arguments, *self._around], self._values(arguments), self._lift
+        values, lift = self._values(arguments), self._lift
         keys = {key: stream.take() for key, stream in self._trace.draws.items()}
         numbers = lift.numbers_with(keys)
         for position, group in self._rates:
@@ -261,7 +266,7 @@ class Replay:
         if (step := self._step_for(fused)) is not None:
             results = step.record(values, numbers)
             return results, [None] * len(results)
-        bound = dict(zip(self._given, values, strict=True))
+        tensors, bound = [*arguments, *self._around], dict(zip(self._given, values, strict=True))
         binding = Binding(bound, {edge: edge_of(tensors[number]) for number, edge in self._edges}, keys, fused=fused)
         return lift.values(binding, numbers), lift.edges(binding)
 
@@ -273,24 +278,24 @@ class Replay:
         """Apply the effects of a computation, and give the function's result."""
         tensors, results = [*arguments, *self._around], map(on_tape, values, edges)
         leaves = [next(results) if leaf is Tensor else leaf for leaf in self._leaves]
-        writes_are_noted = self._step_for(fused) is not None
-        for tensor, position in self._stores:
-            cell = tensor._cell
-            if writes_are_noted:
-                cell.value = values[position]
+        stores = zip(map(_cell_of, self._stored), map(values.__getitem__, self._stored_positions), strict=True)
+        if self._step_for(fused) is None:
+            for cell, value in stores:
+                store(cell, value)
+        else:  # The step has noted its writes.
+            for cell, value in stores:
+                cell.value = value
                 cell.version += 1
-            else:
-                store(cell, values[position])
         for action, number, position in self._other_effects:
             tensor = tensors[number]
             if action == "clear grad":
                 tensor._grad = None
                 continue
             value, edge = values[position], edges[position]
-            if action == "store" and tensor._view is None:
+            if action == "set grad":
+                tensor._grad = wrap(value) if edge is None else on_tape(value, edge)
+            elif action == "store" and tensor._view is None:
                 store(tensor._cell, value)
-            elif action == "set grad":
-                tensor._grad = on_tape(value, edge)
             elif action == "point":
                 point_at(tensor, wrap(value))
             elif action == "write":

@@ -1,14 +1,19 @@
-"""Replays a whole training step. It runs as the very program that it would be untraced, less the recording."""
+"""Replays a whole training step. It is recorded as one routine, or if it is short, launched directly."""
 
 from __future__ import annotations
 
 from collections.abc import Sequence
+from functools import lru_cache
 from typing import Any
 
+from facade.runtime import resident
 from facade.runtime.recording import record_routine
 from facade.runtime.routines import routine_of
 from facade.runtime.values import Value
 from facade.tracing.lifting import Lift
+
+
+_resident_program = lru_cache(maxsize=64)(resident.ResidentProgram)
 
 
 class Step:
@@ -27,12 +32,26 @@ class Step:
         numbers = {number: place for place, number in enumerate((*made, *inputs))}
         self._outputs = [numbers[piece.outputs[position]] for position in lift.positions]
 
+        self._resident = None
+        if resident.suits(self._routine.piece):
+            program = _resident_program(self._routine.piece)
+            self._resident = resident.Resident(program)
+            self._held, self._passed = ([self._operands[n] for n in part] for part in (program.held, program.passed))
+            numbers = {number: place for place, number in enumerate(program.piece.outputs)}
+            numbers |= {number: len(made) + place for number, place in enumerate(self._operands)}
+            self._resident_outputs = [numbers[piece.outputs[position]] for position in lift.positions]
+
     @staticmethod
     def suits(lift: Lift) -> bool:
         return not lift.exits and max(lift.piece.outputs, default=-1) >= len(lift.sources)
 
     def record(self, values: list[Value], numbers: list[Any]) -> list[Value]:
         """Give the value of each of the lift's outputs. The writes among them are noted too."""
-        operands = [*map((values + self._constants).__getitem__, self._operands)]
+        values = values + self._constants
+        if self._resident is not None:
+            held, passed = [*map(values.__getitem__, self._held)], [*map(values.__getitem__, self._passed)]
+            if (results := self._resident.run(held, passed, numbers)) is not None:
+                return [*map((results + values).__getitem__, self._resident_outputs)]
+        operands = [*map(values.__getitem__, self._operands)]
         results = record_routine(self._routine, operands, tuple(numbers)) + operands
         return [*map(results.__getitem__, self._outputs)]

@@ -5,6 +5,7 @@ from __future__ import annotations
 import dataclasses
 from collections import OrderedDict
 from collections.abc import Callable, Iterable, Iterator
+from itertools import repeat
 from typing import Any
 
 Structure = tuple[type, tuple[Any, ...], tuple["Structure", ...]] | None
@@ -29,7 +30,7 @@ def _collect(tree: Any, leaves: list[Any]) -> Structure:
     else:
         leaves.append(tree)
         return None
-    return kind, keys, tuple([_collect(child, leaves) for child in children])
+    return kind, keys, tuple(map(_collect, children, repeat(leaves)))
 
 
 def unflatten(structure: Structure, leaves: Iterable[Any]) -> Any:
