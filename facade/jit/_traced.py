@@ -65,6 +65,8 @@ class Traced:
         self._time, self._verify, self._optimize, self._enabled = time, verify, optimize, enabled
         self._replays: dict[Any, list[Replay]] = {}
         self._latest: Replay | None = None
+        self._signature: list[Any] | None = None
+        """That of the latest call, if its replay was also the one before's, and so is worth trying unchecked."""
         self._traces_in_a_row = 0
         if not isinstance(original, Module):
             functools.update_wrapper(self, original, updated=())
@@ -103,7 +105,12 @@ class Traced:
                 signature.append((type(leaf), leaf))
         arguments = list(numbers)
 
+        direct, latest = self._optimize and not self._verify, self._latest
+        if direct and latest and signature == self._signature and (outputs := latest.launch(arguments, False)):
+            self._traces_in_a_row = 0
+            return latest.finish(arguments, *outputs, fused=True)
         replay = self._replay_for(tuple(signature), arguments, leaves, structure)
+        self._signature = signature if replay is latest else None
         if replay.writes_to_an_alias(arguments):
             if replay.left_behind:
                 raise TraceError("a traced function writes to data that an argument shares; pass a clone() of it")
@@ -113,7 +120,7 @@ class Traced:
             fresh = replay if replay.left_behind else Replay(self.original, leaves, structure, self._named)
             original = fresh.settle(*fresh.compute(arguments, fused=False))
             fresh.give_back_draws()
-        outputs = replay.compute(arguments, self._optimize)
+        outputs = (direct and replay.launch(arguments, True)) or replay.compute(arguments, self._optimize)
         if self._verify:
             verify(replay.settle(*outputs), original, replay.result_count)
         result = replay.finish(arguments, *outputs, self._optimize)

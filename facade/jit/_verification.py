@@ -11,8 +11,8 @@ from facade.functions.factories import tensor
 from facade.runtime import dtypes
 from facade.runtime.recording import read
 from facade.runtime.values import Value
+from facade.tracing.replays import Outputs
 
-Outputs = tuple[list[Value], list[Edge | None]]
 _TOLERANCES = {dtypes.float16: 1e-2, dtypes.bfloat16: 5e-2, dtypes.float32: 1e-4, dtypes.float64: 1e-9}
 
 

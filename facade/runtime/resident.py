@@ -7,7 +7,7 @@ the recorder, and is waited for. So this is only for a short step on the CPU, wi
 from __future__ import annotations
 
 from collections import deque
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from functools import cached_property, reduce
 from operator import call
 from typing import Any
@@ -94,36 +94,43 @@ class Resident:
         self._broken = False
         self._recent: deque[list[ref[Value]]] = deque()
 
-    def run(self, state: list[Value], passed: list[Value], numbers: list[Any]) -> list[Value] | None:
+    def run(
+        self, state: list[Value], passed: list[Value], numbers: list[Any], applies: Callable[[], bool]
+    ) -> list[Value] | None:
         """The outputs of the program's piece, or None if the caller must record it instead.
 
-        Nothing is donated, so a launch that fails in any way can be dropped, and left to the recorder to explain.
+        Nothing is donated, so a launch can be dropped. That lets `applies` be asked while the program runs,
+        and leaves any failure for the recorder to meet and explain.
         """
         program, compiles = self._program, totals.compiles
         with lock:
             if self._broken or not (tiers.may_fuse() and cuts.is_idle(current.recorder)):
                 return None
             in_place = state == self._state
-            if not all(map(_is_ready, passed if in_place else passed + state)):
+            if not all(map(_is_ready, passed if in_place else passed + state)) or not (in_place or applies()):
                 return None
             try:
                 words = self._words if in_place else program.state.pack(map(own_buffer, state))
                 with np.errstate(over="ignore"):
                     arguments = program.arguments.pack([*map(own_buffer, passed), *numbers])
-                words, results = program.executable(words, arguments)
-                results = np.asarray(results)
+                words, launched = program.executable(words, arguments)
+                if not applies():
+                    return None
+                results = Bundle(program.results, launched)
+                new_state = Bundle(program.state, words).values()
+                outputs = new_state + results.values()
+                self._retire_later(outputs)
+                results.words = np.asarray(launched)
             except Exception:
-                self._broken = True
+                self._broken = applies()
                 return None
+            if not results.words[-1]:
+                return None
+            self._state, self._words = new_state, words
             totals.cuts += 1
             totals.launches += 1
             if explanations.active:
                 explanations.note_launch(len(program.piece.steps), totals.compiles - compiles)
-            if not results[-1]:
-                return None
-            self._state, self._words = Bundle(program.state, words).values(), words
-            outputs = self._state + Bundle(program.results, results).values()
-            self._retire_later(outputs)
             return outputs
 
     def _retire_later(self, outputs: list[Value]) -> None:

@@ -99,7 +99,9 @@ class Trace(Recorder):
                 ):
                     calls.append(slot)
                     needed.update(instruction[1:])
-        inputs = sorted(slot for slot in needed if type(entries[slot][0]) is Spec)
+        # In order of use, so that an optimizer's first step, which makes its state, gives the piece of the later ones.
+        used = dict.fromkeys([*(operand for slot in reversed(calls) for operand in entries[slot][0][1:]), *wanted])
+        inputs = [slot for slot in used if type(entries[slot][0]) is Spec]
 
         numbering = {slot: number for number, slot in enumerate(inputs)}
         steps, numbers = [], []

@@ -23,10 +23,12 @@ from facade.runtime.recording import takes_routines
 from facade.runtime.traces import TraceError
 from facade.runtime.values import Value
 from facade.tracing import trees
-from facade.tracing.lifting import Binding, Lift, TapedTrace
+from facade.tracing.lifting import Binding, Key, Lift, TapedTrace
 from facade.tracing.optimizers import OptimizerWatch
 from facade.tracing.steps import Step
 from facade.tracing.surroundings import Surroundings
+
+Outputs = tuple[list[Value], list[Edge | None]]
 
 
 class _Before(NamedTuple):
@@ -256,13 +258,32 @@ class Replay:
             values += [tensors[number]._grad._value() for number, _ in self._grad_placeholders]
         return values
 
-    def compute(self, arguments: Sequence[Tensor], fused: bool) -> tuple[list[Value], list[Edge | None]]:
-        """Record the computation, without its effects. Gives the value and the edge of each output."""
-        values, lift = self._values(arguments), self._lift
+    def _numbers(self) -> tuple[list[Any], dict[Key, Key]]:
+        """This call's Python numbers, and the random keys among them, which it draws."""
         keys = {key: stream.take() for key, stream in self._trace.draws.items()}
-        numbers = lift.numbers_with(keys)
+        numbers = self._lift.numbers_with(keys)
         for position, group in self._rates:
             numbers[position] = float(group["lr"])
+        return numbers, keys
+
+    def launch(self, arguments: Sequence[Tensor], known_to_fit: bool) -> Outputs | None:
+        """`compute` for a short training step, run at once. None if that cannot be done, or the replay does not fit."""
+        step = self._step_for(fused=True)
+        if step is None or not step.is_short or (self._grad_placeholders and not known_to_fit):
+            return None
+        values = step.launch(
+            self._values(arguments),
+            self._numbers()[0],
+            lambda: known_to_fit or (self.fits(arguments) and not self.writes_to_an_alias(arguments)),
+        )
+        if values is None:
+            self.give_back_draws()
+            return None
+        return values, [None] * len(values)
+
+    def compute(self, arguments: Sequence[Tensor], fused: bool) -> Outputs:
+        """Record the computation, without its effects. Gives the value and the edge of each output."""
+        values, lift, (numbers, keys) = self._values(arguments), self._lift, self._numbers()
         if (step := self._step_for(fused)) is not None:
             results = step.record(values, numbers)
             return results, [None] * len(results)
@@ -307,7 +328,7 @@ class Replay:
             self.settle(values, edges)
         return trees.unflatten(self._structure, leaves)
 
-    def settle(self, values: list[Value], edges: list[Edge | None]) -> tuple[list[Value], list[Edge | None]]:
+    def settle(self, values: list[Value], edges: list[Edge | None]) -> Outputs:
         """Give their values to the tensors that the trace left behind. Returns the other outputs."""
         for number, tensor in enumerate(self.left_behind, self._lasting):
             tensor._become(on_tape(values[number], edges[number]))

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from functools import lru_cache
 from typing import Any
 
@@ -11,7 +11,6 @@ from facade.runtime.recording import record_routine
 from facade.runtime.routines import routine_of
 from facade.runtime.values import Value
 from facade.tracing.lifting import Lift
-
 
 _resident_program = lru_cache(maxsize=64)(resident.ResidentProgram)
 
@@ -45,13 +44,19 @@ class Step:
     def suits(lift: Lift) -> bool:
         return not lift.exits and max(lift.piece.outputs, default=-1) >= len(lift.sources)
 
+    @property
+    def is_short(self) -> bool:
+        return self._resident is not None
+
+    def launch(self, values: list[Value], numbers: list[Any], applies: Callable[[], bool]) -> list[Value] | None:
+        """What `record` gives, already computed, if the step is short and nothing stands in the way."""
+        values = values + self._constants
+        held, passed = [*map(values.__getitem__, self._held)], [*map(values.__getitem__, self._passed)]
+        results = self._resident and self._resident.run(held, passed, numbers, applies)
+        return [*map((results + values).__getitem__, self._resident_outputs)] if results else None
+
     def record(self, values: list[Value], numbers: list[Any]) -> list[Value]:
         """Give the value of each of the lift's outputs. The writes among them are noted too."""
-        values = values + self._constants
-        if self._resident is not None:
-            held, passed = [*map(values.__getitem__, self._held)], [*map(values.__getitem__, self._passed)]
-            if (results := self._resident.run(held, passed, numbers)) is not None:
-                return [*map((results + values).__getitem__, self._resident_outputs)]
-        operands = [*map(values.__getitem__, self._operands)]
+        operands = [*map((values + self._constants).__getitem__, self._operands)]
         results = record_routine(self._routine, operands, tuple(numbers)) + operands
         return [*map(results.__getitem__, self._outputs)]
