@@ -23,6 +23,7 @@ ABOUT_THE_CPU = """
     core/test_tensor.py::test_repr_*
     functions/test_legacy.py::test_each_type_makes_recognises_and_names_its_tensors
     functions/test_legacy.py::test_type_converts_by_dtype_class_or_name
+    jit/test_short_steps.py::*
     modules/test_module.py::test_dicts_and_parameter_containers
     runtime/test_host.py::*
 """.split()

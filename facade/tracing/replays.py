@@ -225,7 +225,7 @@ class Replay:
     def _step_for(self, fused: bool) -> Step | None:
         return self._step if fused and takes_routines() else None
 
-    def fits(self, arguments: Sequence[Tensor]) -> bool:
+    def fits(self, arguments: Sequence[Tensor], values: list[Value] | None = None) -> bool:
         """Whether calling the function now, with arguments of the same signature, would do the same."""
         tensors = [*arguments, *self._around]
         if not (
@@ -239,12 +239,13 @@ class Replay:
         ):
             return False
         # Tensors that held one value share a placeholder, so they must still hold one value.
-        values = self._values(arguments) if self._twins else []
+        values = values or (self._values(arguments) if self._twins else [])
         return [*map(values.__getitem__, self._twins)] == [*map(values.__getitem__, self._twins.values())]
 
     def writes_to_an_alias(self, arguments: Sequence[Tensor]) -> bool:
         """Whether an argument shares its data with another input, and one is written. The trace took them as apart."""
-        if not self._written:
+        own = set(map(_cell_of, arguments))
+        if not self._written or (len(own) == len(arguments) and own.isdisjoint(map(_cell_of, self._around))):
             return False
         cells = [*map(_cell_of, arguments), *map(_cell_of, self._around)]
         shared = {cell for cell in cells[: len(arguments)] if cells.count(cell) > 1}
@@ -260,7 +261,7 @@ class Replay:
 
     def _numbers(self) -> tuple[list[Any], dict[Key, Key]]:
         """This call's Python numbers, and the random keys among them, which it draws."""
-        keys = {key: stream.take() for key, stream in self._trace.draws.items()}
+        keys = {key: stream.take() for key, stream in self._trace.draws.items()} if self._trace.draws else {}
         numbers = self._lift.numbers_with(keys)
         for position, group in self._rates:
             numbers[position] = float(group["lr"])
@@ -271,15 +272,15 @@ class Replay:
         step = self._step_for(fused=True)
         if step is None or not step.is_short or (self._grad_placeholders and not known_to_fit):
             return None
-        values = step.launch(
-            self._values(arguments),
-            self._numbers()[0],
-            lambda: known_to_fit or (self.fits(arguments) and not self.writes_to_an_alias(arguments)),
-        )
-        if values is None:
+        values = self._values(arguments)
+
+        def applies() -> bool:
+            return known_to_fit or (self.fits(arguments, values) and not self.writes_to_an_alias(arguments))
+
+        if (results := step.launch(values, self._numbers()[0], applies)) is None:
             self.give_back_draws()
             return None
-        return values, [None] * len(values)
+        return results, [None] * len(results)
 
     def compute(self, arguments: Sequence[Tensor], fused: bool) -> Outputs:
         """Record the computation, without its effects. Gives the value and the edge of each output."""
@@ -299,7 +300,7 @@ class Replay:
         """Apply the effects of a computation, and give the function's result."""
         tensors, results = [*arguments, *self._around], map(on_tape, values, edges)
         leaves = [next(results) if leaf is Tensor else leaf for leaf in self._leaves]
-        stores = zip(map(_cell_of, self._stored), map(values.__getitem__, self._stored_positions), strict=True)
+        stores = zip(map(_cell_of, self._stored), map(values.__getitem__, self._stored_positions))  # noqa: B905
         if self._step_for(fused) is None:
             for cell, value in stores:
                 store(cell, value)

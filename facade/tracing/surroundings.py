@@ -17,6 +17,7 @@ MAX_OBJECTS = 200_000
 _ATOMS = (type(None), bool, int, float, complex, str, bytes, ModuleType)
 # The tape and earlier traces hold tensors too, but no function finds its tensors through them.
 _OPAQUE = ("facade.core.", "facade.runtime.", "facade.tracing.")
+_contents = operator.attrgetter("cell_contents")
 
 
 def _is_users(module_name: str | None) -> bool:
@@ -111,13 +112,15 @@ class Guard:
         self._containers: list[Any] = []
         self._keys: list[Any] = []
         self._items: list[Any] = []
-        self._cells: list[tuple[CellType, Any]] = []
+        self._cells: list[CellType] = []
+        self._contents: list[Any] = []
         self._sized: list[Any] = []
         self._sizes: list[int] = []
 
     def expect(self, container: Any, key: Any, item: Any) -> None:
         if isinstance(container, CellType):
-            self._cells.append((container, item))
+            self._cells.append(container)
+            self._contents.append(item)
         else:
             self._containers.append(container)
             self._keys.append(key)
@@ -140,7 +143,7 @@ class Guard:
         try:
             return (
                 all(map(operator.is_, map(operator.getitem, self._containers, self._keys), self._items))
-                and all(cell.cell_contents is item for cell, item in self._cells)
+                and all(map(operator.is_, map(_contents, self._cells), self._contents))
                 and [*map(len, self._sized)] == self._sizes
             )
         except (LookupError, ValueError):
