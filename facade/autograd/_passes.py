@@ -8,12 +8,10 @@ from collections import OrderedDict
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from typing import Any
 
-import jax.numpy as jnp
-
-from facade.core.declare import METHOD, composite, op
+from facade.core.anticipation import seed_for
+from facade.core.declare import METHOD, composite
 from facade.core.engine import run_backward
 from facade.core.hooks import Hook, RemovableHandle, add_hook
-from facade.core.kernels import Array
 from facade.core.leaves import accumulate, edge_of
 from facade.core.modes import set_grad_enabled
 from facade.core.nodes import Edge
@@ -53,11 +51,6 @@ def _edge(tensor: Any, problem: str) -> Edge:
     return edge
 
 
-@op(differentiable=False)
-def _one(output: Array) -> Array:
-    return jnp.ones_like(output)
-
-
 def _roots(outputs: Tensors, gradients: OptionalTensors, create_graph: bool) -> list[tuple[Edge, Tensor]]:
     """Pair each output's edge with the gradient that starts there."""
     tensors = as_tuple(outputs)
@@ -71,7 +64,7 @@ def _roots(outputs: Tensors, gradients: OptionalTensors, create_graph: bool) -> 
             if tensor._spec.numel != 1 or tensor.dtype.is_complex:
                 kind = "real scalar" if tensor.dtype.is_complex else "scalar"
                 raise RuntimeError(f"grad can be implicitly created only for {kind} outputs")
-            grad = _one(tensor)
+            grad = seed_for(tensor, edge)
         elif not isinstance(grad, Tensor):
             raise TypeError(f"gradients can be either Tensors or None, but got {type(grad).__name__}")
         elif grad.shape != tensor.shape or grad.dtype.is_complex != tensor.dtype.is_complex:

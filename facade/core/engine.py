@@ -6,16 +6,16 @@ import warnings
 from collections.abc import Collection, Sequence
 from typing import Any
 
+from facade.core.anticipation import claim
 from facade.core.hooks import NodeHooks
-from facade.core.leaves import AccumulateGrad, accumulate
+from facade.core.leaves import accumulate
 from facade.core.modes import mode
 from facade.core.nodes import Edge, Node
-from facade.core.shortcut import record_at_once
+from facade.core.shortcut import Gradients, record_at_once
 from facade.core.sums import MAX_TERMS, total
 from facade.core.tensor import Tensor, wrap
 from facade.runtime.recording import takes_routines
 from facade.runtime.sites import PACKAGE
-from facade.runtime.values import Value
 
 Grads = list[Tensor | None]
 
@@ -39,15 +39,17 @@ def run_backward(
     try:
         mode.grad, mode.taping = create_graph, create_graph and not mode.inference
         plain = targets is None and len(roots) == 1 and not (create_graph or mode.anomaly) and takes_routines()
-        if plain and (found := record_at_once(roots[0][0], roots[0][1]._value(), retain_graph)) is not None:
-            _reach_leaves(found)
-            return {}
+        if plain:
+            start = roots[0][0], roots[0][1]._value(), retain_graph
+            if found := claim(*start) or record_at_once(*start):
+                _reach_leaves(found)
+                return {}
         return _walk(roots, retain_graph, targets, run_targets, stop_at_targets)
     finally:
         mode.grad, mode.taping = outer
 
 
-def _reach_leaves(found: list[tuple[AccumulateGrad, Value]]) -> None:
+def _reach_leaves(found: Gradients) -> None:
     for node, value in found:
         if node._hooks is None:
             node._receive(value)

@@ -27,7 +27,7 @@ class AccumulateGrad(Node):
 
     def _own_hooks(self) -> NodeHooks:
         # The leaf keeps the hooks, since it outlives its node.
-        hooks = _state_of(self.variable).hooks = super()._own_hooks()
+        hooks = state_of(self.variable).hooks = super()._own_hooks()
         return hooks
 
     def _backward(self, grads: list[Any]) -> Sequence[Any]:
@@ -62,14 +62,14 @@ def accumulate(tensor: Tensor, grad: Tensor) -> None:
             tensor._grad.add_(grad)
 
 
-def _state_of(leaf: Tensor) -> LeafState:
+def state_of(leaf: Tensor) -> LeafState:
     if leaf._leaf is None:
         leaf._leaf = LeafState()
     return leaf._leaf
 
 
 def leaf_edge(leaf: Tensor) -> Edge:
-    state = leaf._leaf or _state_of(leaf)
+    state = leaf._leaf or state_of(leaf)
     node = state.node()
     if node is None:
         node = AccumulateGrad()

@@ -23,6 +23,9 @@ from facade.runtime.values import Value
 MAX_NODES = MAX_PENDING // 4
 MAX_CACHED_STEPS = 50_000
 
+Gradients = list[tuple[AccumulateGrad, Value]]
+"""Each leaf's node, with its gradient."""
+
 
 class _Pass(NamedTuple):
     routine: Routine
@@ -36,13 +39,31 @@ _passes: dict[tuple[Any, ...], _Pass] = {}
 _cached_steps = 0
 
 
-def record_at_once(root: Edge, seed: Value, retain_graph: bool) -> list[tuple[Any, Value]] | None:
-    """Record the pass from `root`, and give each leaf's node with its gradient. None if the shortcut does not apply."""
+class Tape(NamedTuple):
+    """The part of the tape behind a root, in the order that it was found."""
+
+    nodes: list[Any]
+    edges: list[Any]
+    numbers: dict[Edge | None, int | None]
+    saved: list[Value]
+    shape: list[Any]
+    """For each edge, its node's plan and the numbers of that node's edges."""
+
+    def record(self, seed: Value) -> Gradients:
+        """Record the backward pass."""
+        nodes, operands, key = self.nodes, [seed, *self.saved], (seed.spec, *self.shape)
+        found = _passes.get(key) or _remember(key, _work_out(nodes, self.edges, self.numbers, operands))
+        scalars = tuple(chain.from_iterable([nodes[number]._scalars for number in found.numbered]))
+        grads = record_routine(found.routine, operands, scalars)
+        return [(self.edges[number][0], grad) for number, grad in zip(found.leaves, grads, strict=True)]
+
+
+def survey(root: Edge) -> Tape | None:
+    """None if the shortcut does not apply."""
     edges = [root]
     numbers: dict[Edge | None, int | None] = {None: None, root: 0}
     nodes: dict[Any, int] = {}
-    saved = [seed]
-    # For each edge in the order found, its node's plan and the numbers of that node's edges.
+    saved: list[Value] = []
     shape: list[Any] = []
     for edge in edges:
         node: Any = edge[0]
@@ -61,18 +82,23 @@ def record_at_once(root: Edge, seed: Value, retain_graph: bool) -> list[tuple[An
                 shape.append(numbers[earlier])
         else:
             return None
-    if not 0 < len(nodes) <= MAX_NODES:
-        return None
+    return Tape(list(nodes), edges, numbers, saved, shape) if 0 < len(nodes) <= MAX_NODES else None
 
-    key, order = (seed.spec, *shape), list(nodes)
-    found = _passes.get(key) or _remember(key, _work_out(order, edges, numbers, saved))
-    scalars = tuple(chain.from_iterable([order[number]._scalars for number in found.numbered]))
-    grads = record_routine(found.routine, saved, scalars)
+
+def release(nodes: list[Any]) -> None:
+    for node in nodes:
+        if node._saved:
+            node._saved = None
+
+
+def record_at_once(root: Edge, seed: Value, retain_graph: bool) -> Gradients | None:
+    """Record the pass from `root`. None if the shortcut does not apply."""
+    if (tape := survey(root)) is None:
+        return None
+    gradients = tape.record(seed)
     if not retain_graph:
-        for node in order:
-            if node._saved:
-                node._saved = None
-    return [(edges[number][0], grad) for number, grad in zip(found.leaves, grads, strict=True)]
+        release(tape.nodes)
+    return gradients
 
 
 def _work_out(nodes: list[Any], edges: list[Edge], numbers: dict[Any, Any], saved: Sequence[Value]) -> _Pass:

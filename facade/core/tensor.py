@@ -190,11 +190,13 @@ class Tensor(TensorMethods):
 class LeafState:
     """What a leaf needs to take part in the tape. It refers to its node weakly, because the node holds the leaf."""
 
-    __slots__ = ("hooks", "node")
+    __slots__ = ("hooks", "node", "optimized")
 
     def __init__(self) -> None:
         self.hooks: NodeHooks | None = None
         self.node: weakref.ref[Node] | type[None] = type(None)
+        self.optimized = False
+        """Whether it has been given to an optimizer."""
 
 
 _new = object.__new__

@@ -6,6 +6,7 @@ from typing import Any
 
 import numpy as np
 
+from facade.core.anticipation import anticipate
 from facade.core.conversion import to_host_array
 from facade.core.declare import METHOD, TOP, composite, tensor_property
 from facade.core.kernels import wrap_dim
@@ -132,7 +133,10 @@ def item(self: Tensor) -> Any:
     value = self._value()
     if value.spec.numel != 1:
         raise RuntimeError(f"a Tensor with {value.spec.numel} elements cannot be converted to a number")
-    return read(value, Cause.READ if self._edge is None else Cause.LOSS).item()
+    if self._edge is None:
+        return read(value).item()
+    anticipate(self)
+    return read(value, Cause.LOSS).item()
 
 
 @composite(at=METHOD)

@@ -12,6 +12,7 @@ from typing import Any, TypeAlias
 import numpy as np
 
 from facade.core.hooks import Hook, HookTable, RemovableHandle, add_hook
+from facade.core.leaves import state_of
 from facade.core.modes import mode
 from facade.core.tensor import Tensor, wrap
 from facade.runtime.recording import cut, read
@@ -129,6 +130,8 @@ class Optimizer:
             if param_group.setdefault(name, default) is required:
                 raise ValueError(f"a parameter group has no value for the required option {name}")
         self.param_groups.append(param_group)
+        for param in params:
+            state_of(param).optimized = True
         cut(Cause.SYNC)  # Run the model's initialisation now, so that the first step is like every other.
 
     def _check_new_parameters(self, params: list[Any], names: list[str]) -> None:

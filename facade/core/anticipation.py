@@ -1,0 +1,106 @@
+"""Runs a backward pass ahead of time, when a loss is read just before `backward()`.
+
+The read must run the forward pass. On its own, that program would have to write out every activation for the next
+one to read. So the backward pass joins it, and its gradients wait on the loss's node. If some other pass comes
+instead, the activations are computed again, and the line that read the loss is not trusted until it has been right.
+"""
+
+from __future__ import annotations
+
+from operator import attrgetter
+from typing import Any, NamedTuple
+
+import jax.numpy as jnp
+
+from facade.core.dispatch import apply
+from facade.core.kernels import Array
+from facade.core.leaves import AccumulateGrad
+from facade.core.modes import mode
+from facade.core.nodes import Edge, next_sequence
+from facade.core.operators import Operator, parameters_of
+from facade.core.shortcut import Gradients, Tape, release, survey
+from facade.core.tensor import Tensor, wrap
+from facade.runtime.devices import Mesh
+from facade.runtime.pending import current, lock
+from facade.runtime.recording import postponed, takes_routines
+from facade.runtime.sites import Site, user_site
+from facade.runtime.values import Value
+
+MAX_SITES = 1024
+
+
+class _Guess(NamedTuple):
+    site: Site
+    seed: Value | None
+    """None if nothing was run ahead."""
+    earlier_nodes: list[Any]
+    """The tape without its root, which holds this."""
+    gradients: Gradients
+
+
+_distrusted: set[Site] = set()
+_hooks_of, _saved_of = attrgetter("_hooks"), attrgetter("_saved")
+
+
+def _one(output: Array) -> Array:
+    return jnp.ones_like(output)
+
+
+_ONE = Operator("one", _one, parameters_of(_one), differentiable=False)
+
+
+def seed_for(output: Tensor, edge: Edge) -> Tensor:
+    """The gradient that a backward pass from a scalar starts with."""
+    guess = vars(edge[0]).get("_guess")
+    seed: Tensor = apply(_ONE, (output,), ()) if guess is None or guess.seed is None else wrap(guess.seed)
+    return seed
+
+
+def anticipate(loss: Tensor) -> None:
+    """Call before reading a scalar. If it is the newest result on a tape that an optimizer trains, add its pass."""
+    recorder, edge = current.recorder, loss._edge
+    if edge is None or loss._value().recorder is not recorder or recorder.ends_a_pass or edge[0]._arity != 1:
+        return
+    root: Any = edge[0]
+    if next_sequence() != root._sequence + 1 or not mode.taping or mode.anomaly or not takes_routines():
+        return
+    if isinstance(recorder.device, Mesh):  # There, hooks on the leaves say how the gradients are to be split.
+        return
+    site = user_site()
+    root._guess = _Guess(site, None, [], [])
+    if site in _distrusted or (tape := survey(edge)) is None or not _is_trained(tape) or loss.dtype.is_complex:
+        return
+    if len(_distrusted) >= MAX_SITES:
+        _distrusted.clear()
+    _distrusted.add(site)
+    with lock:
+        stand_ins = postponed(tape.saved)
+        seed = seed_for(loss, edge)._value()
+        try:
+            gradients = tape.record(seed)
+        except NotImplementedError:  # An operator has no derivative, which only `backward()` may complain of.
+            return
+        for node in tape.nodes:
+            node._saved = [*map(stand_ins.get, node._saved, node._saved)]
+        root._guess = _Guess(site, seed, tape.nodes[1:], gradients)
+
+
+def _is_trained(tape: Tape) -> bool:
+    return any(type(node) is AccumulateGrad and node.variable._leaf.optimized for node, _ in reversed(tape.edges))
+
+
+def claim(root: Edge, seed: Value, retain_graph: bool) -> Gradients | None:
+    """The gradients of the plain pass from `root`, if it has been run ahead and the tape is as it was."""
+    guess = vars(root[0]).pop("_guess", None)
+    if guess is None or (guess.seed is not None and guess.seed is not seed):
+        return None
+    nodes = [root[0], *guess.earlier_nodes]
+    if any(map(_hooks_of, nodes)) or (guess.seed is not None and None in map(_saved_of, nodes)):
+        return None
+    _distrusted.discard(guess.site)
+    if guess.seed is None:
+        return None
+    if not retain_graph:
+        release(nodes)
+    gradients: Gradients = guess.gradients
+    return gradients

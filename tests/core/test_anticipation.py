@@ -1,0 +1,102 @@
+"""Reading a loss before `backward()` runs the backward pass ahead of time."""
+
+import pytest
+
+import facade
+from facade.core import anticipation
+from tests.oracle import agree, sample
+
+
+@pytest.fixture(autouse=True)
+def trusting():
+    anticipation._distrusted.clear()
+
+
+def setting(lib):
+    weights = [sample(lib, *shape, seed=n).requires_grad_() for n, shape in enumerate([(4, 6), (6,), (6, 3)])]
+    optimizer = lib.optim.SGD(weights, lr=0.1)
+
+    def forward(seed):
+        hidden = (sample(lib, 5, 4, seed=seed) @ weights[0] + weights[1]).tanh()
+        return hidden, lib.nn.functional.cross_entropy(hidden @ weights[2], lib.tensor([0, 1, 2, 1, 0]))
+
+    return weights, optimizer, forward
+
+
+def with_a_hook(lib, weights, hidden, loss):
+    hidden.register_hook(lambda grad: -grad)
+    loss.backward()
+
+
+def after_a_write(lib, weights, hidden, loss):
+    weights[1].data.add_(1)
+    loss.backward()
+
+
+def second_order(lib, weights, hidden, loss):
+    (grad,) = lib.autograd.grad(loss, weights[0], create_graph=True)
+    grad.square().sum().backward()
+
+
+SEQUELS = {
+    "plain": lambda lib, weights, hidden, loss: loss.backward(),
+    "nothing": lambda lib, weights, hidden, loss: None,
+    "scaled": lambda lib, weights, hidden, loss: (loss / 4).backward(),
+    "seeded": lambda lib, weights, hidden, loss: loss.backward(lib.tensor(3.0)),
+    "extended": lambda lib, weights, hidden, loss: (loss + hidden.sum()).backward(),
+    "twice": lambda lib, weights, hidden, loss: [loss.backward(retain_graph=True), loss.backward()],
+    "some inputs": lambda lib, weights, hidden, loss: loss.backward(inputs=weights[:1]),
+    "frozen": lambda lib, weights, hidden, loss: [weights[0].requires_grad_(False), loss.backward()],
+    "retained": lambda lib, weights, hidden, loss: [hidden.retain_grad(), loss.backward(), hidden.grad + 0],
+    "hooked": with_a_hook,
+    "written": after_a_write,
+    "second order": second_order,
+}
+
+
+@pytest.mark.parametrize("name", SEQUELS)
+def test_whatever_follows_the_read_gives_pytorchs_numbers(name):
+    def program(lib):
+        weights, optimizer, forward = setting(lib)
+        losses = []
+        for seed in range(2):
+            hidden, loss = forward(seed)
+            losses.append(loss.item())
+            SEQUELS[name](lib, weights, hidden, loss)
+            optimizer.step()
+        return lib.tensor(losses), weights
+
+    agree(program)
+
+
+def test_a_tape_that_another_pass_has_freed_is_not_used():
+    _, _, forward = setting(facade)
+    hidden, loss = forward(0)
+    loss.item()
+    hidden.sum().backward()
+    with pytest.raises(RuntimeError, match="second time"):
+        loss.backward()
+
+
+def test_a_line_is_trusted_only_while_backward_follows_it():
+    weights, optimizer, forward = setting(facade)
+
+    def ran_ahead(train):
+        optimizer.zero_grad()
+        loss = forward(0)[1]
+        loss.item()
+        ahead = loss.grad_fn._guess.seed is not None
+        if train:
+            loss.backward()
+            assert (weights[0].grad._value().recorder is None) == ahead
+            optimizer.step()
+        return ahead
+
+    trains = [True, True, False, False, True, True]
+    assert [*map(ran_ahead, trains)] == [True, True, True, False, False, True]
+
+
+def test_nothing_is_run_ahead_without_an_optimizer():
+    loss = facade.ones(3, requires_grad=True).exp().sum()
+    loss.item()
+    assert loss.grad_fn._guess.seed is None
