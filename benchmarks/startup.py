@@ -27,7 +27,14 @@ OPERATIONS: dict[str, Callable[[Any], Any]] = {
     "`sort`": lambda x: x.sort().values,
     "`conv2d`": lambda x: F.conv2d(x[None], facade.ones(2, 1, 3, 3)),
     "`cross_entropy`": lambda x: F.cross_entropy(x, facade.tensor([0] * len(x))),
+    "`multinomial`": lambda x: facade.multinomial(x, 3, replacement=True),
+    "`median`": lambda x: x.median(0).values,
+    "`lgamma`": lambda x: x.lgamma(),
+    "`fft.rfft(x).abs()`": lambda x: facade.fft.rfft(x).abs(),
     "`linalg.inv`": lambda x: facade.linalg.inv(x),
+    "`linalg.det`": lambda x: facade.linalg.det(x),
+    "`linalg.svd`": lambda x: facade.linalg.svd(x),
+    "`linalg.eigh`": lambda x: facade.linalg.eigh(x),
 }
 
 

@@ -16,6 +16,7 @@ from facade.functions.arithmetic import interpolate_between
 from facade.functions.extremes import nonempty_axes, shared_among_equals
 from facade.functions.operands import Operands, checked, is_inexact, same_dtype
 from facade.functions.sorting import elements_at, sorting_order
+from facade.runtime.jaxprs import inlined
 from facade.runtime.values import Spec
 
 _KTHVALUE = named_results("kthvalue", "values indices")
@@ -39,6 +40,7 @@ def _by_rank(choose: Callable[[Array], Any], input: Array, dim: int, keepdim: bo
 
 
 @op(refuse="bool complex")
+@inlined
 def kthvalue(input: Array, k: int, dim: int = -1, keepdim: bool = False) -> Any:
     """The `k`th smallest elements along `dim`, counting from 1, with their indices."""
 
@@ -66,6 +68,7 @@ def _overall_median(choose: Callable[[Array], Array], input: Array) -> Array:
 
 
 @op(promote=COMMON, refuse="bool complex")
+@inlined
 def _median(input: Array, dim: int | None, keepdim: bool) -> Any:
     if dim is None:
         return _overall_median(_middle_or_first_nan, input)
@@ -73,6 +76,7 @@ def _median(input: Array, dim: int | None, keepdim: bool) -> Any:
 
 
 @op(promote=COMMON, refuse="bool complex")
+@inlined
 def _nanmedian(input: Array, dim: int | None, keepdim: bool) -> Any:
     if dim is None:
         return _overall_median(_middle_of_numbers, input)
@@ -106,6 +110,7 @@ def _end_of_longest_run(rows: Array) -> Array:
 
 
 @op(refuse="complex")
+@inlined
 def mode(input: Array, dim: int = -1, keepdim: bool = False) -> Any:
     """The smallest of the most frequent elements along `dim`, with the index of its last occurrence."""
     return _MODE(*_by_rank(_end_of_longest_run, input, dim, keepdim))
@@ -133,6 +138,7 @@ def _tensors_match(operands: Operands) -> None:
 
 
 @op(promote=checked(EXACT, _tensors_match), autocast="float32")
+@inlined
 def _quantile(input: Array, q: Operand, dim: int | None, keepdim: bool, interpolation: str, skip_nan: bool) -> Array:
     _check_quantile(input, q, interpolation)
     axes = nonempty_axes(input, dim)

@@ -12,10 +12,11 @@ from facade.core.kernels import Array, Number, Operand, Raw, require_in_range, w
 from facade.core.promotion import COMMON, EXACT
 from facade.core.tensor import Tensor
 from facade.functions.operands import check_tensor, is_inexact
+from facade.runtime.jaxprs import inlined, loops_kept
 
 _INT32_MAX = 2**31 - 1
-# A short search is unrolled, so that it can run without compiling. A long one would be slow to compile.
-_MAX_UNROLLED_STEPS = 7
+# XLA unrolls a short search, so that it fuses. A long one would be slow to compile.
+_MAX_UNROLLED_SIZE = 127
 
 _SORT = named_results("sort", "values indices")
 _TOPK = named_results("topk", "values indices")
@@ -49,6 +50,7 @@ def sorting_order(input: Array, axis: int, descending: bool = False) -> Array:
 
 
 @op(refuse="complex")
+@inlined
 def sort(input: Array, dim: int = -1, descending: bool = False, *, stable: bool | None = False) -> Any:
     """The elements in order along `dim`, with their indices. The sort is always stable."""
     axis = wrap_dim(dim, input.ndim)
@@ -79,6 +81,7 @@ def _ranking_keys(input: Array, largest: bool) -> Array:
 
 
 @op(promote=COMMON, refuse="bool complex")
+@inlined
 def topk(input: Array, k: int, dim: int = -1, largest: bool = True, sorted: bool = True) -> Any:
     """The `k` largest or smallest elements along `dim`, with their indices. They are always sorted."""
     axis, rows = wrap_dim(dim, input.ndim), jnp.atleast_1d(input)
@@ -95,6 +98,7 @@ def insertion_points(rows: Array, values: Array, right: bool) -> Array:
     """A binary search of each sorted row for the same row of `values`. NaN goes past the end."""
     size = rows.shape[-1]
 
+    @inlined
     def halve(_: Any, bounds: tuple[Array, Array]) -> tuple[Array, Array]:
         low, high = bounds
         middle = lax.div(low + high, jnp.int64(2))
@@ -103,14 +107,14 @@ def insertion_points(rows: Array, values: Array, right: bool) -> Array:
         return jnp.where(earlier, low, middle + 1), jnp.where(earlier, middle, high)
 
     bounds = jnp.zeros(values.shape, jnp.int64), jnp.full(values.shape, size, jnp.int64)
-    if size.bit_length() > _MAX_UNROLLED_STEPS:
-        return lax.fori_loop(0, size.bit_length(), halve, bounds)[0]
-    for step in range(size.bit_length()):
-        bounds = halve(step, bounds)
-    return bounds[0]
+    if size == 0:
+        return bounds[0]
+    with loops_kept():
+        return lax.fori_loop(0, size.bit_length(), halve, bounds, unroll=size <= _MAX_UNROLLED_SIZE)[0]
 
 
 @op(promote=EXACT, refuse="bool complex", differentiable=False)
+@inlined
 def _searchsorted(sequence: Array, input: Operand, sorter: Raw | None, right: bool, out_int32: bool) -> Array:
     if sequence.ndim == 0:
         raise RuntimeError("the sorted sequence must have at least 1 dimension")

@@ -15,6 +15,8 @@ from facade.core.tensor import Tensor
 from facade.core.writes import write
 from facade.functions.generators import Generator, next_key
 from facade.functions.operands import into_same_dtype
+from facade.functions.sorting import insertion_points
+from facade.runtime.jaxprs import inlined
 
 # From this rate up, float32 spoils `jax.random.poisson`'s rejection test more than a skewed normal curve errs.
 _LARGE_RATE = 4096
@@ -33,6 +35,7 @@ def _check(holds: bool, name: str, wanted: str, given: float) -> None:
 
 
 @op(refuse="complex", linear=True)
+@inlined
 def _bernoulli(input: Array, key: Key, p: Operand) -> Array:
     if broadcast_shapes(input.shape, p.shape) != input.shape:
         raise RuntimeError(f"chances of shape {list(p.shape)} cannot be broadcast to {list(input.shape)}")
@@ -59,6 +62,7 @@ def bernoulli_(self: Tensor, p: Tensor | Number = 0.5, *, generator: Generator |
 
 
 @op(refuse="bool integer complex", linear=True)
+@inlined
 def _exponential(input: Array, key: Key, lambd: Scalar) -> Array:
     drawn = (-jnp.log(_open_uniform(key, input)) / lambd).astype(input.dtype)
     # Gumbel noise takes the logarithm of this, so float16 must not round it to zero.
@@ -173,6 +177,7 @@ def _log_gamma_draw_jvp(primals: tuple[Array, Key], tangents: tuple[Array, Any])
 
 
 @op(promote=FLOATING, refuse="complex", node="StandardGammaBackward0")
+@inlined
 def _gamma(input: Array, key: Key, least: float) -> Array:
     return jnp.maximum(jnp.exp(_log_gamma_draw(input, key)), least)
 
@@ -184,6 +189,7 @@ def standard_gamma(input: Tensor, generator: Generator | None = None) -> Tensor:
 
 
 @op(promote=FLOATING, refuse="complex")
+@inlined
 def _dirichlet(input: Array, key: Key, least: float) -> Array:
     # In logarithms, because small concentrations give draws that all underflow.
     return jnp.maximum(jax.nn.softmax(_log_gamma_draw(input, key)), least)
@@ -200,6 +206,7 @@ def _smallest(input: Tensor) -> float:
 
 
 @op(refuse="bool integer complex", differentiable=False)
+@inlined
 def _multinomial(input: Array, key: Key, num_samples: int, replacement: bool) -> Array:
     if input.ndim not in (1, 2):
         raise RuntimeError(f"the weights must have 1 or 2 dimensions, not {input.ndim}")
@@ -214,7 +221,7 @@ def _multinomial(input: Array, key: Key, num_samples: int, replacement: bool) ->
         # A parallel sum rounds each prefix differently, which could give a zero weight a sliver of its own.
         edges = lax.cummax(jnp.where(weights > 0, jnp.cumsum(weights, -1), 0), input.ndim - 1)
         points = (1 - key.uniform((*input.shape[:-1], num_samples), weights.dtype)) * edges[..., -1:]
-        return jnp.vectorize(jnp.searchsorted, signature="(n),(k)->(k)")(edges, points).astype(jnp.int64)
+        return insertion_points(edges, points, right=False)
     # A race of exponential clocks: each category finishes at a rate equal to its weight.
     waits = -jnp.log(_open_uniform(key, weights))
     speeds = jnp.where(weights > 0, weights / waits, -1)

@@ -20,11 +20,14 @@ from functools import lru_cache
 from types import CodeType
 from typing import Any
 
+import jax
 import numpy as np
 
-from facade.runtime.host_rules import BROADCASTING, RULES, update_in_place
+from facade.runtime.host_linalg import LINALG_RULES
+from facade.runtime.host_loops import LOOP_RULES, Body
+from facade.runtime.host_rules import BROADCASTING, HALVES, RULES, update_in_place
 from facade.runtime.host_types import Unsupported
-from facade.runtime.listings import Listing, Step, Variable, is_ordinary, listing_of, pruned
+from facade.runtime.listings import LOOPS, Listing, Step, Variable, is_ordinary, listing_of, pruned
 from facade.runtime.sites import GENERATED_FILENAME
 from facade.runtime.values import HostArray
 
@@ -32,7 +35,8 @@ Function = Callable[..., list[HostArray]]
 
 _ONLY_MOVE = """broadcast_in_dim concatenate dynamic_slice dynamic_update_slice gather reshape rev select_n slice
     split squeeze stack tile transpose unstack""".split()
-_ALSO_COMPLEX = "add add_any complex conj fft imag neg pad real reduce_sum sub".split()
+_ALSO_COMPLEX = [*"add add_any complex conj eq fft imag ne neg pad real reduce_sum sub".split(), *LINALG_RULES]
+_ALSO_FINITE_COMPLEX = "abs div dot_general exp integer_pow mul reduce_prod scatter scatter-add square".split()
 # These look at only part of their first operand, or at worst copy it, so its size does not matter.
 _SPARSE = ("dynamic_slice", "dynamic_update_slice", "gather", "slice")
 # A constant up to this size is worked out once and kept.
@@ -132,15 +136,42 @@ def _compiled(source: str) -> CodeType:
 
 
 def _rule_for(step: Step) -> Callable[..., Any]:
-    # NumPy's half-precision and complex arithmetic differ from XLA's at the edges. Moving and converting are exact.
+    if step.name in LOOP_RULES:
+        programs = jax.tree.leaves([step.params[name] for name in LOOPS[step.name]])
+        return LOOP_RULES[step.name](step, *map(_body, programs))
     dtypes = [variable.dtype for variable in step.operands + step.results]
     if step.name not in RULES or not all(isinstance(dtype, np.dtype) for dtype in dtypes):
         raise Unsupported
+    # NumPy's half-precision and complex arithmetic differ from XLA's at the edges. Moving and converting are exact.
     unusual = {dtype for dtype in dtypes if dtype.kind not in "biu" and dtype not in (np.float32, np.float64)}
-    if step.name == "convert_element_type":
-        exact = dtypes[1].kind == "c" or (dtypes[0].kind != "c" and np.dtype(np.float32) in dtypes)
-    else:
-        exact = step.name in _ONLY_MOVE or (step.name in _ALSO_COMPLEX and all(d.kind == "c" for d in unusual))
-    if unusual and not exact:
+    only_complex = all(dtype.kind == "c" for dtype in unusual)
+    if not unusual or step.name in _ONLY_MOVE or (only_complex and step.name in _ALSO_COMPLEX):
+        return RULES[step.name](step)
+    if (only_complex and step.name in _ALSO_FINITE_COMPLEX) or (unusual <= HALVES and step.name == "dot_general"):
+        return _while_finite(RULES[step.name](step))
+    if step.name == "convert_element_type" and _converts_exactly(*dtypes):
+        return RULES[step.name](step)
+    raise Unsupported
+
+
+def _converts_exactly(old: np.dtype[Any], new: np.dtype[Any]) -> bool:
+    if old.kind == "c":
+        return new.kind == "c" or new in (np.float32, np.float64)
+    return new.kind == "c" or np.dtype(np.float32) in (old, new)
+
+
+def _while_finite(function: Callable[..., Any]) -> Callable[..., Any]:
+    def checked(*operands: Any) -> Any:
+        result = function(*operands)
+        if not all(np.isfinite(array).all() for array in (*operands, result)):
+            raise Unsupported
+        return result
+
+    return checked
+
+
+def _body(jaxpr: Any) -> Body:
+    listing = simplified(jaxpr)
+    if listing is None or (function := translate(listing)) is None:
         raise Unsupported
-    return RULES[step.name](step)
+    return Body(listing, function)

@@ -6,79 +6,30 @@ No function may change its arguments. One with several results returns a list.
 from __future__ import annotations
 
 import math
-from functools import cache, partial
+from functools import partial
 from typing import Any
 
-import jax
+import jax.numpy as jnp
 import numpy as np
 from jax import lax
 
-from facade.runtime import cipher, devices, xla
+from facade.runtime import cipher, gaussian
 from facade.runtime.host_indexing import gather_rule, scatter_with
+from facade.runtime.host_linalg import LINALG_RULES
+from facade.runtime.host_special import SPECIAL_RULES
 from facade.runtime.host_types import Function, Rule, Unsupported
 from facade.runtime.host_windows import convolution, padded, pool
 from facade.runtime.listings import Step
+
+HALVES = frozenset(map(np.dtype, (jnp.float16, jnp.bfloat16)))
 
 
 def _direct(function: Function) -> Rule:
     return lambda step: function
 
 
-_STEPS_PER_UNIT = 256
-_ERF_SETTLES_AT = 11
-
-
-@cache
-def _error_table(name: str) -> tuple[Any, Any]:
-    """The values and slopes of erf or erfc, on a grid."""
-    grid = np.arange(-_ERF_SETTLES_AT * _STEPS_PER_UNIT, _ERF_SETTLES_AT * _STEPS_PER_UNIT + 1) / _STEPS_PER_UNIT
-    slopes = np.exp(-grid * grid) * ((2 if name == "erf" else -2) / math.sqrt(math.pi))
-    return np.fromiter(map(getattr(math, name), grid.tolist()), float), slopes
-
-
-def _error_function(step: Step) -> Function:
-    """NumPy has none, and SciPy is slow to import. For float32, a short series from a grid point is enough."""
-    name, result = step.name, step.results[0]
-    if result.dtype != np.float32 or result.size <= 256:
-        each = np.frompyfunc(getattr(math, name), 1, 1)
-        return lambda x: np.asarray(each(x), x.dtype)
-    values, slopes = _error_table(name)
-
-    def function(x: Any) -> Any:
-        x = np.clip(x, -_ERF_SETTLES_AT, _ERF_SETTLES_AT)
-        steps = np.rint(x * _STEPS_PER_UNIT)
-        near, index = steps / _STEPS_PER_UNIT, steps.astype(np.intp) + _ERF_SETTLES_AT * _STEPS_PER_UNIT
-        gap = x - near
-        series = gap * (1 - gap * (near - gap * (near * near * (2 / 3) - 1 / 3)))
-        return (values.take(index, mode="clip") + slopes.take(index, mode="clip") * series).astype(np.float32)
-
-    return function
-
-
-_CHUNK = 4096
-
-
-@cache
-def _erf_inv_program(dtype: np.dtype[Any]) -> Function:
-    return xla.compile_for(devices.commitment("cpu"), lax.erf_inv, [jax.ShapeDtypeStruct((_CHUNK,), dtype)])
-
-
-def _erf_inv(step: Step) -> Function:
-    """Normal draws use it, and a seed must give the same bits in every tier. So one XLA program serves every shape."""
-
-    def function(x: Any) -> Any:
-        if not devices.xla_is_usable():
-            raise Unsupported
-        chunks = np.zeros((-(-x.size // _CHUNK), _CHUNK), x.dtype)
-        chunks.ravel()[: x.size] = x.ravel()
-        results = np.array([*map(_erf_inv_program(x.dtype), chunks)], x.dtype)
-        return results.ravel()[: x.size].reshape(x.shape).copy()
-
-    return function
-
-
 def _div(step: Step) -> Function:
-    if step.results[0].dtype.kind == "f":
+    if step.results[0].dtype.kind in "fc":
         return np.divide
     return lambda a, b: (a - np.fmod(a, b)) // b
 
@@ -100,6 +51,8 @@ def _round(step: Step) -> Function:
 
 def _convert(step: Step) -> Function:
     dtype = step.results[0].dtype
+    if step.operands[0].dtype.kind == "c" and dtype.kind == "f":
+        return lambda x: x.real.astype(dtype)
     if step.operands[0].dtype.kind != "f" or dtype.kind not in "iu":
         return lambda x: x.astype(dtype, copy=False)
     low, high = dtype.type(np.iinfo(dtype).min), dtype.type(np.iinfo(dtype).max)
@@ -191,9 +144,9 @@ def _broadcast(step: Step) -> Function:
 
 
 def _reshape(step: Step) -> Function:
-    if step.name == "reshape" and step.params["dimensions"] is not None:
-        raise Unsupported
     shape = step.results[0].shape
+    if step.name == "reshape" and (order := step.params["dimensions"]) is not None:
+        return lambda x: x.transpose(order).reshape(shape)
     return lambda x: x.reshape(shape)
 
 
@@ -291,8 +244,6 @@ def _split(step: Step) -> Function:
 def _dot(step: Step) -> Function:
     (left_sum, right_sum), (left_batch, right_batch) = step.params["dimension_numbers"]
     left, right, result = step.operands[0], step.operands[1], step.results[0]
-    if not left.dtype == right.dtype == result.dtype:
-        raise Unsupported
 
     def arrange(shape: Any, *groups: Any) -> tuple[list[int], list[int]]:
         return [axis for group in groups for axis in group], [math.prod(shape[a] for a in group) for group in groups]
@@ -307,6 +258,15 @@ def _dot(step: Step) -> Function:
     return lambda a, b: np.matmul(
         a.transpose(left_order).reshape(left_shape), b.transpose(right_order).reshape(right_shape)
     ).reshape(result.shape)
+
+
+def _dot_general(step: Step) -> Function:
+    product, dtype, given = _dot(step), step.results[0].dtype, {operand.dtype for operand in step.operands}
+    if given <= HALVES and dtype in (*given, np.float32):  # XLA too adds these up in float32, and rounds once.
+        return lambda a, b: product(a.astype(np.float32), b.astype(np.float32)).astype(dtype)
+    if given != {dtype}:
+        raise Unsupported
+    return product
 
 
 def _integer_pow(step: Step) -> Function:
@@ -353,6 +313,8 @@ BROADCASTING = frozenset({*_SAME_NAME.split(), *_RENAMED, "div", "select_n"})
 RULES: dict[str, Rule] = {
     **{name: _direct(getattr(np, name)) for name in _SAME_NAME.split()},
     **{name: _direct(function) for name, function in _RENAMED.items()},
+    **LINALG_RULES,
+    **SPECIAL_RULES,
     "argmax": _arg(np.argmax),
     "argmin": _arg(np.argmin),
     "bitcast_convert_type": _bitcast,
@@ -367,13 +329,12 @@ RULES: dict[str, Rule] = {
     "cumprod": _scan(np.multiply),
     "cumsum": _scan(np.add),
     "div": _div,
-    "dot_general": _dot,
+    "dot_general": _dot_general,
     "dynamic_slice": _dynamic_slice,
     "dynamic_update_slice": _dynamic_update_slice,
-    "erf": _error_function,
-    "erf_inv": _erf_inv,
-    "erfc": _error_function,
+    "empty2": lambda step: partial(np.zeros, step.results[0].shape, step.results[0].dtype),
     "facade_draw": lambda step: partial(cipher.draw, **step.params, xp=np),
+    "facade_normal_quantile": _direct(partial(gaussian.quantile, xp=np)),
     "fft": _unless_empty(_fft),
     "gather": gather_rule,
     "imag": _direct(np.imag),

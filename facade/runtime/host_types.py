@@ -5,11 +5,29 @@ from __future__ import annotations
 from collections.abc import Callable
 from typing import Any
 
+from facade.runtime import devices
 from facade.runtime.listings import Step
 
 Function = Callable[..., Any]
 Rule = Callable[[Step], Function]
 
+# Costs are counted in NumPy calls on small arrays, of about a microsecond each.
+_COST_OF_COMPILING = 30_000
+
 
 class Unsupported(Exception):
-    """The step has no faithful NumPy form. A rule raises it, or in rare cases the function that it gave."""
+    """The step has no faithful NumPy form. A rule raises it, or the function that it gave does for some arguments."""
+
+
+class Allowance:
+    """Lets a step loop in Python until that has cost, over all its runs, about as much as compiling it would."""
+
+    def __init__(self, cost_of_a_run: int = 0) -> None:
+        if cost_of_a_run > _COST_OF_COMPILING:
+            raise Unsupported
+        self._left = _COST_OF_COMPILING
+
+    def spend(self, cost: int) -> None:
+        self._left -= cost
+        if self._left < 0 and devices.xla_is_usable():
+            raise Unsupported

@@ -2,15 +2,33 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
-from typing import Any
+from collections.abc import Callable, Sequence
+from contextlib import AbstractContextManager
+from functools import WRAPPER_ASSIGNMENTS, partial, update_wrapper
+from typing import Any, ParamSpec, TypeVar
 
 import jax.core
 import numpy as np
 from jax import Array
 
+Params = ParamSpec("Params")
+Result = TypeVar("Result")
+
 NESTED = {"jit": "jaxpr", "closed_call": "call_jaxpr", "custom_jvp_call": "call_jaxpr", "custom_vjp_call": "call_jaxpr"}
 """The primitives that only call another jaxpr, and the parameter that holds it."""
+
+
+def inlined(function: Callable[Params, Result]) -> Callable[Params, Result]:
+    """Halves the time to trace a kernel at a new shape, by not making each call of `jax.numpy` a `jit` of its own.
+
+    JAX would also unroll a loop whose length is known, so any loop in the kernel must be under `loops_kept`.
+    """
+    wrapper = partial(jax.disable_jit()(function))
+    return update_wrapper(wrapper, function, (*WRAPPER_ASSIGNMENTS, "__code__"))  # `op` reads the parameters there.
+
+
+def loops_kept() -> AbstractContextManager[None]:
+    return jax.disable_jit(False)
 
 
 def is_literal(atom: Any) -> bool:

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import math
 from collections.abc import Sequence
+from itertools import chain
 from typing import Any, NamedTuple
 
 import jax
@@ -55,14 +56,23 @@ def is_ordinary(jaxpr: Any) -> bool:
     for equation in jaxpr.eqns:
         name, params = equation.primitive.name, equation.params
         dtypes = (getattr(result.aval, "dtype", None) for result in equation.outvars)
-        if not all(isinstance(dtype, np.dtype) and dtype != jax.dtypes.float0 for dtype in dtypes):
+        if not all(isinstance(dtype, np.dtype) for dtype in dtypes):
+            return False
+        # The derivative of an integer has this dtype. JAX often makes one and then has no use for it.
+        if any(atom.aval.dtype == jax.dtypes.float0 and _is_used(atom, jaxpr) for atom in equation.outvars):
             return False
         bodies = [getattr(each, "jaxpr", each) for each in jax.tree.leaves([*params.values()])]
         bodies = [body for body in bodies if hasattr(body, "eqns")]
-        known = name in NESTED or name in LOOPS or "prevent_cse" in params or name.startswith(("scatter", "reduce"))
+        inlined = name in NESTED or name == "custom_linear_solve" or "prevent_cse" in params
+        known = inlined or name in LOOPS or name.startswith(("scatter", "reduce"))
         if bodies and not (known and all(map(is_ordinary, bodies))):
             return False
     return True
+
+
+def _is_used(variable: Any, jaxpr: Any) -> bool:
+    uses = chain(jaxpr.outvars, *(equation.invars for equation in jaxpr.eqns))
+    return any(atom is variable for atom in uses)
 
 
 def listing_of(closed: Any) -> Listing:
@@ -110,6 +120,10 @@ class _Flattener:
         if name in NESTED:
             inner = params[NESTED[name]]
             return self.inline(inner.jaxpr, inner.consts, operands, scope)
+        if name == "custom_linear_solve":  # Its other programs, and their constants, are there for derivatives.
+            inner, counts = params["jaxprs"].solve, params["const_lengths"]
+            own = operands[counts.matvec + counts.vecmat :][: counts.solve]
+            return self.inline(inner.jaxpr, inner.consts, own + operands[sum(counts) :], scope)
         if platforms := params.get("branches_platforms"):  # `lax.platform_dependent`
             inner = next(
                 b for b, names in zip(params["branches"], platforms, strict=True) if "cpu" in (names or ["cpu"])

@@ -13,9 +13,11 @@ from typing import Any, NamedTuple
 
 import jax
 import jax.numpy as jnp
+import numpy as np
 from jax import Array, lax
 
 from facade.runtime.cipher import draw_p
+from facade.runtime.gaussian import quantile_p
 from facade.runtime.pending import current, lock
 from facade.runtime.values import Shape
 
@@ -66,19 +68,25 @@ class Key(NamedTuple):
             raise RuntimeError(f"one random draw can have at most {_WORD} elements, but this has {count}")
         words = (lax.convert_element_type(word, jnp.uint32) for word in (self.high, self.low, lane))
         x, y = draw_p.bind(*words, shape=tuple(shape))
-        return (x.astype(jnp.uint64) << 32) | y.astype(jnp.uint64) if wide else x ^ y
+        if not wide:  # Here and below, `lax` traces faster than the operators do.
+            return lax.bitwise_xor(x, y)
+        return lax.bitwise_or(lax.shift_left(x.astype(jnp.uint64), np.uint64(32)), y.astype(jnp.uint64))
 
     def uniform(self, shape: Shape, dtype: Any, lane: int = 0) -> Array:
         """Evenly spread over [0, 1), with exactly the digits that `dtype` holds."""
         digits = jnp.finfo(dtype).nmant + 1
         wide = digits > 32
-        whole = self.bits(shape, wide, lane) >> ((64 if wide else 32) - digits)
-        return (whole.astype(jnp.float64 if wide else jnp.float32) * 2.0**-digits).astype(dtype)
+        bits, real = self.bits(shape, wide, lane), np.float64 if wide else np.float32
+        whole = lax.shift_right_logical(bits, bits.dtype.type(8 * bits.dtype.itemsize - digits))
+        return lax.mul(whole.astype(real), real(2.0**-digits)).astype(dtype)
 
     def normal(self, shape: Shape, dtype: Any, lane: int = 0) -> Array:
         """Standard normal, in float32 or float64."""
-        step = float(jnp.finfo(dtype).epsneg)
-        return math.sqrt(2) * lax.erf_inv(self.uniform(shape, dtype, lane) * 2 - (1 - step))
+        uniform = self.uniform(shape, dtype, lane)
+        if uniform.dtype == jnp.float32:
+            drawn: Array = quantile_p.bind(uniform)
+            return drawn
+        return math.sqrt(2) * lax.erf_inv(uniform * 2 - (1 - float(jnp.finfo(dtype).epsneg)))
 
     def for_jax(self) -> Array:
         """A key for the samplers in `jax.random`."""

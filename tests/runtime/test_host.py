@@ -1,12 +1,17 @@
 """The NumPy rules must give what XLA gives."""
 
+import itertools
+
 import jax
 import jax.numpy as jnp
 import numpy as np
 import pytest
 from jax import lax
+from scipy.special import ndtri
 
-from facade.runtime import host, xla
+import facade
+from facade.runtime import gaussian, host, tiers, xla
+from facade.runtime.host_types import Unsupported
 from facade.runtime.random import Key
 
 X = np.random.default_rng(0).standard_normal((3, 4, 5)).astype(np.float32)
@@ -32,6 +37,23 @@ KERNELS = {
     "complex": lambda x, e, i: [jnp.fft.fft2(x), jnp.fft.irfft(jnp.fft.rfft(x).conj(), 5), lax.complex(e, -e).imag],
     "halves": lambda x, e, i: [a.astype(d).astype(a.dtype) for a in (x, e) for d in (jnp.float16, jnp.bfloat16)],
     "draws": lambda x, e, i: [*Key(i[0, 0], i[0, 2]).bits((2, 3)), Key(i[0, 0], i[1, 1]).normal((5000,), x.dtype)],
+    "gamma functions": lambda x, e, i: [
+        f(abs(a)) for f in (lax.lgamma, lax.digamma) for a in (x, 99 * x.astype(float))
+    ],
+    "complex arithmetic": lambda x, e, i: (
+        lambda z: [z * z[0], z / z[0], abs(z), jnp.exp(z), z @ z.mT, z**3, z == z[0]]
+    )(lax.complex(x, x[::-1])),
+    "half products": lambda x, e, i: [
+        (x.astype(d) @ x.mT.astype(d)).astype(x.dtype) for d in (jnp.float16, jnp.bfloat16)
+    ],
+    "loops": lambda x, e, i: [
+        *lax.scan(lambda total, row: (total * x[0] + row, total.sum(0)), x[1], x, reverse=True),
+        *lax.scan(lambda total, row: (total + row, row), x[0], x[:0]),
+        *lax.while_loop(lambda s: s[0] < i[0, 2], lambda s: (s[0] + i[0, 0], s[1] * x), (i[0, 1], x)),
+        *(lax.switch(k, [jnp.sin, lambda y: y, lambda y: y * x], x) for k in i[0]),
+    ],
+    "reordering reshapes": lambda x, e, i: [lax.reshape(x, (20, 3), (2, 0, 1))],
+    "linear solves": lambda x, e, i: [jax.grad(lambda A: jnp.linalg.solve(A, x).sum())(x[..., :4] + 4 * jnp.eye(4))],
     "casts": lambda x, e, i: [e.astype(dtype) for dtype in (jnp.int32, jnp.int64, jnp.uint8, bool)],
     "integers": lambda x, e, i: [i // 2, i % -4, lax.div(i, 4), i**3, i & 3, ~i, jnp.cumsum(i, 1)],
     "reductions": lambda x, e, i: [x.sum((0, 2)), x.max(1), e.max(), e.argmin(), (x > 0).any(0), x.prod(2)],
@@ -61,14 +83,135 @@ KERNELS = {
 }
 
 
+def on_numpy(kernel, *arguments):
+    with xla.tracing():
+        return host.translate(host.simplified(jax.make_jaxpr(kernel)(*arguments)))
+
+
+def on_both(kernel, *arguments):
+    """Pairs of results: NumPy's and XLA's."""
+    with xla.tracing(), np.errstate(all="ignore"):
+        ours = on_numpy(kernel, *arguments)(*arguments)
+        theirs = jax.jit(kernel, compiler_options={"xla_allow_excess_precision": False})(*arguments)
+    return zip(ours, map(np.asarray, jax.tree.leaves(theirs)), strict=True)
+
+
 @pytest.mark.parametrize("name", KERNELS)
 def test_numpy_agrees_with_xla(name):
-    with xla.tracing(), np.errstate(all="ignore"):
-        ours = host.translate(host.simplified(jax.make_jaxpr(KERNELS[name])(X, EDGES, INDEX)))(X, EDGES, INDEX)
-        theirs = jax.jit(KERNELS[name])(X, EDGES, INDEX)
-    for our, their in zip(ours, theirs, strict=True):
-        np.testing.assert_allclose(our, np.asarray(their), rtol=1e-5, atol=1e-6, strict=True)
+    for ours, theirs in on_both(KERNELS[name], X, EDGES, INDEX):
+        np.testing.assert_allclose(ours, theirs, rtol=1e-5, atol=1e-6, strict=True)
 
 
-def test_an_unknown_primitive_is_left_to_xla():
-    assert host.translate(host.simplified(jax.make_jaxpr(jnp.linalg.svd)(X))) is None
+def matrices(shape, dtype):
+    """A batch with a general matrix, a singular one full of ties, a positive-definite one if square, and zeros."""
+    random = np.random.default_rng(0)
+    general = random.standard_normal(shape) + (1j * random.standard_normal(shape) if np.dtype(dtype).kind == "c" else 0)
+    definite = general @ general.conj().T + np.eye(shape[0]) if shape[0] == shape[1] else -general
+    singular = np.sign(general.real)
+    singular[-1] = singular[0]
+    return np.array([[general, singular], [definite, np.zeros(shape)]], dtype)
+
+
+def factorisations(A):
+    found = [lax.linalg.lu(A), lax.linalg.svd(A, compute_uv=False), jnp.linalg.qr(A, mode="raw")]
+    found += [f(A, full_matrices=full) for f in (lax.linalg.qr, lax.linalg.svd) for full in (False, True)]
+    found += [lax.linalg.lu_pivots_to_permutation(found[0][1], A.shape[-2])]
+    if A.shape[-2] == A.shape[-1]:
+        found += [lax.linalg.cholesky(A, symmetrize_input=False), lax.linalg.eig(A), jnp.linalg.eigvals(A)]
+        found += [lax.linalg.eigh(A, lower=lower, symmetrize_input=False) for lower in (False, True)]
+    return found
+
+
+@pytest.mark.parametrize("dtype", [np.float32, np.float64, np.complex64])
+@pytest.mark.parametrize("shape", [(1, 1), (4, 4), (5, 2), (3, 6), (40, 40)], ids=str)
+def test_factorisations_have_xlas_signs_pivots_and_failures(shape, dtype):
+    for ours, theirs in on_both(factorisations, matrices(shape, dtype)):
+        np.testing.assert_allclose(ours, theirs, rtol=1e-5, atol=1e-5, strict=True)
+
+
+@pytest.mark.parametrize("dtype", [np.float32, np.complex128])
+def test_triangular_solves_agree_with_xla_under_every_option(dtype):
+    names = "left_side lower transpose_a conjugate_a unit_diagonal".split()
+    choices = [dict(zip(names, flags, strict=True)) for flags in itertools.product((False, True), repeat=5)]
+    A = matrices((3, 3), dtype)
+    for ours, theirs in on_both(lambda A: [lax.linalg.triangular_solve(A, A[::-1], **c) for c in choices], A):
+        np.testing.assert_allclose(ours, theirs, rtol=1e-5, strict=True)
+
+
+def test_nan_spreads_through_factors_as_in_xla():
+    A = matrices((3, 3), np.float32)
+    A[..., 1, 1] = np.nan
+    for ours, theirs in on_both(lambda A: [lax.linalg.lu(A), lax.linalg.cholesky(A, symmetrize_input=False)], A):
+        np.testing.assert_allclose(ours, theirs, rtol=1e-5, strict=True)
+
+
+def test_normal_draws_are_accurate_and_have_the_same_bits_in_numpy_and_xla():
+    uniform = np.r_[:1000, 1000 : 2**24 : 97, 2**24 - 1000 : 2**24] / 2**24
+    ((ours, theirs),) = on_both(gaussian.quantile_p.bind, uniform.astype(np.float32))
+    np.testing.assert_array_equal(ours, theirs, strict=True)
+    np.testing.assert_allclose(ours, ndtri(uniform + 2**-25), rtol=6e-7)
+
+
+@pytest.mark.parametrize(
+    "kernel",
+    [
+        lax.bessel_i0e,
+        lambda x: lax.linalg.qr(x[:, :0]),
+        lambda x: lax.linalg.cholesky(jnp.ones((10_000, 2, 2)) * x.sum()),
+        lambda x: lax.fori_loop(0, 100_000, lambda _, y: y * x, x),
+        lambda x: lax.map(lax.bessel_i0e, x),
+    ],
+    ids=["unknown primitive", "empty matrix", "many matrices", "long loop", "unknown primitive in a loop"],
+)
+def test_some_kernels_are_left_to_xla(kernel):
+    assert on_numpy(kernel, X) is None
+
+
+@pytest.mark.parametrize(
+    "kernel",
+    [
+        lax.lgamma,
+        lax.digamma,
+        lambda e: lax.complex(e, e) * lax.complex(e, -e),
+        lambda e: lax.linalg.svd(e.reshape(2, 4)),
+        lambda e: lax.while_loop(lambda count: count < 1e6, lambda count: count + 1, e[3]),
+    ],
+    ids=["lgamma", "digamma", "complex product", "svd", "long loop"],
+)
+def test_some_arguments_are_left_to_xla(kernel):
+    function = on_numpy(kernel, EDGES)
+    with pytest.raises(Unsupported), np.errstate(all="ignore"):
+        function(EDGES)
+
+
+def test_a_short_loop_that_keeps_coming_back_is_left_to_xla():
+    function = on_numpy(lambda x: lax.fori_loop(0, 100, lambda _, y: y + x, x), X)
+    np.testing.assert_allclose(function(X)[0], 101 * X, rtol=1e-5)
+    with pytest.raises(Unsupported):
+        for _ in range(100):
+            function(X)
+
+
+FIRST_OPERATIONS = {
+    **{name: getattr(facade.linalg, name) for name in "inv det slogdet cholesky qr svd eigh eigvals pinv".split()},
+    "matrix_exp": facade.matrix_exp,
+    "solve": lambda A: facade.linalg.solve(A, A[0]),
+    "randn": lambda A: A * facade.randn(len(A)),
+    "multinomial": lambda A: A[facade.multinomial(A[0], 3, replacement=True)],
+    "spectrum": lambda A: facade.fft.rfft(A).abs(),
+    "prod": lambda A: A.prod(1),
+    "lgamma": facade.lgamma,
+    "LSTM": lambda A: facade.nn.LSTM(len(A), 3)(A),
+}
+
+
+@pytest.mark.parametrize("name", FIRST_OPERATIONS)
+def test_a_small_operation_and_its_gradient_compile_nothing(name):
+    facade.sync()
+    tiers.forget()
+    A = facade.tensor(np.diag(np.arange(1.0, 12)) + 0.1, dtype=facade.float32, requires_grad=True)
+    before = facade.stats().compiles
+    result = FIRST_OPERATIONS[name](A)
+    (result[0] if isinstance(result, tuple) else result).abs().sum().backward()
+    assert np.isfinite(A.grad.numpy()).all()
+    assert facade.stats().compiles == before

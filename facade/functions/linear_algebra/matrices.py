@@ -2,16 +2,18 @@
 
 from __future__ import annotations
 
-from functools import partial
+from collections.abc import Callable
+from typing import Any
 
 import jax
 import jax.numpy as jnp
 from jax import lax
 
-from facade.core.declare import LINALG, composite, op, publish
+from facade.core.declare import LINALG, Place, composite, op, publish
 from facade.core.kernels import Array, Shape, broadcast_shapes, require
 from facade.core.promotion import Promotion
 from facade.core.tensor import Tensor
+from facade.runtime.jaxprs import inlined
 
 
 class LinAlgError(RuntimeError):
@@ -20,9 +22,12 @@ class LinAlgError(RuntimeError):
 
 publish(LinAlgError, "LinAlgError", LINALG)
 
-matrix_op = partial(
-    op, promote=Promotion(integers="refuse", must_match=True, widen_half=False), autocast="float32", at=LINALG
-)
+_PROMOTION = Promotion(integers="refuse", must_match=True, widen_half=False)
+
+
+def matrix_op(at: Place = LINALG, **options: Any) -> Callable[[Callable[..., Any]], Callable[..., Any]]:
+    """`op`, for an `inlined` kernel on floating-point or complex matrices."""
+    return lambda kernel: op(promote=_PROMOTION, autocast="float32", at=at, **options)(inlined(kernel))
 
 
 def check_matrices(*operands: Array, square: bool = False) -> None:
@@ -60,7 +65,10 @@ def adjoint(A: Array) -> Array:
 
 
 def diagonal(A: Array) -> Array:
-    return jnp.diagonal(A, 0, -2, -1)
+    """The main diagonals, as a strided slice: `jnp.diagonal` is several times slower to trace."""
+    *batch, rows, columns = A.shape
+    flat = A.reshape(*batch, rows * columns)
+    return lax.slice_in_dim(flat, 0, min(rows, columns) * columns, columns + 1, -1)
 
 
 @composite(at=LINALG, name="diagonal")

@@ -4,13 +4,15 @@ from __future__ import annotations
 
 import math
 from collections.abc import Sequence
+from functools import partial
 from typing import Any
 
+import jax
 import jax.numpy as jnp
 from jax import lax
 
 from facade.core.declare import METHOD, TOP, named_results
-from facade.core.kernels import Array, broadcast_shapes, wrap_dims
+from facade.core.kernels import Array, wrap_dims
 from facade.functions.linear_algebra.lu import solve_factored
 from facade.functions.linear_algebra.matrices import (
     check_matrices,
@@ -29,6 +31,25 @@ _INV_EX = named_results("linalg_inv_ex", "inverse info")
 _TRIANGULAR_SOLVE = named_results("triangular_solve", "solution cloned_coefficient")
 
 
+@partial(jax.custom_jvp, nondiff_argnums=(4,))
+def _solution(A: Array, B: Array, LU: Array, order: Array, transposed: bool) -> Array:
+    """Solve `A @ X = B`, given the factors of `A` or of its transpose."""
+    return solve_factored(LU, order, B, transposed)
+
+
+@_solution.defjvp
+def _solution_jvp(transposed: bool, primals: tuple[Array, ...], tangents: tuple[Array, ...]) -> tuple[Array, Array]:
+    # `custom_linear_solve` is slow to trace, so the forward call does without it.
+    (A, B, LU, order), (dA, dB, _, _) = primals, tangents
+    X = _solution(A, B, LU, order, transposed)
+    return X, lax.custom_linear_solve(
+        lambda dX: A @ dX,
+        dB - dA @ X,
+        lambda _, side: solve_factored(LU, order, side, transposed),
+        lambda _, side: solve_factored(LU, order, side, not transposed),
+    )
+
+
 def _solve(A: Array, B: Array, left: bool = True, checked: bool = True) -> tuple[Array, Array]:
     """The solution for a matrix `B`, and LAPACK's `info`. The gradient reuses the factors."""
     check_system(A, B, left)
@@ -37,12 +58,7 @@ def _solve(A: Array, B: Array, left: bool = True, checked: bool = True) -> tuple
     if checked:
         require_nonsingular(info)
     A, B = (A, B) if left else (A.mT, B.mT)
-    X = lax.custom_linear_solve(
-        lambda X: A @ X,
-        jnp.broadcast_to(B, broadcast_shapes(A.shape[:-2], B.shape[:-2]) + B.shape[-2:]),
-        lambda _, side: solve_factored(LU, order, side, transposed=not left),
-        lambda _, side: solve_factored(LU, order, side, transposed=left),
-    )
+    X = _solution(A, B, LU, order, not left)
     return X if left else X.mT, info
 
 

@@ -1,0 +1,78 @@
+"""NumPy rules for control flow. Short loops run in Python, and long or frequent ones are left to XLA."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from facade.runtime.host_types import Allowance, Function, Unsupported
+from facade.runtime.listings import Listing, Step
+
+_ELEMENTS_PER_COST = 2048
+
+
+class Body(NamedTuple):
+    """A program inside a step, and its NumPy form."""
+
+    listing: Listing
+    run: Function
+
+    @property
+    def cost(self) -> int:
+        steps = self.listing.steps
+        elements = sum(variable.size for step in steps for variable in step.operands + step.results)
+        return 1 + len(self.listing.inputs) + len(self.listing.outputs) + len(steps) + elements // _ELEMENTS_PER_COST
+
+
+def _cond(step: Step, *branches: Body) -> Function:
+    return lambda index, *operands: branches[index].run(*operands)
+
+
+def _scan(step: Step, body: Body) -> Function:
+    def unchanged_ranks(outer: Any, inner: Any) -> int:
+        if len(outer) != len(inner):
+            raise Unsupported
+        return sum(len(whole.shape) == len(part.shape) for whole, part in zip(outer, inner, strict=True))
+
+    # The parameters that count the constants and the carried arrays differ between versions of JAX.
+    unsliced = unchanged_ranks(step.operands, body.listing.inputs)
+    carried = unchanged_ranks(step.results, body.listing.outputs)
+    turns = range(step.params["length"])[:: -1 if step.params["reverse"] else 1]
+    cost = body.cost * len(turns)
+    allowance = Allowance(cost)
+
+    def scan(*operands: Any) -> list[Any]:
+        allowance.spend(cost)
+        constants, carry = operands[: unsliced - carried], operands[unsliced - carried : unsliced]
+        stacks = [np.empty(result.shape, result.dtype) for result in step.results[carried:]]
+        for turn in turns:
+            results = body.run(*constants, *carry, *[rows[turn] for rows in operands[unsliced:]])
+            carry = results[:carried]
+            for stack, row in zip(stacks, results[carried:], strict=True):
+                stack[turn] = row
+        return [*carry, *stacks]
+
+    return scan
+
+
+def _while(step: Step, condition: Body, body: Body) -> Function:
+    middle = step.params["cond_nconsts"]
+    end = middle + step.params["body_nconsts"]
+    cost, allowance = condition.cost + body.cost, Allowance()
+    if condition.listing.outputs[0].shape:  # Under `vmap`, each element has a condition of its own.
+        raise Unsupported
+
+    def repeat(*operands: Any) -> list[Any]:
+        carry = list(operands[end:])
+        while condition.run(*operands[:middle], *carry)[0]:
+            allowance.spend(cost)
+            carry = body.run(*operands[middle:end], *carry)
+        return carry
+
+    return repeat
+
+
+LOOP_RULES: dict[str, Callable[..., Function]] = {"cond": _cond, "scan": _scan, "while": _while}
+"""Each takes the step, and then its bodies in the order of `listings.LOOPS`."""

@@ -1,0 +1,107 @@
+"""NumPy rules for special functions. NumPy has none, and SciPy takes longer to import than they take to compile."""
+
+from __future__ import annotations
+
+import math
+from functools import cache
+from typing import Any
+
+import jax
+import numpy as np
+from jax import lax
+
+from facade.runtime import devices, xla
+from facade.runtime.host_types import Allowance, Function, Rule, Unsupported
+from facade.runtime.listings import Step
+
+_STEPS_PER_UNIT = 256
+_ERF_SETTLES_AT = 11
+
+
+@cache
+def _error_table(name: str) -> tuple[Any, Any]:
+    """The values and slopes of erf or erfc, on a grid."""
+    grid = np.arange(-_ERF_SETTLES_AT * _STEPS_PER_UNIT, _ERF_SETTLES_AT * _STEPS_PER_UNIT + 1) / _STEPS_PER_UNIT
+    slopes = np.exp(-grid * grid) * ((2 if name == "erf" else -2) / math.sqrt(math.pi))
+    return np.fromiter(map(getattr(math, name), grid.tolist()), float), slopes
+
+
+def _error_function(step: Step) -> Function:
+    """For float32, a short series from a grid point is enough."""
+    name, result = step.name, step.results[0]
+    if result.dtype != np.float32 or result.size <= 256:
+        each = np.frompyfunc(getattr(math, name), 1, 1)
+        return lambda x: np.asarray(each(x), x.dtype)
+    values, slopes = _error_table(name)
+
+    def function(x: Any) -> Any:
+        x = np.clip(x, -_ERF_SETTLES_AT, _ERF_SETTLES_AT)
+        steps = np.rint(x * _STEPS_PER_UNIT)
+        near, index = steps / _STEPS_PER_UNIT, steps.astype(np.intp) + _ERF_SETTLES_AT * _STEPS_PER_UNIT
+        gap = x - near
+        series = gap * (1 - gap * (near - gap * (near * near * (2 / 3) - 1 / 3)))
+        return (values.take(index, mode="clip") + slopes.take(index, mode="clip") * series).astype(np.float32)
+
+    return function
+
+
+_CHUNK = 4096
+
+
+@cache
+def _erf_inv_program(dtype: np.dtype[Any]) -> Function:
+    return xla.compile_for(devices.commitment("cpu"), lax.erf_inv, [jax.ShapeDtypeStruct((_CHUNK,), dtype)])
+
+
+def _erf_inv(step: Step) -> Function:
+    """Normal draws in float64 use it, and must have the same bits in every tier. One XLA program serves every shape."""
+
+    def function(x: Any) -> Any:
+        if not devices.xla_is_usable():
+            raise Unsupported
+        chunks = np.zeros((-(-x.size // _CHUNK), _CHUNK), x.dtype)
+        chunks.ravel()[: x.size] = x.ravel()
+        results = np.array([*map(_erf_inv_program(x.dtype), chunks)], x.dtype)
+        return results.ravel()[: x.size].reshape(x.shape).copy()
+
+    return function
+
+
+def _away_from_poles(x: Any) -> Any:
+    """The gamma functions' argument in double precision. What they give at and between the poles is XLA's to say."""
+    wide = x.astype(np.float64)
+    if not ((wide >= np.finfo(x.dtype).tiny) & (wide < 1e30)).all():
+        raise Unsupported
+    return wide
+
+
+def _lgamma(step: Step) -> Function:
+    cost, each = step.results[0].size // 8, np.frompyfunc(math.lgamma, 1, 1)
+    allowance = Allowance(cost)
+
+    def lgamma(x: Any) -> Any:
+        allowance.spend(cost)
+        return np.asarray(each(_away_from_poles(x)), x.dtype)
+
+    return lgamma
+
+
+# Stirling's series for digamma, in 1 / x**2. It reaches double precision once x has been raised by the shift.
+_DIGAMMA_SERIES = (1 / 12, -691 / 32760, 1 / 132, -1 / 240, 1 / 252, -1 / 120, 1 / 12, 0)
+_DIGAMMA_SHIFT = 10
+
+
+def _digamma(x: Any) -> Any:
+    wide = _away_from_poles(x)
+    far = wide + _DIGAMMA_SHIFT
+    at_far = np.log(far) - 0.5 / far - np.polyval(_DIGAMMA_SERIES, 1 / (far * far))
+    return (at_far - sum(1 / (wide + shift) for shift in range(_DIGAMMA_SHIFT))).astype(x.dtype)
+
+
+SPECIAL_RULES: dict[str, Rule] = {
+    "digamma": lambda step: _digamma,
+    "erf": _error_function,
+    "erf_inv": _erf_inv,
+    "erfc": _error_function,
+    "lgamma": _lgamma,
+}
