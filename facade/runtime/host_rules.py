@@ -299,6 +299,7 @@ _RENAMED: dict[str, Function] = {
     "ne": np.not_equal,
     "neg": np.negative,
     "not": np.invert,
+    "one_minus_square": lambda x: (1 + x) * (1 - x),
     "or": np.bitwise_or,
     "pow": lambda x, y: np.power(x, y.astype(x.dtype)),
     "rem": np.fmod,

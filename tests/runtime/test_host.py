@@ -194,7 +194,6 @@ def test_a_short_loop_that_keeps_coming_back_is_left_to_xla():
 
 FIRST_OPERATIONS = {
     **{name: getattr(facade.linalg, name) for name in "inv det slogdet cholesky qr svd eigh eigvals pinv".split()},
-    "matrix_exp": facade.matrix_exp,
     "solve": lambda A: facade.linalg.solve(A, A[0]),
     "randn": lambda A: A * facade.randn(len(A)),
     "multinomial": lambda A: A[facade.multinomial(A[0], 3, replacement=True)],

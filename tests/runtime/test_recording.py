@@ -334,7 +334,7 @@ def test_threads_train_at_once():
 def in_forked_child(results):
     results.put((facade.ones(600, 600) @ facade.ones(600, 600)).sum().item())
     try:
-        results.put(facade.linalg.svdvals(facade.ones(1, 1)).item())
+        results.put(facade.special.i0e(facade.ones(1)).item())
     except RuntimeError as error:
         results.put(str(error))
 
