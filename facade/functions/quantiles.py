@@ -54,11 +54,11 @@ def kthvalue(input: Array, k: int, dim: int = -1, keepdim: bool = False) -> Any:
 
 def _middle_or_first_nan(rows: Array) -> Array:
     numbers = jnp.sum(~jnp.isnan(rows), -1)
-    return jnp.where(numbers < rows.shape[-1], numbers, (numbers - 1) // 2)
+    return jnp.where(numbers < rows.shape[-1], numbers, (numbers - 1) >> 1)
 
 
 def _middle_of_numbers(rows: Array) -> Array:
-    return jnp.maximum(jnp.sum(~jnp.isnan(rows), -1) - 1, 0) // 2
+    return jnp.maximum(jnp.sum(~jnp.isnan(rows), -1) - 1, 0) >> 1
 
 
 def _overall_median(choose: Callable[[Array], Array], input: Array) -> Array:

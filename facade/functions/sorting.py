@@ -23,8 +23,8 @@ _TOPK = named_results("topk", "values indices")
 
 
 def elements_at(input: Array, indices: Array, axis: int) -> Array:
-    """`take_along_axis`, for indices that are known to be in range."""
-    return jnp.take_along_axis(input, indices, axis, mode="promise_in_bounds")
+    """`take_along_axis`, for indices that are known to be in range and not negative."""
+    return jnp.take_along_axis(input, indices, axis, mode="promise_in_bounds", wrap_negative_indices=False)
 
 
 def _as_ordered_int32(input: Array) -> Array:

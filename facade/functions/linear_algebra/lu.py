@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from typing import Any
 
+import jax
 import jax.numpy as jnp
 from jax import lax
 
@@ -19,6 +20,7 @@ from facade.functions.linear_algebra.matrices import (
     substitute,
     with_common_batch,
 )
+from facade.functions.sorting import elements_at
 
 _LU = named_results("linalg_lu", "P L U")
 _LU_FACTOR = named_results("linalg_lu_factor", "LU pivots")
@@ -59,7 +61,7 @@ def solve_factored(LU: Array, order: Array, B: Array, transposed: bool = False) 
     LU, B = with_common_batch(LU, B)
 
     def reordered(X: Array, rows: Array) -> Array:
-        return jnp.take_along_axis(X, jnp.broadcast_to(rows, X.shape[:-1])[..., None], -2)
+        return elements_at(X, lax.expand_dims(jnp.broadcast_to(rows, X.shape[:-1]), [-1]), -2)
 
     if transposed:
         X = substitute(LU.mT, substitute(LU.mT, B, lower=True), lower=False, unit=True)
@@ -111,11 +113,28 @@ def lu_solve(LU: Array, pivots: Raw, B: Array, *, left: bool = True, adjoint: bo
     return X if left else X.mT
 
 
+@jax.custom_jvp
+def _product_of_pivots(A: Array) -> Array:
+    LU, pivots, _ = lax.linalg.lu(A)
+    factors, swapped = diagonal(LU), pivots != lax.broadcasted_iota(pivots.dtype, pivots.shape, pivots.ndim - 1)
+    return lax.select(swapped, -factors, factors).prod(-1)
+
+
+# JAX's derivative holds for singular matrices too.
+_product_of_pivots.defjvps(lambda change, result, A: jax.jvp(jnp.linalg.det, (A,), (change,))[1])
+
+
 @matrix_op(node="LinalgDetBackward0")
 def det(A: Array) -> Array:
     """The determinant."""
     check_matrices(A, square=True)
-    return jnp.linalg.det(A) if A.size else diagonal(A).prod(-1)
+    if A.shape[-1] == 2:
+        a, b, c, d = jnp.unstack(A.reshape(*A.shape[:-2], 4), axis=-1)
+        return a * d - b * c
+    if A.shape[-1] == 3:
+        a, b, c, d, e, f, g, h, i = jnp.unstack(A.reshape(*A.shape[:-2], 9), axis=-1)
+        return a * (e * i - f * h) - b * (d * i - f * g) + c * (d * h - e * g)
+    return _product_of_pivots(A) if A.size else diagonal(A).prod(-1)
 
 
 @matrix_op(node="LinalgSlogdetBackward0")

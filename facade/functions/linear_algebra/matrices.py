@@ -78,7 +78,8 @@ def linalg_diagonal(A: Tensor, *, offset: int = 0, dim1: int = -2, dim2: int = -
 
 
 def identity_like(A: Array) -> Array:
-    return jnp.broadcast_to(jnp.eye(A.shape[-2], A.shape[-1], dtype=A.dtype), A.shape)
+    rows, columns = (lax.broadcasted_iota(jnp.int32, A.shape, axis) for axis in (A.ndim - 2, A.ndim - 1))
+    return lax.eq(rows, columns).astype(A.dtype)
 
 
 def substitute(A: Array, B: Array, *, lower: bool, unit: bool = False) -> Array:
@@ -88,9 +89,10 @@ def substitute(A: Array, B: Array, *, lower: bool, unit: bool = False) -> Array:
 
 def first_zero_on_diagonal(A: Array) -> Array:
     """LAPACK's `info` for a triangular factor: the place of the first zero counted from 1, or 0 if there is none."""
-    size = min(A.shape[-2:])
-    places = jnp.where(diagonal(A) == 0, jnp.arange(1, size + 1, dtype=jnp.int32), size + 1)
-    return places.min(-1, initial=size + 1) % (size + 1)
+    if A.size == 0:
+        return jnp.zeros(A.shape[:-2], jnp.int32)
+    zeros, last = diagonal(A) == 0, A.ndim - 2
+    return (lax.argmax(zeros, last, jnp.int32) + 1) * lax.reduce_or(zeros, [last]).astype(jnp.int32)
 
 
 def require_nonsingular(info: Array, error: type[Exception] = LinAlgError) -> None:
