@@ -74,15 +74,15 @@ def anticipate(loss: Tensor) -> None:
         _distrusted.clear()
     _distrusted.add(site)
     with lock:
-        stand_ins = postponed(tape.saved)
         seed = seed_for(loss, edge)._value()
+        stand_ins = postponed([seed, *tape.saved])
         try:
             gradients = tape.record(seed)
         except NotImplementedError:  # An operator has no derivative, which only `backward()` may complain of.
             return
         for node in tape.nodes:
             node._saved = [*map(stand_ins.get, node._saved, node._saved)]
-        root._guess = _Guess(site, seed, tape.nodes[1:], gradients)
+        root._guess = _Guess(site, stand_ins.get(seed, seed), tape.nodes[1:], gradients)
 
 
 def _is_trained(tape: Tape) -> bool:
