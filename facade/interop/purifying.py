@@ -4,113 +4,146 @@ from __future__ import annotations
 
 import functools
 from collections.abc import Callable, Sequence
-from typing import Any
+from dataclasses import dataclass
+from typing import Any, NamedTuple
 
 import jax
 import jax.numpy as jnp
 import numpy as np
 from jax import Array
+from jax.custom_derivatives import SymbolicZero
 
 from facade.core.modes import inference_mode
 from facade.core.nodes import Edge
 from facade.core.tensor import Tensor
 from facade.func._modules import functional_call
 from facade.functions.sharing import shared_array
+from facade.interop.guarding import as_plain_array, guarded
+from facade.interop.transposing import push_forward
 from facade.modules.module import Module
 from facade.runtime import checks, dtypes, rewrites, xla
 from facade.runtime.routines import Piece
 from facade.runtime.traces import TraceError
 from facade.runtime.values import Value, spec_of
-from facade.tracing.lifting import Lift, TapedTrace
+from facade.tracing.lifting import Key, Lift, TapedTrace
 
-Keys = dict[tuple[int, int], Array]
+
+class _Inputs(NamedTuple):
+    """All that JAX may be tracing when a lift is evaluated."""
+
+    arrays: list[Array]
+    """One for each placeholder."""
+    keys: dict[Key, Array]
+    sound: Array | None
+    """For a derivative, whether the checks of the function itself hold. None if it has no checks."""
 
 
 @functools.lru_cache(maxsize=256)
-def _jitted(piece: Piece, x64: bool) -> Callable[..., list[Array]]:
-    def function(arrays: Sequence[Array], numbers: Sequence[Array]) -> list[Array]:
+def _jitted(piece: Piece, x64: bool) -> Callable[..., tuple[list[Array], Array | None]]:
+    def function(arrays: Sequence[Array], numbers: Sequence[Array], sound: Array | None) -> Any:
         typed = [array.astype(spec.dtype._numpy) for array, spec in zip(arrays, piece.inputs, strict=True)]
         with checks.collecting() as found:
             results = piece(*typed, *(n.astype(t) for n, t in zip(numbers, piece.number_types(), strict=True)))
-        # A pure function cannot raise, so an index out of range shows as NaN.
-        for _, holds, _ in found:
-            results = [jnp.where(holds, r, jnp.nan) if jnp.issubdtype(r.dtype, jnp.inexact) else r for r in results]
-        return [r.astype(jnp.int32) if r.dtype == jnp.int64 and not x64 else r for r in results]
+        return guarded(results, found, sound, x64)
 
-    def narrowed(arrays: Sequence[Array], numbers: Sequence[Array]) -> list[Array]:
-        return rewrites.replay(
-            jax.make_jaxpr(function)(arrays, numbers), [*arrays, *numbers], rewrites.with_narrow_indices
-        )
+    def narrowed(*arguments: Any) -> Any:
+        jaxpr, shapes = jax.make_jaxpr(function, return_shape=True)(*arguments)
+        results = rewrites.replay(jaxpr, jax.tree.leaves(arguments), rewrites.with_narrow_indices)
+        return jax.tree.unflatten(jax.tree.structure(shapes), results)
 
     return jax.jit(function if x64 else narrowed)
 
 
-def _evaluate(lift: Lift, arrays: dict[Value, Array], entrances: dict[Edge, Value], keys: Keys) -> list[Array]:
-    """The lift's outputs, with a derivative that is the lift of its backward pass, to any order."""
-    x64, placeholders, key_names = jax.enable_x64.value, list(arrays), list(keys)
+@dataclass(frozen=True, eq=False)
+class _Pure:
+    """A lift as a JAX function, with a derivative that is the lift of its backward pass, to any order."""
 
-    def bound(given: Sequence[Array], drawn: Sequence[Array]) -> tuple[dict[Value, Array], Keys]:
-        return dict(zip(placeholders, given, strict=True)), dict(zip(key_names, drawn, strict=True))
+    lift: Lift
+    placeholders: list[Value]
+    entrances: list[Edge | None]
+    """The edge of each placeholder that is on the tape."""
+    x64: bool
 
-    @jax.custom_vjp
-    def function(given: list[Array], drawn: list[Array]) -> list[Array]:
-        known, own_keys = bound(given, drawn)
+    def __call__(self, inputs: _Inputs) -> list[Array]:
+        function = jax.custom_jvp(lambda inputs: self._run(inputs))
+
+        def jvp(primals: tuple[_Inputs], tangents: tuple[_Inputs]) -> Any:
+            results, sound = function(*primals)
+            pushed = self._push_forward(primals[0]._replace(sound=sound), results, tangents[0].arrays)
+            return (results, sound), (pushed, jax.tree.map(_no_tangent, sound))
+
+        function.defjvp(jvp, symbolic_zeros=True)
+        return list(function(inputs)[0])
+
+    def _run(self, inputs: _Inputs) -> tuple[list[Array], Array | None]:
+        lift, known = self.lift, dict(zip(self.placeholders, inputs.arrays, strict=True))
         operands = [known[source] if source in known else shared_array(source) for source in lift.sources]
         with xla.tracing():
-            typed = zip(lift.numbers_with(own_keys), lift.piece.number_types(), strict=True)
+            typed = zip(lift.numbers_with(inputs.keys), lift.piece.number_types(), strict=True)
             numbers = [number if isinstance(number, Array) else np.array(number, dtype) for number, dtype in typed]
-            results = _jitted(lift.piece, x64)(operands, numbers)
-        return [results[position] for position in lift.positions]
+            results, sound = _jitted(lift.piece, self.x64)(operands, numbers, inputs.sound)
+        return [results[position] for position in lift.positions], sound
 
-    def backward(saved: tuple[list[Array], list[Array]], cotangents: list[Array]) -> tuple[list[Array | None], None]:
-        known, own_keys = bound(*saved)
-        derivative, seeds, reached = lift.derivative(tuple(edge and True for edge in lift.output_edges), True)
-        given = (cotangent for cotangent, edge in zip(cotangents, lift.output_edges, strict=True) if edge)
+    def _push_forward(self, inputs: _Inputs, results: list[Array], tangents: list[Any]) -> list[Any]:
+        varied = [n for n, edge in enumerate(self.entrances) if edge and not isinstance(tangents[n], SymbolicZero)]
+        taped = [n for n, edge in enumerate(self.lift.output_edges) if edge and varied]
+
+        def pull_back(inputs: _Inputs, cotangents: list[Array | None]) -> list[Array]:
+            found = self._pull_back(inputs, {n: c for n, c in zip(taped, cotangents, strict=True) if c is not None})
+            return [found[e] if (e := self.entrances[n]) in found else jnp.zeros_like(inputs.arrays[n]) for n in varied]
+
+        pushed = push_forward(pull_back, inputs, [results[n] for n in taped], [tangents[n] for n in varied])
+        return [pushed[taped.index(n)] if n in taped else _no_tangent(result) for n, result in enumerate(results)]
+
+    def _pull_back(self, inputs: _Inputs, cotangents: dict[int, Array]) -> dict[Any, Array]:
+        """From the cotangents of outputs, by number, to those of the tape's exits, by edge."""
+        seeded = tuple(number in cotangents or None for number in range(len(self.lift.specs)))
+        lift, seeds, reached = self.lift.derivative(seeded, True)
+        placeholders = [*self.placeholders, *(seed._value() for seed in seeds)]
+        derivative = _Pure(lift, placeholders, [*self.entrances, *(seed._edge for seed in seeds)], self.x64)
         # For complex numbers, the tape's gradient is the conjugate of JAX's.
-        known |= {seed._value(): cotangent.conj() for seed, cotangent in zip(seeds, given, strict=True)}
-        more: dict[Any, Value] = {seed._edge: seed._value() for seed in seeds}
-        grads = zip(reached, _evaluate(derivative, known, entrances | more, own_keys), strict=True)
-        found = {entrances.get(lift.exits[number]): grad.conj() for number, grad in grads}
-        return [found.get(placeholder) for placeholder in placeholders], None
+        grads = derivative(inputs._replace(arrays=[*inputs.arrays, *(c.conj() for c in cotangents.values())]))
+        return {self.lift.exits[number]: grad.conj() for number, grad in zip(reached, grads, strict=True)}
 
-    function.defvjp(lambda given, drawn: (function(given, drawn), (given, drawn)), backward)
-    return function(list(arrays.values()), list(keys.values()))
+
+def _no_tangent(array: Array) -> SymbolicZero:
+    return SymbolicZero(jax.typeof(array).to_tangent_aval())
 
 
 def _call_purely(fn: Callable[..., Any], args: Any, kwargs: Any, rng: Array | None) -> Any:
     leaves, tree = jax.tree.flatten((args, kwargs))
     trace = TapedTrace("as_jax", replayed=False)
     arrays: dict[Value, Array] = {}
-    entrances: dict[Edge, Value] = {}
+    entrances: list[Edge | None] = []
     for position, leaf in enumerate(leaves):
         if isinstance(leaf, (Array, np.ndarray)):
-            array = jnp.asarray(leaf)
+            array = as_plain_array(leaf)
             # Without 64-bit types, int32 is JAX's plain integer, as int64 is PyTorch's.
             plain_integer = array.dtype == jnp.int32 and not jax.enable_x64.value
             spec = spec_of(array.shape, dtypes.int64 if plain_integer else dtypes.from_numpy(array.dtype))
             stand_in = leaves[position] = trace.stand_in(spec, spec.differentiable)
             arrays[stand_in._value()] = array
-            if stand_in._edge is not None:
-                entrances[stand_in._edge] = stand_in._value()
+            entrances.append(stand_in._edge)
 
     with trace.active(), inference_mode(False):
         args, kwargs = jax.tree.unflatten(tree, leaves)
         outputs, output_tree = jax.tree.flatten(fn(*args, **kwargs))
         lift = Lift(trace, [output for output in outputs if isinstance(output, Tensor)], ())
     trace.give_back_draws()
-    keys: Keys = {}
+    keys: dict[Key, Array] = {}
     if trace.draws:
         if rng is None:
             raise TraceError(
                 "the function draws random numbers, so its pure form needs a key: pass rng=jax.random.key(0)"
             )
         keys = dict(zip(trace.draws, jax.random.bits(rng, (len(trace.draws), 2), jnp.uint32), strict=True))
-    results = iter(_evaluate(lift, arrays, entrances, keys))
+    pure = _Pure(lift, list(arrays), entrances, jax.enable_x64.value)
+    results = iter(pure(_Inputs(list(arrays.values()), keys, None)))
     return jax.tree.unflatten(output_tree, [next(results) if isinstance(x, Tensor) else x for x in outputs])
 
 
 def as_jax(fn: Callable[..., Any]) -> Any:
-    """Make a facade function a pure JAX one, for use under `jax.jit`, `grad`, `vmap` and `scan`.
+    """Make a facade function a pure JAX one, for use under `jax.jit`, `grad`, `jvp`, `vmap` and `scan`.
 
     One that draws random numbers takes a JAX key as `rng=`. For a Module, this gives `(apply, state)`, where
     `state` is `{"parameters": {...}, "buffers": {...}}`. `apply(state, *args)` gives the output,
@@ -135,7 +168,7 @@ def as_jax(fn: Callable[..., Any]) -> Any:
 
     def as_array(tensor: Tensor) -> Array:
         array = shared_array(tensor._value())
-        return jnp.asarray(np.asarray(array)) if tensor.dtype is dtypes.int64 else array
+        return as_plain_array(np.asarray(array)) if tensor.dtype is dtypes.int64 else array
 
     members = {"parameters": dict(fn.named_parameters()), "buffers": dict(fn.named_buffers())}
     return apply, jax.tree.map(as_array, members)
