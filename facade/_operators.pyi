@@ -441,8 +441,8 @@ def frac_(input: Tensor) -> Tensor:
     """`frac`, in place."""
 def frexp(input: Tensor, *, out: Any = None) -> Any:
     """Split each element into a mantissa, of magnitude from 0.5 up to 1, and an exponent of two."""
-def from_dlpack(ext_tensor: Any) -> Tensor:
-    """A tensor from any library's array. It is a copy, unless the array is JAX's."""
+def from_dlpack(ext_tensor: Any, *, device: DeviceLike | None = None, copy: bool | None = None) -> Tensor:
+    """A tensor from any library's array, or from a capsule. It is a copy, unless the array is JAX's or a tensor."""
 def from_jax(array: Any) -> Tensor:
     """A tensor with the contents of a JAX array, without a copy. Writes to the tensor do not change the array."""
 def from_numpy(ndarray: Any) -> Tensor:
@@ -480,9 +480,9 @@ def greater_equal(input: Tensor, other: Tensor | Number, *, out: Any = None) -> 
 def grid_sampler(input: Tensor, grid: Tensor, interpolation_mode: int, padding_mode: int, align_corners: bool) -> Tensor:
     """`nn.functional.grid_sample`, with the modes given by number."""
 def grid_sampler_2d(input: Tensor, grid: Tensor, interpolation_mode: int, padding_mode: int, align_corners: bool) -> Tensor:
-    """`nn.functional.grid_sample`, with the modes given by number."""
+    """`grid_sampler`, for images only."""
 def grid_sampler_3d(input: Tensor, grid: Tensor, interpolation_mode: int, padding_mode: int, align_corners: bool) -> Tensor:
-    """`nn.functional.grid_sample`, with the modes given by number."""
+    """`grid_sampler`, for volumes only."""
 def group_norm(input: Tensor, num_groups: int, weight: Tensor | None = None, bias: Tensor | None = None, eps: float = 1e-05, cudnn_enabled: bool = True) -> Tensor:
     """`nn.functional.group_norm`."""
 def gt(input: Tensor, other: Tensor | Number, *, out: Any = None) -> Tensor:
@@ -1010,6 +1010,8 @@ def threshold_(input: Tensor, threshold: float, value: float) -> Tensor:
     """`threshold`, in place."""
 def tile(input: Tensor, *counts: Any, dims: Sequence[int] | None = None) -> Tensor:
     """Like `Tensor.repeat`, but counts may be left out for the first dimensions."""
+def to_dlpack(tensor: Tensor) -> Any:
+    """A DLPack capsule that holds a copy of the contents."""
 def topk(input: Tensor, k: int, dim: int = -1, largest: bool = True, sorted: bool = True, *, out: Any = None) -> Any:
     """The `k` largest or smallest elements along `dim`, with their indices. They are always sorted."""
 def trace(input: Tensor) -> Tensor:

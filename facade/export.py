@@ -28,7 +28,8 @@ from facade.core.kernels import Array, Raw
 from facade.core.modes import no_grad
 from facade.core.operators import Operator, parameters_of
 from facade.core.tensor import Tensor, wrap
-from facade.runtime import checks, xla
+from facade.functions.joining import cat
+from facade.runtime import checks, dtypes, xla
 from facade.runtime.recording import read
 from facade.runtime.traces import TraceError
 from facade.runtime.values import Value, from_host, spec_of
@@ -116,7 +117,7 @@ def export(mod: Callable[..., Any], args: Sequence[Tensor], *, dynamic_batch: bo
     """Trace `mod(*args)`, for tensors of those dtypes and sizes.
 
     With `dynamic_batch`, the first dimension of every input and output may have any size. The module must then
-    treat each example on its own, which is checked on `args`, so give it at least two different examples.
+    treat each example on its own, which is checked on `args` with one more example added.
     """
     args = (args,) if isinstance(args, Tensor) else tuple(args)
     if not all(isinstance(x, Tensor) and (not dynamic_batch or (x.ndim and len(x))) for x in args):
@@ -166,9 +167,21 @@ def export(mod: Callable[..., Any], args: Sequence[Tensor], *, dynamic_batch: bo
     return result
 
 
+def _with_another_example(batch: Tensor) -> Tensor:
+    """One example, or equal ones, would hide any mixing. The new one stays a valid index or probability."""
+    first = batch[:1]
+    other = first if batch.dtype is dtypes.bool else first / 2 + 0.25 if dtypes.is_inexact(batch.dtype) else first // 2
+    return cat([batch, other])
+
+
 @no_grad()
 def _require_separate_examples(mod: Callable[..., Any], program: ExportedProgram, args: Sequence[Tensor]) -> None:
-    for ours, theirs in zip(trees.flatten(program(*args))[0], trees.flatten(mod(*args))[0], strict=True):
+    probe = [*map(_with_another_example, args)]
+    try:
+        expected = mod(*(x.clone() for x in probe))
+    except RuntimeError:  # The module takes only one batch size, so no other can be compared.
+        probe, expected = list(args), mod(*(x.clone() for x in args))
+    for ours, theirs in zip(trees.flatten(program(*probe))[0], trees.flatten(expected)[0], strict=True):
         tolerance = 5e-2 if ours.dtype.itemsize == 2 else 1e-3
         if ours.shape != theirs.shape or not ours.allclose(theirs, tolerance, tolerance, equal_nan=True):
             raise ValueError(

@@ -9,12 +9,14 @@ from __future__ import annotations
 import enum
 import gzip
 import json
+import re
 import shutil
 import tempfile
 import threading
 from collections.abc import Callable, Iterable
 from contextlib import ContextDecorator, ExitStack
 from dataclasses import dataclass
+from operator import attrgetter
 from pathlib import Path
 from typing import Any, Self
 
@@ -91,10 +93,21 @@ class EventAverage:
         return self.cpu_time_total / self.count
 
 
+_TIME_COLUMN = re.compile(r"(self_)?(cpu|cuda|xpu|device)_time_total|(cpu|cuda|xpu|device)_time")
+
+
 class EventList(list[EventAverage]):
-    def table(self, sort_by: str = "cpu_time_total", row_limit: int = 100) -> str:
-        """The events as text. Every kind of time sorts by the total, which is the one that is measured."""
-        rows = sorted(self, key=lambda event: event.count if sort_by == "count" else event.cpu_time_total, reverse=True)
+    def table(self, sort_by: str | None = "cpu_time_total", row_limit: int = 100) -> str:
+        """The events as text. One time is measured, so the names for a device's and for self time sort by it too."""
+        rows = list(self)
+        if sort_by is not None:
+            if _TIME_COLUMN.fullmatch(sort_by):
+                sort_by = "cpu_time_total" if sort_by.endswith("_total") else "cpu_time"
+            elif sort_by not in ("count", "key"):
+                raise AttributeError(
+                    f"table: sort_by must be 'count', 'key' or a time such as 'cpu_time_total', not {sort_by!r}"
+                )
+            rows.sort(key=attrgetter(sort_by), reverse=True)
         lines = [f"{e.key:60.60} {e.cpu_time_total:12.0f} {e.cpu_time:12.1f} {e.count:8}" for e in rows]
         return "\n".join(
             [

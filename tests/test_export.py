@@ -41,8 +41,9 @@ def test_a_saved_module_runs_at_any_batch_size_in_a_process_without_its_source(t
 
 def test_a_module_that_mixes_examples_needs_a_fixed_batch():
     x = sample(facade, 3, 2)
-    with pytest.raises(ValueError, match="mixes"):
-        export.export(nn.Softmax(0), (x,))
+    for mixing, example in [(nn.Softmax(0), x[:1]), (lambda x: x - x.mean(0), facade.zeros(2, 2))]:
+        with pytest.raises(ValueError, match="mixes"):
+            export.export(mixing, (example,))
     facade.testing.assert_close(export.export(nn.Softmax(0), (x,), dynamic_batch=False).module()(x), x.softmax(0))
 
 

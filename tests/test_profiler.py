@@ -1,5 +1,7 @@
 import json
 
+import pytest
+
 import facade
 from facade import profiler
 from facade.runtime import tiers
@@ -37,3 +39,11 @@ def test_explain_gives_each_cut_its_cause_and_line():
     first, second = str(report).splitlines()
     assert first.startswith(__file__) and "a value was read, so 3 operations ran as one program" in first
     assert "after 1 compilation. The first difference is" in second
+
+
+def test_a_table_sorts_by_the_named_column_and_refuses_others():
+    events = profiler.EventList([profiler.EventAverage("often", 10, 20.0), profiler.EventAverage("slow", 1, 5.0)])
+    first = [events.table(sort_by=key).splitlines()[1].split()[0] for key in ("cuda_time_total", "cpu_time", "count")]
+    assert first == ["often", "slow", "often"]
+    with pytest.raises(AttributeError, match="cpu_time_totl"):
+        events.table(sort_by="cpu_time_totl")

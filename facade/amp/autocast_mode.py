@@ -69,13 +69,19 @@ def get_autocast_dtype(device_type: str) -> dtypes.dtype:
     return _get(_kind(device_type))[1]
 
 
-def set_autocast_enabled(device_type: str, enabled: bool) -> None:
-    """Turn autocast on or off in this thread, without a `with` block."""
+def set_autocast_enabled(device_type: str | bool = "cuda", enabled: bool | None = None) -> None:
+    """Turn autocast on or off in this thread, without a `with` block. Given only `enabled`, it means CUDA."""
+    if enabled is None and isinstance(device_type, bool):
+        device_type, enabled = "cuda", device_type
+    if not isinstance(device_type, str) or not isinstance(enabled, bool):
+        raise TypeError(f"set_autocast_enabled takes a type of device and a bool, not {device_type!r} and {enabled!r}")
     _set(_kind(device_type), enabled, get_autocast_dtype(device_type))
 
 
 def set_autocast_dtype(device_type: str, dtype: dtypes.dtype) -> None:
     """Choose the half-precision dtype in this thread, without a `with` block."""
+    if not isinstance(dtype, dtypes.dtype):
+        raise TypeError(f"set_autocast_dtype takes a dtype, such as facade.bfloat16, not {dtype!r}")
     _set(_kind(device_type), is_autocast_enabled(device_type), dtype)
 
 

@@ -20,6 +20,16 @@ from facade.runtime.values import Spec, Value
 
 __all__ = ["BackwardCFunction", "Function", "FunctionCtx", "once_differentiable"]
 
+Kept = tuple[Sequence[Value | None], Sequence[Edge | int | None]]
+"""The values of some tensors, and their places on the tape."""
+
+
+def _to_keep(name: str, tensors: Sequence[Tensor | None]) -> Sequence[Tensor | None]:
+    for number, tensor in enumerate(tensors):
+        if tensor is not None and not isinstance(tensor, Tensor):
+            raise TypeError(f"{name} takes Tensors, but argument {number} is a {type(tensor).__name__}")
+    return tensors
+
 
 class FunctionCtx(Node):
     """The `ctx` of a Function, which is also its node on the tape."""
@@ -34,19 +44,22 @@ class FunctionCtx(Node):
         self._input_specs = [a._spec if isinstance(a, Tensor) else None for a in arguments]
         self._output_specs: list[Spec | None] = []
         self._to_save: Sequence[Tensor | None] = ()
+        self._to_save_for_forward: Sequence[Tensor | None] = ()
         self._saved: Sequence[Value | None] | None = ()
         # Where each saved tensor lies on the tape. For an output an edge would be a cycle, so its number stands in.
         self._saved_places: Sequence[Edge | int | None] = ()
+        self._saved_for_forward: Kept = (), ()
         self._dirty: Sequence[Tensor] = ()
         self._non_differentiable: Sequence[Tensor] = ()
         self._materialize = True
 
     def save_for_backward(self, *tensors: Tensor | None) -> None:
         """Keep tensors for `backward`, as they are when `forward` returns."""
-        for number, tensor in enumerate(tensors):
-            if tensor is not None and not isinstance(tensor, Tensor):
-                raise TypeError(f"save_for_backward takes Tensors, but argument {number} is a {type(tensor).__name__}")
-        self._to_save = tensors
+        self._to_save = _to_keep("save_for_backward", tensors)
+
+    def save_for_forward(self, *tensors: Tensor | None) -> None:
+        """Keep tensors for `jvp`, which finds them in `saved_tensors`."""
+        self._to_save_for_forward = _to_keep("save_for_forward", tensors)
 
     @property
     def saved_tensors(self) -> tuple[Any, ...]:
@@ -71,6 +84,7 @@ class FunctionCtx(Node):
         return [position for position, spec in enumerate(self._input_specs) if spec is not None]
 
     def _release(self) -> None:
+        self._saved_for_forward = (), ()
         if self._saved:
             self._saved = None
 
@@ -130,9 +144,14 @@ class FunctionCtx(Node):
             and result.requires_grad
             and (result is output or not _among(output, arguments))
         }
-        self._saved = [None if tensor is None else tensor._value() for tensor in self._to_save]
-        self._saved_places = [None if t is None else own[id(t)] if id(t) in own else edge_of(t) for t in self._to_save]
-        self._to_save = self._dirty = self._non_differentiable = ()
+
+        def kept(tensors: Sequence[Tensor | None]) -> Kept:
+            values = [None if tensor is None else tensor._value() for tensor in tensors]
+            return values, [None if t is None else own[id(t)] if id(t) in own else edge_of(t) for t in tensors]
+
+        self._saved, self._saved_places = kept(self._to_save)
+        self._saved_for_forward = kept(self._to_save_for_forward)
+        self._to_save = self._to_save_for_forward = self._dirty = self._non_differentiable = ()
         return results
 
     def _connect_output(self, output: Tensor, number: int, arguments: Sequence[Any], taped: bool) -> Tensor:
@@ -203,6 +222,11 @@ class Function:
         raise NotImplementedError(f"{ctx._function.__name__} must define backward to be differentiated")
 
     vjp = backward
+
+    @staticmethod
+    def jvp(ctx: Any, *grad_inputs: Any) -> Any:
+        """Given a tangent for each argument of `apply`, return one for each output. `func.jvp` and `jacfwd` call it."""
+        raise NotImplementedError(f"{ctx._function.__name__} does not define jvp")
 
     @classmethod
     def apply(cls, *args: Any, **kwargs: Any) -> Any:

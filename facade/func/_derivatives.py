@@ -15,6 +15,7 @@ from facade.core.leaves import edge_of
 from facade.core.modes import inference_mode, mode
 from facade.core.nodes import Edge, next_sequence
 from facade.core.tensor import Tensor, wrap
+from facade.func._forward import transposable_functions
 from facade.functions.factories import ones_like, zeros_like
 from facade.tracing import trees
 from facade.tracing.lifting import exits
@@ -23,19 +24,22 @@ Function = Callable[..., Any]
 Argnums = int | tuple[int, ...]
 
 
-def _differentiable(tree: Any, what: str) -> tuple[list[Tensor], trees.Structure]:
+def _differentiable(tree: Any, what: str, or_integers: bool = False) -> tuple[list[Tensor], trees.Structure]:
     leaves, structure = trees.flatten(tree)
     for leaf in leaves:
-        if not isinstance(leaf, Tensor) or not leaf._spec.differentiable:
+        if not isinstance(leaf, Tensor) or not (leaf._spec.differentiable or or_integers):
             got = leaf.dtype if isinstance(leaf, Tensor) else type(leaf).__name__
             raise RuntimeError(f"{what} must be floating-point or complex Tensors, but there is a {got}")
     return leaves, structure
 
 
 class Linearization:
-    """A function called on stand-ins for `primals`, with its tape kept for any number of backward passes."""
+    """A function called on stand-ins for `primals`, with its tape kept for any number of backward passes.
 
-    def __init__(self, func: Function, primals: tuple[Any, ...], has_aux: bool) -> None:
+    In `forward` mode, outputs may be integers, whose tangents are zeros.
+    """
+
+    def __init__(self, func: Function, primals: tuple[Any, ...], has_aux: bool, forward: bool = False) -> None:
         self._start = next_sequence()
         self._own_leaves: set[Edge | None] = set()
         leaves, self.input_structure = _differentiable(primals, "the inputs")
@@ -48,7 +52,7 @@ class Linearization:
             if not isinstance(result, tuple) or len(result) != 2:
                 raise RuntimeError("with has_aux=True, the function must return a tuple (output, aux)")
             result, self.aux = result[0], self.settled(result[1])
-        self.outputs, self.output_structure = _differentiable(result, "the function's outputs")
+        self.outputs, self.output_structure = _differentiable(result, "the function's outputs", forward)
         self.result = self.settled(result)
         self._on_outer_tape = self._reaches_outside(self.outputs)
 
@@ -67,7 +71,7 @@ class Linearization:
         )
 
     @staticmethod
-    def _backward(outputs: Sequence[Tensor], seeds: Sequence[Tensor], edges: list[Edge], taped: bool) -> list[Any]:
+    def _backward(outputs: Sequence[Tensor], seeds: Sequence[Tensor], edges: list[Any], taped: bool) -> list[Any]:
         roots = []
         for output, seed in zip(outputs, seeds, strict=True):
             if seed.shape != output.shape:
@@ -75,7 +79,7 @@ class Linearization:
             if (edge := edge_of(output)) is not None:
                 roots.append((edge, seed.to(output.dtype)))
         with inference_mode(False):
-            found = run_backward(roots, True, taped, targets=edges, stop_at_targets=True)
+            found = run_backward(roots, True, taped, targets=[*filter(None, edges)], stop_at_targets=True)
         return [found.get(edge) for edge in edges]
 
     def pull_back(self, cotangents: Sequence[Tensor], taped: bool | None = None) -> list[Tensor]:
@@ -86,18 +90,21 @@ class Linearization:
 
     @functools.cached_property
     def _transposed(self) -> tuple[list[Tensor], list[Any]]:
-        seeds = [self._own_leaf(zeros_like(output)) for output in self.outputs]
-        return self.pull_back(seeds, taped=True), [edge_of(seed) for seed in seeds]
+        seeds = [self._own_leaf(zeros_like(y)) if y._spec.differentiable else zeros_like(y) for y in self.outputs]
+        with transposable_functions(map(edge_of, self.outputs), self._start):
+            return self.pull_back(seeds, taped=True), [edge_of(seed) for seed in seeds]
 
     def prepare_push_forward(self) -> None:
         """Record the backward pass now, so that a trace which calls `push_forward` does not own it."""
         _ = self._transposed
 
-    def push_forward(self, tangents: Sequence[Tensor]) -> list[Tensor]:
+    def push_forward(self, tangents: Sequence[Tensor], strict: bool = False) -> list[Tensor]:
         """A backward pass is linear in its seed, so differentiating it with respect to the seed runs it forwards."""
         grads, seed_edges = self._transposed
         taped = mode.taping and (self._on_outer_tape or any(tangent.requires_grad for tangent in tangents))
         results = self._backward(grads, tangents, seed_edges, taped)
+        if strict and any(result is None for result in results):
+            raise RuntimeError("jvp: an output does not depend on the inputs, which strict=True forbids")
         return [zeros_like(y) if result is None else result for y, result in zip(self.outputs, results, strict=True)]
 
 
@@ -109,7 +116,7 @@ def _matching(tree: Any, structure: trees.Structure, what: str) -> list[Tensor]:
 
 
 def linearize_in(
-    func: Function, args: Sequence[Any], kwargs: dict[str, Any], argnums: Argnums, has_aux: bool
+    func: Function, args: Sequence[Any], kwargs: dict[str, Any], argnums: Argnums, has_aux: bool, forward: bool = False
 ) -> Linearization:
     """Linearize `func` in the arguments at `argnums`, which become its one primal."""
     numbers = (argnums,) if isinstance(argnums, int) else argnums
@@ -124,30 +131,43 @@ def linearize_in(
         return func(*(given.get(position, argument) for position, argument in enumerate(args)), **kwargs)
 
     chosen = args[argnums] if isinstance(argnums, int) else tuple(args[position] for position in positions)
-    return Linearization(of_chosen, (chosen,), has_aux)
+    return Linearization(of_chosen, (chosen,), has_aux, forward)
 
 
 def vjp(func: Function, *primals: Any, has_aux: bool = False) -> tuple[Any, ...]:
     """`func(*primals)`, and a function from gradients of the outputs to gradients of the primals."""
     linear = Linearization(func, primals, has_aux)
 
-    def pull_back(cotangents: Any) -> Any:
-        grads = linear.pull_back(_matching(cotangents, linear.output_structure, "the cotangents"))
+    def pull_back(cotangents: Any, retain_graph: bool = True, create_graph: bool | None = None) -> Any:
+        """`retain_graph` is only a hint: the graph lives as long as this function."""
+        grads = linear.pull_back(_matching(cotangents, linear.output_structure, "the cotangents"), create_graph)
         return trees.unflatten(linear.input_structure, grads)
 
     return (linear.result, pull_back, linear.aux) if has_aux else (linear.result, pull_back)
 
 
 def jvp(
-    func: Function, primals: tuple[Any, ...], tangents: tuple[Any, ...], *, has_aux: bool = False
+    func: Function, primals: tuple[Any, ...], tangents: tuple[Any, ...], *, strict: bool = False, has_aux: bool = False
 ) -> tuple[Any, ...]:
-    """`func(*primals)`, and its derivative in the direction of `tangents`."""
+    """`func(*primals)`, and its derivative in the direction of `tangents`. If `strict`, no output may be constant."""
     if not isinstance(primals, tuple):
         raise RuntimeError(f"jvp: primals must be a tuple, not {type(primals).__name__}")
-    linear = Linearization(func, primals, has_aux)
-    pushed = linear.push_forward(_matching(tangents, linear.input_structure, "the tangents"))
+    linear = Linearization(func, primals, has_aux, forward=True)
+    pushed = linear.push_forward(_matching(tangents, linear.input_structure, "the tangents"), strict)
     results = linear.result, trees.unflatten(linear.output_structure, pushed)
     return (*results, linear.aux) if has_aux else results
+
+
+def linearize(func: Function, *primals: Any) -> tuple[Any, Function]:
+    """`func(*primals)`, and a function from tangents of the primals to those of the outputs."""
+    linear = Linearization(func, primals, has_aux=False, forward=True)
+    linear.prepare_push_forward()
+
+    def push_forward(*tangents: Any) -> Any:
+        pushed = linear.push_forward(_matching(tangents, linear.input_structure, "the tangents"))
+        return trees.unflatten(linear.output_structure, pushed)
+
+    return linear.result, push_forward
 
 
 def grad_and_value(func: Function, argnums: Argnums = 0, has_aux: bool = False) -> Function:

@@ -27,13 +27,13 @@ def _over_basis(derivative: Function, tensors: list[Tensor], chunk_size: int | N
 
 
 def _jacobian(
-    func: Function, argnums: Argnums, has_aux: bool, blocks_of: Callable[[Linearization], Blocks]
+    func: Function, argnums: Argnums, has_aux: bool, blocks_of: Callable[[Linearization], Blocks], forward: bool
 ) -> Function:
     """`blocks_of` gives the Jacobian by output and then by input."""
 
     @functools.wraps(func, updated=())
     def jacobian(*args: Any) -> Any:
-        linear = linearize_in(func, args, {}, argnums, has_aux)
+        linear = linearize_in(func, args, {}, argnums, has_aux, forward)
         if any(tensor.is_complex() for tensor in linear.inputs + linear.outputs):
             raise RuntimeError("a Jacobian needs real inputs and outputs, but some are complex")
         rows = (trees.unflatten(linear.input_structure, row)[0] for row in blocks_of(linear))
@@ -49,7 +49,7 @@ def jacrev(func: Function, argnums: Argnums = 0, *, has_aux: bool = False, chunk
     def blocks_of(linear: Linearization) -> Blocks:
         return [list(row) for row in zip(*_over_basis(linear.pull_back, linear.outputs, chunk_size), strict=True)]
 
-    return _jacobian(func, argnums, has_aux, blocks_of)
+    return _jacobian(func, argnums, has_aux, blocks_of, forward=False)
 
 
 def jacfwd(func: Function, argnums: Argnums = 0, has_aux: bool = False, *, randomness: str = "error") -> Function:
@@ -70,7 +70,7 @@ def jacfwd(func: Function, argnums: Argnums = 0, has_aux: bool = False, *, rando
             for row in _over_basis(linear.push_forward, linear.inputs, None)
         ]
 
-    return _jacobian(func, argnums, has_aux, blocks_of)
+    return _jacobian(func, argnums, has_aux, blocks_of, forward=True)
 
 
 def hessian(func: Function, argnums: Argnums = 0) -> Function:

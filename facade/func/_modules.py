@@ -7,23 +7,32 @@ from typing import Any
 
 from facade.core.tensor import Tensor
 from facade.functions.joining import stack
+from facade.modules.batchnorm import _BatchNorm
 from facade.modules.module import Module
 
 Named = Mapping[str, Tensor]
+_ABSENT = object()
 
 
 def _merged(given: Named | Sequence[Named]) -> dict[str, Tensor]:
     tables = [given] if isinstance(given, Mapping) else given
+    if not isinstance(tables, Sequence) or not all(isinstance(table, Mapping) for table in tables):
+        raise ValueError(
+            f"functional_call takes a dict of tensors or a sequence of dicts, not a {type(given).__name__}"
+        )
     merged = {name: tensor for table in tables for name, tensor in table.items()}
     if len(merged) < sum(map(len, tables)):
         raise ValueError("functional_call: a name appears in more than one of the dictionaries")
+    for name, tensor in merged.items():
+        if tensor is not None and not isinstance(tensor, Tensor):
+            raise TypeError(f"functional_call: '{name}' must be a Tensor, not a {type(tensor).__name__}")
     return merged
 
 
-def _slot(module: Module, path: str) -> tuple[dict[str, Any], str] | None:
-    """The table that holds the tensor at `path`, and its key there."""
+def _slot(module: Module, path: str) -> tuple[dict[str, Any], str]:
+    """The table that holds the tensor at `path`, and its key there. A new name becomes a plain attribute."""
     owner, name = module._owner_of(path)
-    return next(((table, name) for table in (owner._parameters, owner._buffers, vars(owner)) if name in table), None)
+    return next((table for table in (owner._parameters, owner._buffers) if name in table), vars(owner)), name
 
 
 def functional_call(
@@ -48,8 +57,8 @@ def functional_call(
         missing, unexpected = sorted(own.keys() - given.keys()), sorted(given.keys() - own.keys())
         raise RuntimeError(f"functional_call: Missing key(s): {missing}. Unexpected key(s): {unexpected}.")
 
-    slots = {name: slot for name in given if (slot := _slot(module, name)) is not None}
-    originals = [(table, key, table[key]) for table, key in slots.values()]
+    slots = {name: _slot(module, name) for name in given}
+    originals = [(table, key, table.get(key, _ABSENT)) for table, key in slots.values()]
     try:
         for name, (table, key) in slots.items():
             table[key] = given[name]
@@ -59,7 +68,10 @@ def functional_call(
             kept = slots.keys() & parameter_and_buffer_dicts.keys()
             parameter_and_buffer_dicts.update({name: slots[name][0][slots[name][1]] for name in kept})
         for table, key, original in originals:
-            table[key] = original
+            if original is _ABSENT:
+                table.pop(key, None)
+            else:
+                table[key] = original
 
 
 def stack_module_state(models: Sequence[Module]) -> tuple[dict[str, Tensor], dict[str, Tensor]]:
@@ -74,3 +86,12 @@ def stack_module_state(models: Sequence[Module]) -> tuple[dict[str, Tensor], dic
         }
 
     return stacked([dict(m.named_parameters()) for m in models]), stacked([dict(m.named_buffers()) for m in models])
+
+
+def replace_all_batch_norm_modules_(root: Module) -> Module:
+    """Make every batch norm in `root` keep no running statistics, which a transformed function cannot update."""
+    for module in root.modules():
+        if isinstance(module, _BatchNorm):
+            module.running_mean = module.running_var = module.num_batches_tracked = None
+            module.track_running_stats = False
+    return root

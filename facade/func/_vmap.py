@@ -33,8 +33,10 @@ def _batch_first(leaves: list[Any], dims: list[Any]) -> dict[int, Tensor]:
     return batches
 
 
-def _map(call: Callable[[list[Any]], Any], leaves: list[Any], batches: dict[int, Tensor], randomness: str) -> Any:
-    """Gives the results, each batched in its first dimension, and which of them depend on the batch."""
+def _map(
+    call: Callable[[list[Any]], Any], leaves: list[Any], batches: dict[int, Tensor], randomness: str, last: bool
+) -> Any:
+    """Gives the results, each tensor batched in its first dimension, and which of them depend on the batch."""
     trace, leaves = TapedTrace("vmap", replayed=False), list(leaves)
     values, edges, placeholders = {}, {}, {}
     for position, batch in batches.items():
@@ -46,13 +48,15 @@ def _map(call: Callable[[list[Any]], Any], leaves: list[Any], batches: dict[int,
             edges[example._edge] = edge_of(batch)
 
     with trace.active():
-        outputs, structure = trees.flatten(call(leaves))
-        if not all(isinstance(output, Tensor) for output in outputs):
-            raise ValueError(f"vmap: the function must return only Tensors, not {[type(o).__name__ for o in outputs]}")
+        returned, structure = trees.flatten(call(leaves))
+        outputs = [output for output in returned if isinstance(output, Tensor)]
         written = [position for position in batches if leaves[position]._cell.value is not placeholders[position]]
         lift = Lift(trace, [*outputs, *(leaves[position] for position in written)], ())
     if trace.draws and randomness == "error":
         raise RuntimeError("vmap: the function draws random numbers; pass randomness='same' or 'different'")
+
+    if randomness == "same" and not last:
+        trace.give_back_draws()  # So that the next chunk draws the same numbers.
 
     size = len(next(iter(batches.values())))
     results = lift(Binding(values, edges, batch=size, own_draws=randomness == "different"))
@@ -60,9 +64,10 @@ def _map(call: Callable[[list[Any]], Any], leaves: list[Any], batches: dict[int,
         write(batches[position], new)
 
     def is_batched(number: int) -> bool:
-        return not values.keys().isdisjoint(trace.extract([outputs[number]._value()], len(trace.entries))[1])
+        return not values.keys().isdisjoint(trace.extract([returned[number]._value()], len(trace.entries))[1])
 
-    return results[: len(outputs)], structure, is_batched
+    batched = iter(results)
+    return [next(batched) if isinstance(x, Tensor) else x for x in returned], structure, is_batched
 
 
 def vmap(
@@ -76,8 +81,10 @@ def vmap(
     """Map `func` over a dimension of its positional arguments. `chunk_size` maps that many examples at a time."""
     if randomness not in ("error", "same", "different"):
         raise RuntimeError(f"vmap: randomness must be 'error', 'same' or 'different', not {randomness!r}")
-    if chunk_size is not None and (chunk_size <= 0 or randomness == "same"):
-        raise ValueError(f"vmap: chunk_size must be positive, and cannot go with randomness='same'; got {chunk_size}")
+    if chunk_size is not None and chunk_size <= 0:
+        raise ValueError(f"vmap: chunk_size must be positive, not {chunk_size}")
+    if not all(dim is None or isinstance(dim, int) for dim in trees.flatten(out_dims)[0]):
+        raise ValueError(f"vmap: out_dims must be an int or None, or a nesting of them, not {out_dims!r}")
 
     @functools.wraps(func, updated=())
     def mapped(*args: Any, **kwargs: Any) -> Any:
@@ -91,18 +98,25 @@ def vmap(
         def call(examples: list[Any]) -> Any:
             return func(*trees.unflatten(structure, examples), **kwargs)
 
-        parts = [_map(call, leaves, chunk, randomness) for chunk in chunks]
+        parts = [_map(call, leaves, chunk, randomness, chunk is chunks[-1]) for chunk in chunks]
         results, result_structure, is_batched = parts[0]
         if len(parts) > 1:
-            results = [cat(column) for column in zip(*(part[0] for part in parts), strict=True)]
+            columns = zip(*(part[0] for part in parts), strict=True)
+            results = [cat(column) if isinstance(column[0], Tensor) else column[0] for column in columns]
         single = result_structure is None and isinstance(out_dims, tuple) and len(out_dims) == 1
         dims = trees.spread(
             out_dims[0] if single else out_dims, trees.unflatten(result_structure, results), "vmap: out_dims"
         )
         for number, dim in enumerate(dims):
-            if dim is None and is_batched(number):
+            if not isinstance(results[number], Tensor):
+                if dim is not None:
+                    kind = type(results[number]).__name__
+                    raise ValueError(
+                        f"vmap: the function returns a {kind}, which is not a Tensor and needs out_dim=None"
+                    )
+            elif dim is None and is_batched(number):
                 raise ValueError("vmap: an output that depends on a mapped input cannot have out_dim=None")
-            if dim != 0:
+            elif dim != 0:
                 results[number] = results[number][0] if dim is None else results[number].movedim(0, dim)
         return trees.unflatten(result_structure, results)
 

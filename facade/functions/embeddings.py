@@ -11,6 +11,7 @@ from facade.core.kernels import Array, BadValue, Raw, Scalar, require, require_i
 from facade.core.modes import mode as grad_mode
 from facade.core.promotion import MATCHING_FLOAT
 from facade.core.tensor import Tensor
+from facade.functions.vector_norms import norm_along, split_order
 
 
 def _checked_rows(input: Array, weight: Array, error: type[Exception] = IndexError) -> Array:
@@ -46,9 +47,9 @@ def _embedding(weight: Array, input: Raw, padding_idx: int | None, scale_grad_by
 
 
 @op(differentiable=False)
-def _renormalized(weight: Array, input: Raw, max_norm: Scalar, norm_type: float) -> Array:
+def _renormalized(weight: Array, input: Raw, max_norm: Scalar, special: float | None, order: Scalar | None) -> Array:
     used = jnp.zeros(len(weight), bool).at[_checked_rows(input, weight)].set(True)
-    norms = jnp.linalg.norm(weight, norm_type, axis=1)
+    norms = norm_along(weight, special if order is None else order, (1,))[:, 0]
     return weight * jnp.where(used & (norms > max_norm), max_norm / (norms + 1e-7), 1)[:, None].astype(weight.dtype)
 
 
@@ -63,7 +64,7 @@ def _prepare_table(
             raise AssertionError(f"padding_idx {padding_idx} is outside a table of {len(weight)} rows")
         padding_idx %= len(weight)
     if max_norm is not None:
-        weight.detach().copy_(_renormalized(weight, input, max_norm, norm_type))
+        weight.detach().copy_(_renormalized(weight, input, max_norm, *split_order("embedding", norm_type)))
     return padding_idx
 
 

@@ -90,15 +90,22 @@ def asarray(
     return result.detach() if requires_grad is False and result.requires_grad else finish(result, bool(requires_grad))
 
 
+def _check_device_name(name: DeviceLike | None) -> None:
+    if name is not None:
+        devices.device(name)
+
+
 @composite(at=METHOD)
 def pin_memory(self: Tensor, device: DeviceLike | None = None) -> Tensor:
     """A copy. Pinning is only a speed hint: XLA stages its own transfers."""
+    _check_device_name(device)
     return clone(self)
 
 
 @composite(at=METHOD)
 def is_pinned(self: Tensor, device: DeviceLike | None = None) -> bool:
     """Always false: XLA stages its own transfers."""
+    _check_device_name(device)
     return False
 
 

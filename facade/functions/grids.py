@@ -84,12 +84,40 @@ def grid_sample(
     return _grid_sample(input, grid, mode, padding_mode, _aligned(align_corners))
 
 
-@composite(at=TOP, aliases=["grid_sampler_2d", "grid_sampler_3d"])
+@composite(at=TOP)
 def grid_sampler(
     input: Tensor, grid: Tensor, interpolation_mode: int, padding_mode: int, align_corners: bool
 ) -> Tensor:
     """`nn.functional.grid_sample`, with the modes given by number."""
+    for name, number, modes in (
+        ("interpolation", interpolation_mode, _MODES),
+        ("padding", padding_mode, _PADDING_MODES),
+    ):
+        if not 0 <= number < len(modes):
+            raise RuntimeError(f"grid_sampler: {name}_mode must be one of {dict(enumerate(modes))}, not {number}")
     return _grid_sample(input, grid, _MODES[interpolation_mode], _PADDING_MODES[padding_mode], align_corners)
+
+
+def _of_rank(rank: int, input: Tensor) -> Tensor:
+    if input.ndim != rank + 2:
+        raise RuntimeError(f"grid_sampler_{rank}d: expected a {rank + 2}D input, but got {input._spec}")
+    return input
+
+
+@composite(at=TOP)
+def grid_sampler_2d(
+    input: Tensor, grid: Tensor, interpolation_mode: int, padding_mode: int, align_corners: bool
+) -> Tensor:
+    """`grid_sampler`, for images only."""
+    return grid_sampler(_of_rank(2, input), grid, interpolation_mode, padding_mode, align_corners)
+
+
+@composite(at=TOP)
+def grid_sampler_3d(
+    input: Tensor, grid: Tensor, interpolation_mode: int, padding_mode: int, align_corners: bool
+) -> Tensor:
+    """`grid_sampler`, for volumes only."""
+    return grid_sampler(_of_rank(3, input), grid, interpolation_mode, padding_mode, align_corners)
 
 
 @op(promote=FLOATING, refuse="complex", linear=True, at=TOP, out=False)

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import math
+import operator
 from collections.abc import Sequence
 
 import jax.numpy as jnp
@@ -10,10 +11,12 @@ import numpy as np
 from jax import lax
 
 from facade.core.declare import FUNCTIONAL, TOP, composite, op
-from facade.core.kernels import Array
+from facade.core.kernels import Array, Offset, Operand
 from facade.core.promotion import COMMON, FLOATING
 from facade.core.tensor import Tensor
+from facade.functions.arithmetic import exact_divide
 from facade.functions.max_pooling import max_pool
+from facade.functions.operands import is_inexact
 from facade.functions.windows import (
     Ints,
     Sweep,
@@ -58,19 +61,20 @@ def _avg_pool(
     padding: Ints,
     ceil_mode: bool,
     count_include_pad: bool,
-    divisor_override: int | None,
+    divisor_override: Offset | None,
     rank: int,
 ) -> Array:
     windows = pooling_windows(input, rank, kernel_size, stride, padding, 1, ceil_mode)
-    if divisor_override == 0:
-        raise RuntimeError("divisor_override must not be zero")
     if rank == 3 and any(sweep.size < sweep.kernel for sweep in windows):
         raise RuntimeError(f"an input of size {list(input.shape)} is smaller than the kernel {kernel_size}")
     sums, counts = padded(input, windows, 0), np.ones((), int)
     for axis, sweep in enumerate(windows, -rank):
         sums = _window_sums(sums, sweep, axis)
         counts = np.multiply.outer(counts, _element_counts(sweep, count_include_pad))
-    divisor = divisor_override or (counts.max() if counts.min() == counts.max() else counts)
+    if divisor_override is not None:
+        divide = exact_divide if is_inexact(sums) else lax.div
+        return divide(sums, divisor_override.astype(sums.dtype)).astype(input.dtype)
+    divisor = counts.max() if counts.min() == counts.max() else counts
     return lax.div(sums, jnp.broadcast_to(np.asarray(divisor, sums.dtype), sums.shape)).astype(input.dtype)
 
 
@@ -86,6 +90,8 @@ def avg_pool(
     divisor_override: int | None = None,
 ) -> Tensor:
     """The mean of each {}D window."""
+    if divisor_override is not None and (divisor_override := operator.index(divisor_override)) == 0:
+        raise RuntimeError(f"avg_pool{rank}d: divisor_override must not be zero")
     kernel_size, stride, padding = spread(kernel_size, rank), spread(stride, rank), spread(padding, rank)
     return _avg_pool(input, kernel_size, stride, padding, ceil_mode, count_include_pad, divisor_override, rank)
 
@@ -130,9 +136,9 @@ def adaptive_avg_pool(rank: int, input: Tensor, output_size: int | Sequence[int 
 
 
 @op(promote=FLOATING, refuse="complex", node="PowBackward0")
-def _window_root(means: Array, area: int, norm_type: float) -> Array:
+def _window_root(means: Array, area: int, exponent: Operand) -> Array:
     # The inner `where` keeps the gradient of an all-zero window at zero.
-    return jnp.where(means == 0, 0, jnp.where(means == 0, 1, means * area) ** (1 / norm_type))
+    return jnp.where(means == 0, 0, jnp.where(means == 0, 1, means * area) ** exponent)
 
 
 @each_rank("lp_pool{}d")
@@ -140,8 +146,8 @@ def lp_pool(
     rank: int, input: Tensor, norm_type: float, kernel_size: Ints, stride: Ints | None = None, ceil_mode: bool = False
 ) -> Tensor:
     """The `norm_type`-th root of the sum of the `norm_type`-th powers in each {}D window."""
-    if math.isinf(norm_type):
+    if not isinstance(norm_type, Tensor) and math.isinf(norm_type):
         sign = math.copysign(1, norm_type)
         return sign * max_pool(rank, sign * input.abs(), kernel_size, stride, ceil_mode=ceil_mode)
     means = avg_pool(rank, input**norm_type, kernel_size, stride, 0, ceil_mode)
-    return _window_root(means, int(np.broadcast_to(kernel_size, rank).prod()), norm_type)
+    return _window_root(means, int(np.broadcast_to(kernel_size, rank).prod()), 1 / norm_type)

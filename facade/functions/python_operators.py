@@ -7,24 +7,44 @@ from typing import Any
 
 import numpy as np
 
+from facade.core.conversion import to_host_array
 from facade.core.declare import METHOD, publish
-from facade.core.tensor import Tensor
+from facade.core.tensor import Tensor, wrap
 from facade.core.writes import update
+from facade.runtime import dtypes
+from facade.runtime.values import from_host
 
-_OPERAND_TYPES = (Tensor, float, int, complex, np.ndarray, np.generic)
+_OPERAND_TYPES = (Tensor, float, int, complex, np.generic)
+
+
+def _beside_array(symbol: str, tensor: Tensor, array: np.ndarray) -> tuple[Tensor, Tensor]:
+    """PyTorch leaves arithmetic with an array to NumPy, so NumPy's promotion decides the dtype."""
+    other = wrap(from_host(to_host_array(array)))
+    if dtypes.bfloat16 in (tensor.dtype, other.dtype):
+        return tensor, other
+    common = dtypes.from_numpy(np.result_type(tensor.dtype._numpy, other.dtype._numpy))
+    if symbol == "truediv" and not dtypes.is_inexact(common):
+        common = dtypes.float64
+    return tensor.to(common), other.to(common)
 
 
 def binary_operator(symbol: str, function: Callable[..., Any], comparison: bool = False) -> None:
     """Publish `__symbol__`, and unless it is a comparison, `__rsymbol__` and `__isymbol__` too."""
 
     def forward(self: Tensor, other: Any) -> Tensor:
-        return function(self, other) if isinstance(other, _OPERAND_TYPES) else NotImplemented
+        if isinstance(other, _OPERAND_TYPES):
+            return function(self, other)
+        return function(*_beside_array(symbol, self, other)) if isinstance(other, np.ndarray) else NotImplemented
 
     def reflected(self: Tensor, other: Any) -> Tensor:
-        return function(other, self) if isinstance(other, _OPERAND_TYPES) else NotImplemented
+        if isinstance(other, _OPERAND_TYPES):
+            return function(other, self)
+        return function(*_beside_array(symbol, self, other)[::-1]) if isinstance(other, np.ndarray) else NotImplemented
 
     def in_place(self: Tensor, other: Any) -> Tensor:
-        return update(self, function(self, other), symbol) if isinstance(other, _OPERAND_TYPES) else NotImplemented
+        if isinstance(other, (_OPERAND_TYPES, np.ndarray)):
+            return update(self, function(self, other), symbol)
+        return NotImplemented
 
     publish(forward, f"__{symbol}__", METHOD)
     if not comparison:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import operator
 from collections.abc import Callable
 from typing import Any
 
@@ -9,12 +10,12 @@ import jax.numpy as jnp
 from jax import lax
 
 from facade.core.declare import composite, named_results, op
-from facade.core.kernels import Array, Operand, require, wrap_dim
+from facade.core.kernels import Array, Offset, Operand, require, wrap_dim
 from facade.core.promotion import COMMON, EXACT
 from facade.core.tensor import Tensor
 from facade.functions.arithmetic import interpolate_between
 from facade.functions.extremes import nonempty_axes, shared_among_equals
-from facade.functions.operands import Operands, checked, is_inexact, same_dtype
+from facade.functions.operands import Operands, check_tensor, checked, is_inexact, same_dtype
 from facade.functions.sorting import elements_at, sorting_order
 from facade.runtime.jaxprs import inlined
 from facade.runtime.values import Spec
@@ -41,15 +42,18 @@ def _by_rank(choose: Callable[[Array], Any], input: Array, dim: int, keepdim: bo
 
 @op(refuse="bool complex")
 @inlined
-def kthvalue(input: Array, k: int, dim: int = -1, keepdim: bool = False) -> Any:
+def _kthvalue(input: Array, k: Offset, dim: int, keepdim: bool) -> Any:
+    return _KTHVALUE(*_by_rank(lambda rows: k - 1, input, dim, keepdim))
+
+
+@composite(out=True)
+def kthvalue(input: Tensor, k: int, dim: int = -1, keepdim: bool = False) -> Any:
     """The `k`th smallest elements along `dim`, counting from 1, with their indices."""
-
-    def rank(rows: Array) -> int:
-        if not 1 <= k <= rows.shape[-1]:
-            raise RuntimeError(f"selected number k out of range: k is {k} and the size is {rows.shape[-1]}")
-        return k - 1
-
-    return _KTHVALUE(*_by_rank(rank, input, dim, keepdim))
+    check_tensor("kthvalue", input)
+    k, size = operator.index(k), (input.shape or (1,))[wrap_dim(dim, input.ndim)]
+    if size and not 1 <= k <= size:
+        raise RuntimeError(f"kthvalue: selected number k out of range: k is {k} and the size is {size}")
+    return _kthvalue(input, k, dim, keepdim)
 
 
 def _middle_or_first_nan(rows: Array) -> Array:

@@ -227,6 +227,6 @@ def __repr__(self: Tensor) -> str:
 
 @composite(at=METHOD)
 def __contains__(self: Tensor, element: Any) -> bool:
-    if not isinstance(element, (Tensor, bool, int, float, complex)):
+    if not isinstance(element, (Tensor, int, float, complex, np.number, np.bool_)):
         raise RuntimeError(f"`in` looks for a Tensor or a number, not a {type(element).__name__}")
     return bool(read((self == element)._value()).any())

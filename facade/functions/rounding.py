@@ -2,14 +2,16 @@
 
 from __future__ import annotations
 
+import operator
+
 import jax.numpy as jnp
 
 from facade.core.declare import METHOD, SPECIAL, TOP, composite, op
-from facade.core.kernels import Array, Number, Operand
+from facade.core.kernels import Array, Number, Operand, Scalar
 from facade.core.promotion import COMMON, EXACT, FLOATING
 from facade.core.tensor import Tensor
-from facade.functions.arithmetic import divide_by_constant
-from facade.functions.operands import check_fits, is_inexact
+from facade.functions.arithmetic import exact_divide
+from facade.functions.operands import check_fits
 from facade.functions.tangents import only_where, with_tangents
 from facade.runtime import dtypes
 
@@ -38,17 +40,23 @@ def frac(input: Array) -> Array:
     return input - jnp.trunc(input)
 
 
-@op(promote=COMMON, refuse="bool complex", linear=True, inplace=True, at=TOP | METHOD | SPECIAL)
-def round(input: Array, *, decimals: int = 0) -> Array:
+@op(promote=COMMON, refuse="bool complex", linear=True)
+def _round(input: Array) -> Array:
+    return jnp.round(input)
+
+
+@op(promote=FLOATING, refuse="complex", linear=True, node="RoundBackward1")
+def _round_scaled(input: Array, up: Scalar, down: Scalar) -> Array:
+    # One of the two scales is 1, which is exact.
+    return exact_divide(jnp.round(exact_divide(input * up, down)) * down, up)
+
+
+@composite(inplace=True, out=True, at=TOP | METHOD | SPECIAL)
+def round(input: Tensor, *, decimals: int = 0) -> Tensor:
     """Round to `decimals` places. A tie goes to the even neighbour."""
-    if decimals == 0:
-        return jnp.round(input)
-    if not is_inexact(input):
-        raise NotImplementedError("decimals needs a floating-point tensor")
-    scale = 10.0 ** abs(decimals)
-    if decimals < 0:
-        return jnp.round(divide_by_constant(input, scale)) * scale
-    return divide_by_constant(jnp.round(input * scale), scale)
+    if (decimals := operator.index(decimals)) == 0:
+        return _round(input)
+    return _round_scaled(input, float(f"1e{max(decimals, 0)}"), float(f"1e{max(-decimals, 0)}"))
 
 
 @with_tangents(lambda t, y, x, low: only_where(x >= low, t), lambda t, y, x, low: only_where(x < low, t))

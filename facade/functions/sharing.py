@@ -11,6 +11,7 @@ import numpy as np
 from facade.core.declare import METHOD, TOP, composite
 from facade.core.tensor import Tensor, wrap
 from facade.runtime import cuts, devices, dtypes
+from facade.runtime.devices import DeviceLike
 from facade.runtime.pending import current
 from facade.runtime.tiers import Cause
 from facade.runtime.values import Value, concrete, spec_of
@@ -41,6 +42,8 @@ def from_jax(array: Any) -> Tensor:
         raise TypeError("from_jax got a tracer; to use facade under jax.jit, grad or vmap, wrap the function in as_jax")
     if not isinstance(array, _jax.Array):
         raise TypeError(f"from_jax takes a jax.Array, not {type(array).__name__}")
+    if jnp.issubdtype(array.dtype, _jax.dtypes.prng_key):
+        raise TypeError("from_jax: a tensor cannot hold a random key; pass jax.random.key_data(key)")
     if len(array.devices()) > 1:
         raise ValueError("from_jax takes an array that is on one device; move it there with jax.device_put")
     if array.weak_type:
@@ -70,16 +73,43 @@ def __dlpack_device__(self: Tensor) -> Any:
 
 
 @composite(at=TOP)
-def from_dlpack(ext_tensor: Any) -> Tensor:
-    """A tensor from any library's array. It is a copy, unless the array is JAX's."""
+def to_dlpack(tensor: Tensor) -> Any:
+    """A DLPack capsule that holds a copy of the contents."""
+    return __dlpack__(tensor.detach())
+
+
+class _CapsuleHolder:
+    """NumPy and JAX take no bare capsule, which does not say where it is. It is taken to be on JAX's default device."""
+
+    def __init__(self, capsule: Any) -> None:
+        self._capsule = capsule
+
+    def __dlpack__(self, **options: Any) -> Any:
+        return self._capsule
+
+    def __dlpack_device__(self) -> Any:
+        return jnp.zeros(()).__dlpack_device__()
+
+
+def _copied_to_jax(source: Any) -> Any:
+    if type(source).__name__ == "PyCapsule":
+        source = _CapsuleHolder(source)
+    elif not hasattr(source, "__dlpack__"):
+        raise TypeError(f"from_dlpack takes a capsule or an array that has __dlpack__, not {type(source).__name__}")
+    with _jax.enable_x64(True):
+        try:  # NumPy takes any strides, but only the CPU and not bfloat16.
+            return _jax.device_put(np.array(np.from_dlpack(source)))
+        except (BufferError, RuntimeError):
+            return jnp.array(jnp.from_dlpack(source), copy=True).block_until_ready()
+
+
+@composite(at=TOP)
+def from_dlpack(ext_tensor: Any, *, device: DeviceLike | None = None, copy: bool | None = None) -> Tensor:
+    """A tensor from any library's array, or from a capsule. It is a copy, unless the array is JAX's or a tensor."""
     if isinstance(ext_tensor, Tensor):
-        return ext_tensor.detach()
-    if not hasattr(ext_tensor, "__dlpack__"):
-        raise TypeError(f"from_dlpack takes an array that has __dlpack__, not {type(ext_tensor).__name__}")
-    if not isinstance(ext_tensor, _jax.Array):
-        with _jax.enable_x64(True):
-            try:  # NumPy takes any strides, but only the CPU and not bfloat16.
-                ext_tensor = _jax.device_put(np.array(np.from_dlpack(ext_tensor)))
-            except (BufferError, RuntimeError):
-                ext_tensor = jnp.array(jnp.from_dlpack(ext_tensor), copy=True).block_until_ready()
-    return from_jax(ext_tensor)
+        return ext_tensor.detach().to(device=device, copy=bool(copy))
+    if copy is False:
+        raise ValueError(
+            "from_dlpack: copy=False is not possible, because a tensor shares no writes with other libraries"
+        )
+    return from_jax(ext_tensor if isinstance(ext_tensor, _jax.Array) else _copied_to_jax(ext_tensor)).to(device=device)

@@ -68,7 +68,7 @@ def _vector_norm(
     return result if keepdim else result.squeeze(axes)
 
 
-def _split_order(name: str, order: Any) -> tuple[float | None, float | None]:
+def split_order(name: str, order: Any) -> tuple[float | None, float | None]:
     """An order as a static argument if it is a special one, or else as a number."""
     if isinstance(order, str):
         raise TypeError(f"{name}: the order must be a number, not {order!r}")
@@ -78,17 +78,23 @@ def _split_order(name: str, order: Any) -> tuple[float | None, float | None]:
     return (order, None) if order in _SPECIAL_ORDERS else (None, order)
 
 
+def widened_dtype(name: str, x: Tensor, wanted: dtype | None) -> dtype | None:
+    """A norm's `dtype` argument, which may only add precision."""
+    if wanted is not None:
+        wanted = dtypes.as_dtype(wanted)
+        if wanted._kind != x.dtype._kind or dtypes.promote_types(x.dtype, wanted) is not wanted:
+            raise RuntimeError(f"{name}: dtype must be of the same kind as {x.dtype} and no narrower, not {wanted}")
+    return wanted
+
+
 @composite(at=LINALG, out=True)
 def vector_norm(
     x: Tensor, ord: float = 2, dim: Dims = None, keepdim: bool = False, *, dtype: dtype | None = None
 ) -> Tensor:
     """The norm of the elements along `dim`, or of all of them. Its gradient at zero is zero."""
     check_tensor("vector_norm", x)
-    if dtype is not None:
-        dtype = dtypes.as_dtype(dtype)
-        if dtype._kind != x.dtype._kind or dtypes.promote_types(x.dtype, dtype) is not dtype:
-            raise RuntimeError(f"vector_norm: dtype must be of the same kind as {x.dtype} and no narrower, not {dtype}")
-    result: Tensor = _vector_norm(x, *_split_order("vector_norm", ord), dim, keepdim, dtype)
+    dtype = widened_dtype("vector_norm", x, dtype)
+    result: Tensor = _vector_norm(x, *split_order("vector_norm", ord), dim, keepdim, dtype)
     if x.numel() == 0 and ord < 0 and result.numel():
         raise RuntimeError(f"vector_norm: the {ord} norm of no elements is not defined")
     return result
@@ -146,7 +152,7 @@ def _renorm(input: Array, special: float | None, order: Scalar | None, dim: int,
 @composite(inplace=True, out=True)
 def renorm(input: Tensor, p: float, dim: int, maxnorm: float) -> Tensor:
     """Scale down each slice along `dim` whose norm exceeds `maxnorm`."""
-    order = _split_order("renorm", p)
+    order = split_order("renorm", p)
     if p <= 0 or isinstance(maxnorm, complex) or maxnorm < 0:
         raise RuntimeError(f"renorm: p must be positive and maxnorm real and at least 0, but got {p} and {maxnorm}")
     return _renorm(input, *order, dim, maxnorm)

@@ -29,7 +29,7 @@ class _Operand:
 class _Signature:
     tree: Any
     fixed: tuple[tuple[type, Any], ...]
-    """Each leaf's type, and its value if it is compiled in."""
+    """Each leaf's type, and its value if it is compiled in, or a random key's implementation."""
     x64: bool
     specs: tuple[Spec, ...]
 
@@ -49,10 +49,16 @@ def _as_operand(leaf: Any) -> Tensor | None:
     return from_jax(leaf) if isinstance(leaf, jax.Array) else leaf if isinstance(leaf, Tensor) else None
 
 
+def _restored(array: Array, key_implementation: Any) -> Array:
+    """A random key crosses as its bits."""
+    return array if key_implementation is None else jax.random.wrap_key_data(array, impl=key_implementation)
+
+
 def wrap_jax(fn: Callable[..., Any]) -> Callable[..., Any]:
     """Make a pure JAX function over pytrees a differentiable operator that fuses into the step.
 
-    Tensors, arrays and Python floats are its inputs. Other arguments are compiled in, and must be hashable.
+    Tensors, arrays, random keys and Python floats are its inputs.
+    Other arguments are compiled in, and must be hashable.
     """
     output_trees: dict[Any, Any] = {}
 
@@ -64,7 +70,9 @@ def wrap_jax(fn: Callable[..., Any]) -> Callable[..., Any]:
 
         def flat(*given: Array) -> Any:
             sources = {_Operand: iter(given[: len(arrays)]), float: iter(given[len(arrays) :])}
-            leaves = [next(sources[kind]) if kind in sources else leaf for kind, leaf in signature.fixed]
+            leaves = [
+                _restored(next(sources[kind]), leaf) if kind in sources else leaf for kind, leaf in signature.fixed
+            ]
             args, kwargs = jax.tree.unflatten(signature.tree, leaves)
             return fn(*args, **kwargs)
 
@@ -86,6 +94,9 @@ def wrap_jax(fn: Callable[..., Any]) -> Callable[..., Any]:
             if type(leaf) is float:
                 floats.append(leaf)
                 fixed.append((float, None))
+            elif isinstance(leaf, jax.Array) and jnp.issubdtype(leaf.dtype, jax.dtypes.prng_key):
+                tensors.append(from_jax(jax.random.key_data(leaf)))
+                fixed.append((_Operand, jax.random.key_impl(leaf)))
             elif (operand := _as_operand(leaf)) is not None:
                 tensors.append(operand)
                 fixed.append((_Operand, None))

@@ -16,23 +16,26 @@ from facade.core.promotion import FLOATING
 from facade.core.tensor import Tensor
 from facade.core.writes import write
 from facade.functions.factories import zeros
+from facade.functions.vector_norms import split_order
 from facade.runtime import dtypes
 
 Tensors = Tensor | Iterable[Tensor]
 
 
-def _norm(magnitudes: Array, order: float) -> Array:
-    if order == 0:
+def _norm(magnitudes: Array, special: float | None, order: Scalar) -> Array:
+    if special is None:
+        return (magnitudes**order).sum() ** (1 / order)
+    if special == 0:
         return (magnitudes != 0).sum(dtype=magnitudes.dtype)
-    if math.isinf(order):
-        return magnitudes.max(initial=0) if order > 0 else magnitudes.min(initial=jnp.inf)
-    return jnp.sqrt(jnp.square(magnitudes).sum()) if order == 2 else (magnitudes**order).sum() ** (1 / order)
+    if math.isinf(special):
+        return magnitudes.max(initial=0) if special > 0 else magnitudes.min(initial=jnp.inf)
+    return jnp.sqrt(jnp.square(magnitudes).sum()) if special == 2 else magnitudes.sum()
 
 
 @op(differentiable=False)
-def _total_norm(tensors: Sequence[Raw], order: float, dtype: DType) -> Array:
+def _total_norm(tensors: Sequence[Raw], special: float | None, order: Scalar | None, dtype: DType) -> Array:
     magnitudes = (jnp.abs(tensor.astype(jnp.promote_types(tensor.dtype, dtype))) for tensor in tensors)
-    return _norm(jnp.stack([_norm(each, order) for each in magnitudes]), order)
+    return _norm(jnp.stack([_norm(each, special, order) for each in magnitudes]), special, order)
 
 
 @op(promote=FLOATING)
@@ -59,7 +62,7 @@ def _wide_norm(tensors: list[Tensor], norm_type: float | str, error_if_nonfinite
     dtype = reduce(dtypes.promote_types, {tensor.dtype for tensor in tensors}).to_real()
     if not dtype.is_floating_point:
         raise RuntimeError(f"a norm needs floating-point or complex tensors, not {dtype}")
-    norm = _total_norm(tensors, float(norm_type), dtypes.widen_half(dtype))
+    norm = _total_norm(tensors, *split_order("get_total_norm", float(norm_type)), dtypes.widen_half(dtype))
     if error_if_nonfinite and not math.isfinite(norm.item()):
         raise RuntimeError(
             f"The total norm of order {float(norm_type)} for gradients from `parameters` is non-finite, "

@@ -54,7 +54,7 @@ class TapedTrace(Trace):
         return on_tape(self.placeholder(spec), (Entrance(), 0) if requires_grad else None)
 
 
-def _behind(edges: Iterable[Edge | None], first_sequence: int) -> Iterator[tuple[Edge, bool]]:
+def behind(edges: Iterable[Edge | None], first_sequence: int) -> Iterator[tuple[Edge, bool]]:
     """The edges behind `edges`, and whether each ends the walk at a leaf or a node older than `first_sequence`."""
     seen = set()
     stack = list(edges)
@@ -69,12 +69,12 @@ def _behind(edges: Iterable[Edge | None], first_sequence: int) -> Iterator[tuple
 
 def exits(edges: Iterable[Edge | None], first_sequence: int) -> list[Edge]:
     """The edges by which the tape behind `edges` leaves what was made since `first_sequence`."""
-    return [edge for edge, leaves in _behind(edges, first_sequence) if leaves]
+    return [edge for edge, leaves in behind(edges, first_sequence) if leaves]
 
 
 def _unless_spent(edge: Edge | None, first_sequence: int) -> Edge | None:
     """A loss whose backward pass ran inside the trace has no tape left to differentiate."""
-    inner = (node for (node, _), leaves in _behind([edge], first_sequence) if not leaves)
+    inner = (node for (node, _), leaves in behind([edge], first_sequence) if not leaves)
     return None if any(getattr(node, "_saved", ()) is None for node in inner) else edge
 
 

@@ -1,12 +1,12 @@
-"""Data loading, activation checkpointing and logging. Each submodule loads at its first use."""
+"""Data loading, activation checkpointing, DLPack and logging. Each submodule loads at its first use."""
 
 import importlib as _importlib
 import typing as _typing
 
-__all__ = ["checkpoint", "data", "hooks"]
+__all__ = ["checkpoint", "data", "dlpack", "hooks"]
 
 if _typing.TYPE_CHECKING:
-    from facade.utils import checkpoint, data, hooks, tensorboard
+    from facade.utils import checkpoint, data, dlpack, hooks, tensorboard
 else:
 
     def __getattr__(name: str) -> _typing.Any:

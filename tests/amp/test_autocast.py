@@ -105,3 +105,10 @@ def test_the_older_spellings_work():
     assert amp.GradScaler(4.0).get_scale() == 4
     with pytest.warns(UserWarning, match="CUDA is not available"):
         assert not facade.cuda.amp.GradScaler().is_enabled()
+
+
+def test_set_autocast_enabled_with_one_argument_means_cuda():
+    facade.set_autocast_enabled(True)
+    enabled = is_autocast_enabled("cuda"), is_autocast_enabled("cpu")
+    facade.set_autocast_enabled(False)
+    assert enabled == (True, False) and not is_autocast_enabled("cuda")

@@ -223,3 +223,9 @@ def test_a_modules_zero_grad_fills_gradients_that_are_views():
     layer.weight.grad, layer.bias.grad = flat[:2].view(1, 2), flat[2:]
     layer.zero_grad(set_to_none=False)
     assert flat.tolist() == [0, 0, 0]
+
+
+def test_set_detect_anomaly_as_a_decorator_acts_only_inside_the_function():
+    enabled = facade.autograd.anomaly_mode.is_anomaly_enabled
+    decorated = facade.autograd.set_detect_anomaly(True)(enabled)
+    assert [enabled(), decorated(), enabled(), decorated()] == [False, True, False, True]

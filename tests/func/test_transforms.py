@@ -38,6 +38,9 @@ PROGRAMS = {
     "grad of vmap": lambda lib, f: f.grad(lambda p, x: f.vmap(loss, (None, 0))(p, x).prod(), (0, 1))(
         params_of(lib), sample(lib, 4, 3)
     ),
+    "jvp with integer outputs": lambda lib, f: f.jvp(lambda x: x.max(0), (sample(lib, 3),), (lib.ones(3),)),
+    "vjp options": lambda lib, f: f.vjp(lib.sin, sample(lib, 3))[1](lib.ones(3), retain_graph=True, create_graph=False),
+    "vmap passes other outputs on": lambda lib, f: f.vmap(lambda x: (None, x, 3), 0, (None, 0, None))(sample(lib, 3)),
     "vmap of hessian": lambda lib, f: f.vmap(f.hessian(lambda x: x.prod().exp()))(sample(lib, 2, 2)),
 }
 
@@ -86,9 +89,11 @@ def test_an_ensemble_runs_through_functional_call():
 
 
 def test_randomness_is_refused_shared_or_separate():
-    def noise(randomness):
-        return facade.vmap(lambda x: x + facade.rand(()), randomness=randomness)(facade.zeros(8)).tolist()
+    def noise(randomness, chunk_size=None):
+        noisy = facade.vmap(lambda x: x + facade.rand(()), randomness=randomness, chunk_size=chunk_size)
+        return noisy(facade.zeros(8)).tolist()
 
+    assert len({*noise("same", 4), *noise("same", 4)}) == 2
     assert (len(set(noise("same"))), len(set(noise("different")))) == (1, 8)
     with pytest.raises(RuntimeError, match="randomness"):
         noise("error")
@@ -102,6 +107,9 @@ def test_randomness_is_refused_shared_or_separate():
         lambda lib: lib.vmap(lambda x: 1)(lib.ones(2)),
         lambda lib: lib.vmap(lib.sin, out_dims=None)(lib.ones(2)),
         lambda lib: lib.vmap(lib.zeros(()).add_)(lib.ones(2)),
+        lambda lib: lib.func.jvp(lambda x: lib.ones(2), (lib.ones(2),), (lib.ones(2),), strict=True),
+        lambda lib: lib.func.functional_call(lib.nn.Linear(1, 1), iter([]), lib.ones(1)),
+        lambda lib: lib.vmap(lib.sin, out_dims="first")(lib.ones(2)),
         lambda lib: lib.func.grad(lib.sin)(lib.ones(2)),
         lambda lib: lib.func.grad(lib.sum)(lib.arange(2)),
     ],
@@ -113,3 +121,46 @@ def test_misuse_raises_as_in_pytorch(program):
 def test_an_index_out_of_range_in_one_example_raises():
     with pytest.raises(IndexError, match="index 7"):
         facade.vmap(lambda row, i: row[i])(facade.ones(2, 3), facade.tensor([0, 7])).tolist()
+
+
+def test_forward_mode_calls_a_functions_jvp():
+    def program(lib):
+        class Scaled(lib.autograd.Function):
+            forward = staticmethod(lambda x, y, power: x * y)
+            setup_context = staticmethod(lambda ctx, inputs, output: ctx.save_for_forward(inputs[0], output))
+            jvp = staticmethod(lambda ctx, dx, dy, _: dx * ctx.saved_tensors[0] + dy + ctx.saved_tensors[1] * dx)
+
+        x = sample(lib, 3)
+        return lib.func.jvp(lambda x: Scaled.apply(x.sin(), lib.ones(3), 2).exp(), (x,), (x + 1,))
+
+    agree(program, **TOLERANCES)
+
+
+def test_forward_mode_refuses_a_backward_that_leaves_the_tape():
+    class Square(facade.autograd.Function):
+        forward = staticmethod(lambda ctx, x: ctx.save_for_backward(x) or x * x)
+        backward = staticmethod(lambda ctx, grad: grad.detach() * 2 * ctx.saved_tensors[0])
+
+    with pytest.raises(NotImplementedError, match="jvp method"):
+        facade.func.jacfwd(Square.apply)(facade.ones(2))
+
+
+def test_a_linearized_function_takes_many_tangents():
+    output, push_forward = facade.func.linearize(facade.square, facade.tensor(3.0))
+    assert [output.item(), *(push_forward(facade.tensor(t)).item() for t in (1.0, 2.0))] == [9, 6, 12]
+
+
+def test_batch_norm_without_running_statistics_can_be_mapped():
+    def program(lib):
+        return lib.vmap(lib.func.replace_all_batch_norm_modules_(lib.nn.BatchNorm1d(2)))(sample(lib, 2, 3, 2))
+
+    agree(program, **TOLERANCES)
+
+
+def test_functional_call_lends_a_module_a_new_attribute():
+    class Scale(facade.nn.Module):
+        def forward(self, x):
+            return x * self.factor
+
+    module = Scale()
+    assert facade.func.functional_call(module, {"factor": facade.tensor(2)}, 3) == 6 and not hasattr(module, "factor")

@@ -95,3 +95,57 @@ def test_a_module_becomes_a_function_of_its_state():
     model.eval()(facade.from_jax(X)).square().sum().backward()
     grads = jax.grad(lambda p: (apply({**new_state, "parameters": p}, X) ** 2).sum())(state["parameters"])
     chex.assert_trees_all_close(grads, {name: p.grad.jax() for name, p in model.named_parameters()}, atol=1e-5)
+
+
+def test_a_pure_function_has_forward_mode_to_any_order():
+    power = facade.as_jax(facade.pow)
+    for second in (jax.hessian(power), jax.jacfwd(jax.jacfwd(power))):
+        assert jax.jit(second)(-2.0, 3.0) == pytest.approx(-12)  # The slope in the constant exponent would be NaN.
+    z = jnp.array(1 + 2j)
+    assert jax.jvp(facade.as_jax(lambda z: z * z.conj() * 1j), (z,), (z,))[1] == pytest.approx(10j)
+
+
+def test_a_pure_function_keeps_a_backward_that_is_not_linear():
+    class Clipped(facade.autograd.Function):
+        forward = staticmethod(lambda ctx, x: x.round())
+        backward = staticmethod(lambda ctx, grad: (grad * 5).clamp(-7, 7))
+
+    pure = facade.as_jax(Clipped.apply)
+    assert (jax.grad(lambda x: 2 * pure(x))(1.0), jax.jvp(pure, (1.0,), (2.0,))[1]) == (7, 10)
+
+
+def test_a_failed_check_spoils_floats_and_their_gradients_and_raises_for_other_results():
+    pick = facade.as_jax(lambda x, index: (x[index].sum(), x[index] > 0))
+    value, grad = jax.jit(jax.value_and_grad(lambda x: pick(x, jnp.array([5]))[0]))(X[0])
+    assert jnp.isnan(value) and jnp.isnan(grad).all()
+    positive = jax.jit(jax.vmap(lambda x, index: pick(x, index)[1]))
+    assert positive(X, jnp.array([0, 1])).tolist() == [False, True]
+    with pytest.raises((jax.errors.JaxRuntimeError, ValueError), match="index 5 is out of bounds"):
+        positive(X, jnp.array([0, 5])).tolist()
+
+
+def test_an_integer_that_does_not_fit_in_32_bits_raises():
+    scaled = facade.as_jax(lambda x: x * 2**20)
+    with pytest.raises((jax.errors.JaxRuntimeError, ValueError), match=f"{2**40} does not fit"):
+        scaled(jnp.array([2**20])).tolist()
+    assert scaled(jnp.array([-2048])).tolist() == [-(2**31)]
+    with pytest.raises(OverflowError, match="32 bits"):
+        scaled(np.array([2**40]))
+    counter = nn.BatchNorm1d(1)
+    counter.num_batches_tracked.fill_(2**31)
+    with pytest.raises(OverflowError, match="32 bits"):
+        facade.as_jax(counter)
+
+
+def test_a_wrapped_function_takes_a_random_key():
+    key = jax.random.key(3)
+    assert facade.wrap_jax(jax.random.bits)(key).item() == jax.random.bits(key)
+
+
+def test_dlpack_capsules_cross_both_ways():
+    assert torch.from_dlpack(facade.utils.dlpack.to_dlpack(facade.arange(2))).tolist() == [0, 1]
+    for dtype in (torch.int64, torch.bfloat16):
+        ours = facade.from_dlpack(torch.to_dlpack(torch.ones(2, dtype=dtype)), device="cpu", copy=True)
+        assert (ours.tolist(), str(ours.dtype)) == ([1, 1], str(dtype))
+    with pytest.raises(ValueError, match="copy=False"):
+        facade.from_dlpack(np.ones(2), copy=False)

@@ -10,7 +10,7 @@ from facade.core.kernels import Dims, wrap_dims
 from facade.core.tensor import Tensor
 from facade.functions.linear_algebra.singular_values import svdvals
 from facade.functions.linear_algebra.solving import inv_ex
-from facade.functions.vector_norms import vector_norm
+from facade.functions.vector_norms import vector_norm, widened_dtype
 from facade.runtime import dtypes
 from facade.runtime.dtypes import dtype
 
@@ -50,7 +50,7 @@ def matrix_norm(
     axes = wrap_dims(dim, input.ndim)
     if len(axes) != 2:
         raise RuntimeError(f"matrix_norm: dim must name 2 dimensions, but got {dim}")
-    result = _norm_of_last_two(input.movedim(axes, (-2, -1)), ord, dtype)
+    result = _norm_of_last_two(input.movedim(axes, (-2, -1)), ord, widened_dtype("matrix_norm", input, dtype))
     return result.reshape([1 if i in axes else size for i, size in enumerate(input.shape)]) if keepdim else result
 
 
