@@ -72,7 +72,8 @@ def get_autocast_dtype(device_type: str) -> dtypes.dtype:
 def set_autocast_enabled(device_type: str | bool = "cuda", enabled: bool | None = None) -> None:
     """Turn autocast on or off in this thread, without a `with` block. Given only `enabled`, it means CUDA."""
     if enabled is None and isinstance(device_type, bool):
-        device_type, enabled = "cuda", device_type
+        enabled = device_type
+        device_type = "cuda"
     if not isinstance(device_type, str) or not isinstance(enabled, bool):
         raise TypeError(f"set_autocast_enabled takes a type of device and a bool, not {device_type!r} and {enabled!r}")
     _set(_kind(device_type), enabled, get_autocast_dtype(device_type))

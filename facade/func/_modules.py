@@ -92,6 +92,7 @@ def replace_all_batch_norm_modules_(root: Module) -> Module:
     """Make every batch norm in `root` keep no running statistics, which a transformed function cannot update."""
     for module in root.modules():
         if isinstance(module, _BatchNorm):
-            module.running_mean = module.running_var = module.num_batches_tracked = None
+            for name in ("running_mean", "running_var", "num_batches_tracked"):
+                module.register_buffer(name, None)
             module.track_running_stats = False
     return root

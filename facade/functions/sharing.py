@@ -88,7 +88,8 @@ class _CapsuleHolder:
         return self._capsule
 
     def __dlpack_device__(self) -> Any:
-        return jnp.zeros(()).__dlpack_device__()
+        on_default_device: Any = jnp.zeros(())
+        return on_default_device.__dlpack_device__()
 
 
 def _copied_to_jax(source: Any) -> Any:

@@ -45,7 +45,8 @@ def _raising(found: Found) -> Array:
         return np.ones(failed.shape[:-1], bool)
 
     def ask_host(holds: Array, halves: Array) -> Any:
-        return jax.pure_callback(report, jax.ShapeDtypeStruct((), bool), holds, halves, vmap_method="broadcast_all")
+        answer = jax.pure_callback(report, jax.ShapeDtypeStruct((), bool), holds, halves, vmap_method="broadcast_all")
+        return holds.all() | answer  # Under `shard_map`, both branches must vary over the same axes.
 
     holds = jnp.stack([holds for _, holds, _ in found])
     # A callback's arguments are cut to 32 bits, so the number for each message goes as two halves.

@@ -10,7 +10,7 @@ from typing import Any, NamedTuple
 import jax
 import jax.numpy as jnp
 import numpy as np
-from jax import Array
+from jax import Array, lax
 from jax.custom_derivatives import SymbolicZero
 
 from facade.core.modes import inference_mode
@@ -19,7 +19,7 @@ from facade.core.tensor import Tensor
 from facade.func._modules import functional_call
 from facade.functions.sharing import shared_array
 from facade.interop.guarding import as_plain_array, guarded
-from facade.interop.transposing import push_forward
+from facade.interop.transposing import push_forward, zeros_like
 from facade.modules.module import Module
 from facade.runtime import checks, dtypes, rewrites, xla
 from facade.runtime.routines import Piece
@@ -38,6 +38,15 @@ class _Inputs(NamedTuple):
     """For a derivative, whether the checks of the function itself hold. None if it has no checks."""
 
 
+def _lowerable_without_x64(equation: Any) -> Callable[..., Any] | None:
+    """JAX cannot then lower the `argmax` of 64-bit numbers either, so that looks for the extreme in a mask."""
+    extreme = {"argmax": jnp.max, "argmin": jnp.min}.get(equation.primitive.name)
+    if extreme is None or equation.invars[0].aval.dtype.itemsize < 8:
+        return rewrites.with_narrow_indices(equation)
+    (axis,), index_dtype = equation.params["axes"], equation.params["index_dtype"]
+    return lambda x: lax.argmax((x == extreme(x, axis, keepdims=True)) | (x != x), axis, jnp.int32).astype(index_dtype)
+
+
 @functools.lru_cache(maxsize=256)
 def _jitted(piece: Piece, x64: bool) -> Callable[..., tuple[list[Array], Array | None]]:
     def function(arrays: Sequence[Array], numbers: Sequence[Array], sound: Array | None) -> Any:
@@ -48,7 +57,7 @@ def _jitted(piece: Piece, x64: bool) -> Callable[..., tuple[list[Array], Array |
 
     def narrowed(*arguments: Any) -> Any:
         jaxpr, shapes = jax.make_jaxpr(function, return_shape=True)(*arguments)
-        results = rewrites.replay(jaxpr, jax.tree.leaves(arguments), rewrites.with_narrow_indices)
+        results = rewrites.replay(jaxpr, jax.tree.leaves(arguments), _lowerable_without_x64)
         return jax.tree.unflatten(jax.tree.structure(shapes), results)
 
     return jax.jit(function if x64 else narrowed)
@@ -90,7 +99,7 @@ class _Pure:
 
         def pull_back(inputs: _Inputs, cotangents: list[Array | None]) -> list[Array]:
             found = self._pull_back(inputs, {n: c for n, c in zip(taped, cotangents, strict=True) if c is not None})
-            return [found[e] if (e := self.entrances[n]) in found else jnp.zeros_like(inputs.arrays[n]) for n in varied]
+            return [found[e] if (e := self.entrances[n]) in found else zeros_like(inputs.arrays[n]) for n in varied]
 
         pushed = push_forward(pull_back, inputs, [results[n] for n in taped], [tangents[n] for n in varied])
         return [pushed[taped.index(n)] if n in taped else _no_tangent(result) for n, result in enumerate(results)]

@@ -23,9 +23,15 @@ _primitive = Primitive("push_forward")
 _primitive.multiple_results = True
 
 
+def zeros_like(array: Array) -> Array:
+    """Keeps a 64-bit dtype, which a tensor's array can have even while JAX has those types off."""
+    with jax.enable_x64(True):
+        return jnp.zeros_like(array)
+
+
 def push_forward(pull_back: PullBack, saved: Any, results: Sequence[Array], tangents: Sequence[Array]) -> list[Array]:
     """The tangents of `results`. Every traced array that `pull_back` uses must be in the pytree `saved`."""
-    operands, tree = jax.tree.flatten((saved, [jnp.zeros_like(result) for result in results], list(tangents)))
+    operands, tree = jax.tree.flatten((saved, [*map(zeros_like, results)], list(tangents)))
     return list(_primitive.bind(*operands, pull_back=pull_back, tree=tree))
 
 

@@ -149,3 +149,9 @@ def test_dlpack_capsules_cross_both_ways():
         assert (ours.tolist(), str(ours.dtype)) == ([1, 1], str(dtype))
     with pytest.raises(ValueError, match="copy=False"):
         facade.from_dlpack(np.ones(2), copy=False)
+
+
+def test_a_pure_function_works_on_64_bit_numbers_while_jax_has_them_off():
+    extremes = jax.jit(facade.as_jax(lambda i: ((i * 2**33).argmax(), i.double().argmin())))(jnp.array([1, 2, 0, 2]))
+    assert [*map(int, extremes)] == [1, 2]
+    assert jax.grad(facade.as_jax(facade.sum))(facade.ones(2).double().jax()).tolist() == [1, 1]
