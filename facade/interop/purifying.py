@@ -40,7 +40,7 @@ class _Inputs(NamedTuple):
 
 def _lowerable_without_x64(equation: Any) -> Callable[..., Any] | None:
     """JAX cannot then lower the `argmax` of 64-bit numbers either, so that looks for the extreme in a mask."""
-    extreme = {"argmax": jnp.max, "argmin": jnp.min}.get(equation.primitive.name)
+    extreme: Any = {"argmax": jnp.max, "argmin": jnp.min}.get(equation.primitive.name)
     if extreme is None or equation.invars[0].aval.dtype.itemsize < 8:
         return rewrites.with_narrow_indices(equation)
     (axis,), index_dtype = equation.params["axes"], equation.params["index_dtype"]
