@@ -609,7 +609,7 @@ class TensorMethods:
         """Whether the tensor's data was made in inference mode."""
     @property
     def is_meta(self) -> _bool:
-        """Always false: facade has no such tensors."""
+        """Whether this tensor is on the meta device, and so has no data."""
     @property
     def is_mps(self) -> _bool:
         """Always false: facade has no such tensors."""

@@ -181,6 +181,8 @@ def _static_argument(operator: Operator, static: Sequence[Any], name: str) -> An
 def _device_of(operator: Operator, static: Sequence[Any], specs: Sequence[Spec]) -> devices.device | None:
     """The kernel's `device` argument if it has one, or else the device that its operands are committed to."""
     chosen: devices.device | None = _static_argument(operator, static, "device")
+    if chosen is None and any(spec.device is devices.META for spec in specs):
+        raise NotImplementedError("facade cannot compute with a tensor on the meta device, which has no data")
     # As in PyTorch, a 0-dim tensor on the CPU can meet tensors on any device.
     firm = [spec.device for spec in specs if spec.device and (spec.shape or spec.device.type != "cpu")]
     found = devices.common(firm) or devices.widest(spec.device for spec in specs)

@@ -19,6 +19,7 @@ from facade.core.tensor import Tensor, wrap
 from facade.functions.copying import cast, clone
 from facade.runtime import devices, dtypes
 from facade.runtime.calls import Call
+from facade.runtime.checks import Failure
 from facade.runtime.cuts import buffer_of
 from facade.runtime.devices import DeviceLike
 from facade.runtime.dtypes import dtype
@@ -75,8 +76,17 @@ def _moved(input: Tensor, place: devices.device | None) -> Tensor:
     return result
 
 
-def _at(input: Tensor, place: devices.device | None) -> Tensor:
-    now, best = input._spec.device, devices.best_device()
+def _emptied(input: Tensor) -> Tensor:
+    failure = Failure(NotImplementedError, "a tensor on the meta device has no data")
+    result = wrap(concrete(failure, spec_of(input._spec.shape, input.dtype, devices.META)))
+    result._requires_grad = mode.taping and input.requires_grad
+    return result
+
+
+def _at(input: Tensor, name: DeviceLike) -> Tensor:
+    if str(name) == "meta":
+        return _emptied(input)
+    place, now, best = devices.commitment(name), input._spec.device, devices.best_device()
     if now == place or (place is None and now == best):
         return input
     if now is not None or place != best or best.type != "cpu":
@@ -125,12 +135,12 @@ def to(
     `non_blocking` and `memory_format` are only hints.
     """
     if len(target) == 1 and type(target[0]) in _NAMES and device is dtype is memory_format is None and not copy:
-        return _at(self, devices.commitment(target[0]))  # Most loops do this to every batch.
+        return _at(self, target[0])  # Most loops do this to every batch.
     check_memory_format(memory_format)
     device, dtype, flags = parse_target(target, device, dtype)
     result = self if dtype is None or dtype is self.dtype else _to(self, dtype)
     if device is not None:
-        result = _at(result, devices.commitment(device))
+        result = _at(result, device)
     return clone(self) if result is self and (copy or flags[1:] == [True]) else result
 
 

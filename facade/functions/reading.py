@@ -13,7 +13,7 @@ from facade.core.kernels import wrap_dim
 from facade.core.modes import mode
 from facade.core.printing import format_tensor
 from facade.core.tensor import Tensor, wrap
-from facade.runtime import dtypes, formats
+from facade.runtime import devices, dtypes, formats
 from facade.runtime.recording import read
 from facade.runtime.tiers import Cause
 from facade.runtime.values import from_host
@@ -78,6 +78,12 @@ def is_cpu(self: Tensor) -> bool:
     return self.device.type == "cpu"
 
 
+@tensor_property
+def is_meta(self: Tensor) -> bool:
+    """Whether this tensor is on the meta device, and so has no data."""
+    return self._spec.device is devices.META
+
+
 def _never(name: str) -> None:
     def answer(self: Tensor) -> bool:
         """Always false: facade has no such tensors."""
@@ -87,7 +93,7 @@ def _never(name: str) -> None:
     tensor_property(answer)
 
 
-for _name in ("is_meta", "is_mps", "is_nested", "is_quantized", "is_sparse", "is_xpu"):
+for _name in ("is_mps", "is_nested", "is_quantized", "is_sparse", "is_xpu"):
     _never(_name)
 
 

@@ -58,6 +58,8 @@ class device:
 
 
 DeviceLike = device | str | int
+META = device("meta")
+"""Where a tensor has no data. `to` can put one there, to stand for a parameter that `functional_call` replaces."""
 
 
 class Mesh(device):

@@ -68,7 +68,9 @@ def program_for(graph: Graph, cause: Cause, has_backward: bool) -> Program | Sch
         program.last_used = totals.cuts
         if program in _unproven:
             loop = _unproven.pop(program)
-            _debts[loop] = max(_debts[loop] - 1, 0)
+            _debts.subtract([loop])
+            if _debts[loop] <= 0:
+                del _debts[loop]
         return program
     schedule = graph.schedule()
     if not _worth_compiling(graph, [step[0] for step in schedule.steps], cause, has_backward):

@@ -3,13 +3,13 @@
 from __future__ import annotations
 
 import dataclasses
-from collections import OrderedDict
+from collections import OrderedDict, defaultdict, deque
 from collections.abc import Callable, Iterable, Iterator
 from itertools import repeat
 from typing import Any
 
 Structure = tuple[type, tuple[Any, ...], tuple["Structure", ...]] | None
-"""A container's type, its keys and its children's structures. None stands for a leaf."""
+"""A container's type, its options and keys, and its children's structures. None stands for a leaf."""
 
 
 def flatten(tree: Any) -> tuple[list[Any], Structure]:
@@ -24,6 +24,10 @@ def _collect(tree: Any, leaves: list[Any]) -> Structure:
         children = tree
     elif kind is dict or kind is OrderedDict:
         keys, children = tuple(tree), tree.values()
+    elif kind is defaultdict:
+        keys, children = (tree.default_factory, *tree), tree.values()
+    elif kind is deque:
+        keys, children = (tree.maxlen,), tree
     elif hasattr(kind, "__dataclass_fields__") and not callable(tree):
         keys = tuple(field.name for field in dataclasses.fields(tree) if field.init)
         children = [getattr(tree, key) for key in keys]
@@ -44,6 +48,10 @@ def _build(structure: Structure, leaves: Iterator[Any]) -> Any:
     children = [_build(part, leaves) for part in parts]
     if issubclass(kind, (tuple, list)):
         return getattr(kind, "_make", kind)(children)
+    if kind is deque:
+        return deque(children, *keys)
+    if kind is defaultdict:
+        return defaultdict(keys[0], zip(keys[1:], children, strict=True))
     named = dict(zip(keys, children, strict=True))
     return kind(named) if issubclass(kind, dict) else kind(**named)
 

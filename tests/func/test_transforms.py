@@ -1,3 +1,6 @@
+import copy
+from collections import defaultdict, deque
+
 import pytest
 
 import facade
@@ -164,3 +167,29 @@ def test_functional_call_lends_a_module_a_new_attribute():
 
     module = Scale()
     assert facade.func.functional_call(module, {"factor": facade.tensor(2)}, 3) == 6 and not hasattr(module, "factor")
+
+
+def test_an_ensemble_runs_through_a_module_on_the_meta_device():
+    def program(lib):
+        models = [lib.nn.Linear(3, 2) for _ in range(2)]
+        for seed, model in enumerate(models):
+            model.load_state_dict({"weight": sample(lib, 2, 3, seed=seed), "bias": sample(lib, 2, seed=seed)})
+        base, x = copy.deepcopy(models[0]).to("meta"), sample(lib, 4, 3)
+        assert base.weight.is_meta and base.weight.requires_grad and base.weight.shape == (2, 3)
+        return lib.vmap(lambda state: lib.func.functional_call(base, state, (x,)))(lib.func.stack_module_state(models))
+
+    agree(program)
+
+
+def test_a_meta_tensor_cannot_be_computed_with_or_read():
+    empty = facade.ones(2).to("meta")
+    for use in (empty.exp, empty.tolist, empty.cpu):
+        with pytest.raises(NotImplementedError, match="meta device"):
+            use()
+    assert (facade.ones(2) + 1).tolist() == [2, 2]
+
+
+def test_defaultdicts_and_deques_are_trees():
+    x = facade.ones(2)
+    grads = facade.func.grad(lambda tree: (tree["a"][0] * 3).sum())(defaultdict(list, a=deque([x], 5)))
+    assert (grads.default_factory, grads["a"].maxlen, grads["a"][0].tolist()) == (list, 5, [3, 3])

@@ -49,13 +49,19 @@ RULES = {
     ),
     "linalg.norm.subgradients_at_zero": undefined("a norm has no second derivative at zero", checks=["gradgrad"]),
     "lu": rounding(checks=["gradgrad"], dtypes=["float32"]),
+    "linalg.lu_factor*": rounding(checks=["gradgrad"], dtypes=["float32", "complex64"]),
+    "linalg.norm": differs(
+        "through the second gradient of a p-norm of no elements, PyTorch gives NaN where facade gives 0",
+        checks=["gradgrad"],
+        when=lambda sample: sample.input.numel() == 0 and sample.args[:1] == (3.5,),
+    ),
     "linalg.svd": compared_by(_svd, "the phases of singular vectors are arbitrary"),
     "svd": compared_by(_older_svd, "the phases of singular vectors are arbitrary"),
     "*svd": rounding("rounding, where singular values lie close together", checks=["gradgrad"], dtypes=["float32"]),
     "linalg.eigh": compared_by(_eigh, "the phases of eigenvectors are arbitrary"),
     "linalg.eig": compared_by(_eig, "the order of eigenvalues and the phases of eigenvectors are arbitrary"),
     "linalg.eigvals": compared_by(_eigvals, "the order of eigenvalues is arbitrary"),
-    "fft.ihfftn": undefined(
+    "fft.ihfft[2n]": undefined(
         "over a single dimension, PyTorch leaves `out=` unwritten",
         checks=["out"],
         when=_over_one_dimension,
