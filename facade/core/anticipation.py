@@ -14,7 +14,7 @@ import jax.numpy as jnp
 
 from facade.core.dispatch import apply
 from facade.core.kernels import Array
-from facade.core.leaves import AccumulateGrad
+from facade.core.leaves import AccumulateGrad, state_of
 from facade.core.modes import mode
 from facade.core.nodes import Edge, next_sequence
 from facade.core.operators import Operator, parameters_of
@@ -86,7 +86,7 @@ def anticipate(loss: Tensor) -> None:
 
 
 def _is_trained(tape: Tape) -> bool:
-    return any(type(node) is AccumulateGrad and node.variable._leaf.optimized for node, _ in reversed(tape.edges))
+    return any(type(node) is AccumulateGrad and state_of(node.variable).optimized for node, _ in reversed(tape.edges))
 
 
 def claim(root: Edge, seed: Value, retain_graph: bool) -> Gradients | None:

@@ -31,7 +31,8 @@ class Layout:
         self.abstract = jax.ShapeDtypeStruct((self._starts[-1],), _WORD)
 
     def pack(self, buffers: Iterable[Any]) -> HostArray:
-        return np.frombuffer(b"".join(map(np.ascontiguousarray, buffers, self._dtypes)), _WORD)
+        arrays: Iterable[Any] = map(np.ascontiguousarray, buffers, self._dtypes)
+        return np.frombuffer(b"".join(arrays), _WORD)
 
     def pick(self, words: HostArray, place: int) -> HostArray:
         """A copy of one of the arrays."""
