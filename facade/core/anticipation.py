@@ -7,6 +7,7 @@ instead, the activations are computed again, and the line that read the loss is 
 
 from __future__ import annotations
 
+from collections import Counter
 from operator import attrgetter
 from typing import Any, NamedTuple
 
@@ -27,6 +28,8 @@ from facade.runtime.sites import Site, user_site
 from facade.runtime.values import Value
 
 MAX_SITES = 1024
+MAX_MISSES = 3
+"""A line that has been wrong this often is never trusted again."""
 
 
 class _Guess(NamedTuple):
@@ -38,7 +41,9 @@ class _Guess(NamedTuple):
     gradients: Gradients
 
 
+# A guess counts against its line from the start, until it is claimed.
 _distrusted: set[Site] = set()
+_misses: Counter[Site] = Counter()
 _hooks_of, _saved_of = attrgetter("_hooks"), attrgetter("_saved")
 
 
@@ -70,9 +75,10 @@ def anticipate(loss: Tensor) -> None:
     root._guess = _Guess(site, None, [], [])
     if site in _distrusted or (tape := survey(edge)) is None or not _is_trained(tape) or loss.dtype.is_complex:
         return
-    if len(_distrusted) >= MAX_SITES:
-        _distrusted.clear()
+    if len(_misses) >= MAX_SITES:
+        forget()
     _distrusted.add(site)
+    _misses[site] += 1
     with lock:
         seed = seed_for(loss, edge)._value()
         stand_ins = postponed([seed, *tape.saved])
@@ -97,10 +103,19 @@ def claim(root: Edge, seed: Value, retain_graph: bool) -> Gradients | None:
     nodes = [root[0], *guess.earlier_nodes]
     if any(map(_hooks_of, nodes)) or (guess.seed is not None and None in map(_saved_of, nodes)):
         return None
-    _distrusted.discard(guess.site)
+    if not retain_graph and (guess.seed is None or guess.seed.recorder is not None):  # No activation was needed.
+        _misses[guess.site] -= guess.seed is not None
+        if _misses[guess.site] < MAX_MISSES:
+            _distrusted.discard(guess.site)
     if guess.seed is None:
         return None
     if not retain_graph:
         release(nodes)
     gradients: Gradients = guess.gradients
     return gradients
+
+
+def forget() -> None:
+    """Trust every line, as in a new process."""
+    _distrusted.clear()
+    _misses.clear()

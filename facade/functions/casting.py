@@ -78,6 +78,7 @@ def _moved(input: Tensor, place: devices.device | None) -> Tensor:
 
 def _emptied(input: Tensor) -> Tensor:
     failure = Failure(NotImplementedError, "a tensor on the meta device has no data")
+    failure.reported = True  # So that reading it does not pass for the report of some other failure.
     result = wrap(concrete(failure, spec_of(input._spec.shape, input.dtype, devices.META)))
     result._requires_grad = mode.taping and input.requires_grad
     return result

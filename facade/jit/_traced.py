@@ -65,8 +65,8 @@ class Traced:
         self._time, self._verify, self._optimize, self._enabled = time, verify, optimize, enabled
         self._replays: dict[Any, list[Replay]] = {}
         self._latest: Replay | None = None
-        self._signature: list[Any] | None = None
-        """That of the latest call, if its replay was also the one before's, and so is worth trying unchecked."""
+        self._likely: tuple[list[Any], Replay] | None = None
+        """A signature with its replay, if the last two calls both took it. That is worth launching unchecked."""
         self._traces_in_a_row = 0
         if not isinstance(original, Module):
             functools.update_wrapper(self, original, updated=())
@@ -105,12 +105,12 @@ class Traced:
                 signature.append((type(leaf), leaf))
         arguments = list(numbers)
 
-        direct, latest = self._optimize and not self._verify, self._latest
-        if direct and latest and signature == self._signature and (outputs := latest.launch(arguments, False)):
+        direct, likely, latest = self._optimize and not self._verify, self._likely, self._latest
+        if direct and likely and signature == likely[0] and (outputs := likely[1].launch(arguments, False)):
             self._traces_in_a_row = 0
-            return latest.finish(arguments, *outputs, fused=True)
+            return likely[1].finish(arguments, *outputs, fused=True)
         replay = self._replay_for(tuple(signature), arguments, leaves, structure)
-        self._signature = signature if replay is latest else None
+        self._likely = (signature, replay) if replay is latest else None
         if replay.writes_to_an_alias(arguments):
             if replay.left_behind:
                 raise TraceError("a traced function writes to data that an argument shares; pass a clone() of it")

@@ -79,6 +79,8 @@ def _run(recorder: Recorder, cause: Cause) -> None:
     totals.cuts += 1
     if cause is Cause.STEP or cause is Cause.LOSS:
         garbage.make_room_for(len(instructions))
+    if cause is Cause.STEP:
+        garbage.end_step()
 
     may_fuse = not (recorder.has_spoiled_input or recorder.on_host)
     program = tiers.program_for(graph, cause, recorder.ends_a_pass) if may_fuse else graph.schedule()

@@ -14,13 +14,32 @@ OBJECTS_PER_OPERATION = 16
 MAX_THRESHOLD = 200_000
 
 _DEFAULT = 700 if sys.version_info < (3, 13) else 2000
-_threshold = _DEFAULT
+_threshold = _room = _DEFAULT
+# The collector's count at the end of recent steps. It is only comparable between steps that had no collection.
+_lowest_count: int | None = None
 
 
 def make_room_for(operations: int) -> None:
-    """Have the collector wait for that much more growth, for the whole process, unless the user has tuned it."""
-    global _threshold
-    wanted = min(_DEFAULT + OBJECTS_PER_OPERATION * operations, MAX_THRESHOLD)
-    if gc.get_threshold()[0] == _threshold < wanted:
-        _threshold = wanted
-        gc.set_threshold(wanted)
+    """Note the size of some of a step's work."""
+    global _room
+    _room = max(_room, min(_DEFAULT + OBJECTS_PER_OPERATION * operations, MAX_THRESHOLD))
+
+
+def end_step() -> None:
+    """Set the whole process's threshold above the step's own objects, unless the user has chosen one.
+
+    Once the objects that outlive their steps add up to the usual threshold, that comes back for one step. So cycles
+    are collected as often as they would be if a step made no objects at all.
+    """
+    global _threshold, _lowest_count
+    if gc.get_threshold()[0] != _threshold:
+        return
+    count, wanted = gc.get_count()[0], _room
+    if _threshold != _room:
+        _lowest_count = None
+    elif _lowest_count is None or count < _lowest_count:
+        _lowest_count = count
+    elif count > _lowest_count + _DEFAULT:
+        wanted = _DEFAULT
+    if wanted != _threshold:
+        gc.set_threshold(_threshold := wanted)

@@ -167,7 +167,7 @@ def postponed(values: Sequence[Value]) -> dict[Value, Value]:
     copy = Recorder(eager=False)
     entries = copy.entries = [(instruction, payload, NoneType) for instruction, payload, _ in recorder.entries]
     copy.inputs, copy.sites, copy.device = dict(recorder.inputs), dict(recorder.sites), recorder.device
-    copy.has_spoiled_input = recorder.has_spoiled_input
+    copy.writes, copy.has_spoiled_input = list(recorder.writes), recorder.has_spoiled_input
     equals = {}
     for value in values:
         if value.recorder is recorder and value not in equals:

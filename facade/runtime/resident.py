@@ -89,7 +89,7 @@ class Resident:
 
     def __init__(self, program: ResidentProgram) -> None:
         self._program = program
-        self._state: list[Value] = []
+        self._state: list[ref[Value]] = []
         self._words: Any = None
         self._broken = False
         self._recent: deque[list[ref[Value]]] = deque()
@@ -106,7 +106,7 @@ class Resident:
         with lock:
             if self._broken or not (tiers.may_fuse() and cuts.is_idle(current.recorder)):
                 return None
-            in_place = state == self._state
+            in_place = state == [*map(call, self._state)]
             if not all(map(_is_ready, passed if in_place else passed + state)) or not (in_place or applies()):
                 return None
             try:
@@ -117,25 +117,25 @@ class Resident:
                 if not applies():
                     return None
                 results = Bundle(program.results, launched)
-                new_state = Bundle(program.state, words).values()
-                outputs = new_state + results.values()
-                self._retire_later(outputs)
+                outputs = Bundle(program.state, words).values() + results.values()
+                references = [*map(ref, outputs)]
+                self._retire_later(references)
                 results.words = np.asarray(launched)
             except Exception:
                 self._broken = applies()
                 return None
             if not results.words[-1]:
                 return None
-            self._state, self._words = new_state, words
+            self._state, self._words = references[: len(state)], words
             totals.cuts += 1
             totals.launches += 1
             if explanations.active:
                 explanations.note_launch(len(program.piece.steps), totals.compiles - compiles)
             return outputs
 
-    def _retire_later(self, outputs: list[Value]) -> None:
+    def _retire_later(self, outputs: list[ref[Value]]) -> None:
         """Move out the values that outlive the next step, or a list of losses would keep every step's bundle."""
-        self._recent.append([*map(ref, outputs)])
+        self._recent.append(outputs)
         if len(self._recent) > 2:
             for value in filter(None, map(call, self._recent.popleft())):
                 own_buffer(value)

@@ -19,6 +19,7 @@ from facade.core.tensor import Cell, Tensor, wrap
 from facade.core.views import point_at
 from facade.core.writes import store, write
 from facade.modules.module import Module
+from facade.runtime.pending import lock
 from facade.runtime.recording import takes_routines
 from facade.runtime.traces import TraceError
 from facade.runtime.values import Value
@@ -277,9 +278,10 @@ class Replay:
         def applies() -> bool:
             return known_to_fit or (self.fits(arguments, values) and not self.writes_to_an_alias(arguments))
 
-        if (results := step.launch(values, self._numbers()[0], applies)) is None:
-            self.give_back_draws()
-            return None
+        with lock:  # Or another thread could draw between this call's draws and their return.
+            if (results := step.launch(values, self._numbers()[0], applies)) is None:
+                self.give_back_draws()
+                return None
         return results, [None] * len(results)
 
     def compute(self, arguments: Sequence[Tensor], fused: bool) -> Outputs:

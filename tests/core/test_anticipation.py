@@ -9,7 +9,7 @@ from tests.oracle import agree, sample
 
 @pytest.fixture(autouse=True)
 def trusting():
-    anticipation._distrusted.clear()
+    anticipation.forget()
 
 
 def setting(lib):
@@ -94,6 +94,17 @@ def test_a_line_is_trusted_only_while_backward_follows_it():
 
     trains = [True, True, False, False, True, True]
     assert [*map(ran_ahead, trains)] == [True, True, True, False, False, True]
+
+
+def test_a_line_that_keeps_being_wrong_is_given_up():
+    _, _, forward = setting(facade)
+    guesses = 0
+    for _ in range(10):
+        loss = forward(0)[1]
+        loss.item()
+        guesses += loss.grad_fn._guess.seed is not None
+        loss.backward(facade.tensor(0.25))
+    assert guesses == anticipation.MAX_MISSES
 
 
 def test_nothing_is_run_ahead_without_an_optimizer():

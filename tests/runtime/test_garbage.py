@@ -1,4 +1,5 @@
 import gc
+import weakref
 
 import pytest
 
@@ -6,10 +7,15 @@ import facade
 from facade.runtime import garbage, tiers
 
 
+class Record:
+    pass
+
+
 @pytest.fixture(autouse=True)
 def as_in_a_new_process(monkeypatch):
     before = gc.get_threshold()
     monkeypatch.setattr(garbage, "_threshold", garbage._DEFAULT)
+    monkeypatch.setattr(garbage, "_room", garbage._DEFAULT)
     gc.set_threshold(garbage._DEFAULT)
     yield
     gc.set_threshold(*before)
@@ -30,14 +36,26 @@ def collections_in_a_step(optimizer, weight):
 def test_a_long_step_does_not_set_off_the_collector():
     weight = facade.ones(2, requires_grad=True)
     optimizer = facade.optim.SGD([weight], lr=0)
-    assert collections_in_a_step(optimizer, weight) > 0
-    collections_in_a_step(optimizer, weight)
+    counts = [collections_in_a_step(optimizer, weight) for _ in range(12)]
+    assert counts[0] > 0 and counts[6:] == [0] * 6
+
+
+def test_cycles_that_steps_leave_behind_are_still_collected():
+    garbage.make_room_for(10_000)
     gc.collect()
-    assert collections_in_a_step(optimizer, weight) == 0
+    kept = weakref.WeakSet()
+    for _ in range(garbage._DEFAULT):
+        for _ in range(10):
+            record = Record()
+            record.itself = record
+        kept.add(record)
+        garbage.end_step()
+    assert len(kept) < garbage._DEFAULT // 3
 
 
 @pytest.mark.parametrize("chosen", [0, 100, 10**6])
 def test_the_users_own_threshold_stays(chosen):
     gc.set_threshold(chosen)
     garbage.make_room_for(1000)
+    garbage.end_step()
     assert gc.get_threshold()[0] == chosen
