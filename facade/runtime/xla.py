@@ -41,8 +41,10 @@ def _compiler_options(platform: str) -> dict[str, Any]:
     # With excess precision, XLA skips the rounding of half-precision results inside a fusion.
     options: dict[str, Any] = {"xla_allow_excess_precision": False}
     if platform == "cpu":
-        # The default schedule is no faster, and keeps up to a third more memory.
+        # The default schedule keeps up to a third more memory. `tuned` brings it back where that is little.
         options |= _YNNPACK | {"xla_cpu_scheduler_type": "CPU_SCHEDULER_TYPE_MEMORY_OPTIMIZED"}
+        # LLVM's higher levels take longer to compile, and XLA's loops run no faster for them.
+        options["xla_backend_optimization_level"] = 1
     return options
 
 

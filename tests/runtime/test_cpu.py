@@ -158,6 +158,71 @@ def test_a_weight_is_updated_without_being_copied():
     assert not re.search(r"f32\[200,300\]\S* copy\(", program.as_text())
 
 
+@pytest.mark.parametrize("reverse", [False, True])
+@pytest.mark.parametrize("length", [0, 1, 5])
+def test_scans_that_overwrite_their_operands(length, reverse):
+    def program(weight, xs):
+        def body(state, now):
+            hidden = jnp.tanh(state[0] @ weight + now[0] * now[1] - now[2])
+            return (hidden, state[0]), (hidden, state[1], now[0], now[3], hidden.sum(), hidden > 0)
+
+        twice, needed_later = jnp.sin(xs), jnp.cos(xs)
+        state, ys = lax.scan(body, (weight, -weight), (twice, needed_later, twice, xs), reverse=reverse)
+        return sum(state) + (needed_later * ys[0] + ys[1] * ys[2] + ys[3] * ys[5]).sum(0) + ys[4].sum()
+
+    arrays = [array / 8 for array in normal((64, 64), (length, 64, 64))]
+    assert_rewritten_alike(with_gradients(program), *arrays)
+    np.testing.assert_allclose(compiled(lambda *x: [program(*x)], *arrays)(*arrays)[0], program(*arrays), 1e-4, 1e-4)
+
+
+@pytest.mark.parametrize("body", [lambda a, b: lax.optimization_barrier(a + b), jax.checkpoint(jnp.hypot)])
+def test_a_tiny_loop_may_hold_a_barrier(body):
+    def program(large, xs):
+        return [-large, jax.grad(lambda xs: lax.scan(lambda a, b: (body(a, b), None), xs[0], xs)[0].sum())(xs)]
+
+    arrays = normal((100, 100), (5, 2))
+    np.testing.assert_allclose(compiled(program, *arrays)(*arrays)[1], program(*arrays)[1], rtol=1e-5)
+
+
+def test_a_scan_needs_no_second_array_for_its_results():
+    def program(weight, xs):
+        def body(state, x):
+            return jnp.tanh(state @ weight + x), state * x
+
+        return [lax.scan(body, xs[0], jnp.sin(xs))[1].max()]
+
+    weight, xs = normal((64, 64), (100, 32, 64))
+    assert compiled(program, weight, xs).memory_analysis().temp_size_in_bytes < 1.5 * xs.nbytes
+
+
+@pytest.mark.parametrize("rows", [2, 16])
+def test_a_large_weight_goes_on_the_left_of_a_few_rows(rows):
+    arrays = normal((rows, 200), (300, 200))
+    assert_rewritten_alike(with_gradients(lambda x, w: x @ w.T), *arrays)
+    assert f"f32[300,{rows}]" in compiled(lambda x, w: [x @ w.T], *arrays).as_text()
+
+
+def test_strided_patches_hold_only_what_the_filters_meet():
+    x, filters = normal((8, 3, 64, 64), (8, 3, 4, 4))
+    program = compiled(lambda x, filters: [lax.conv(x, filters, (4, 4), "VALID")], x, filters)
+    assert program.memory_analysis().temp_size_in_bytes < 4 * x.nbytes
+
+
+def test_a_decayed_gradient_is_not_stored_for_two_moments():
+    def moments(weight, grad, first, second):
+        slope = grad + 0.1 * weight
+        return [first + slope, second + slope * slope]
+
+    arrays = normal(*[(100, 100)] * 4)
+    assert compiled(moments, *arrays, donate=(2, 3)).memory_analysis().temp_size_in_bytes < arrays[0].nbytes
+
+
+@pytest.mark.parametrize(("size", "overlaps"), [(1 << 20, True), (1 << 30, False)])
+def test_only_a_program_of_modest_size_trades_memory_for_overlap(size, overlaps):
+    _, options = tuning.tuned(lambda x: [-x], [jax.ShapeDtypeStruct((size,), np.float32)])
+    assert ("xla_cpu_scheduler_type" in options) == overlaps
+
+
 def test_a_checkpoint_is_still_recomputed():
     def loss(x):
         for _ in range(4):

@@ -88,13 +88,19 @@ def conv_general_dilated(step: Step, x: Laid, filters: Laid) -> Laid | None:
     return Laid(found, (rows, *places, features))
 
 
-def _slices(x: Array, first: int, axes: Axes, taps: Sequence[int]) -> Iterator[Array]:
-    """For each position of the filter, the elements that it meets. The spatial dimensions start at `first`."""
+def _padded(x: Array, first: int, axes: Axes, taps: Sequence[int]) -> Array:
+    """The spatial dimensions start at `first`."""
     config = [(0, 0, 0)] * x.ndim
     for number, (axis, count) in enumerate(zip(axes, taps, strict=True), first):
         config[number] = (*axis.pads(x.shape[number], count), axis.spacing - 1)
     if max(map(max, config)) > 0 or any(low for low, _, _ in config):
-        x = store(lax.pad(x, np.zeros((), x.dtype), config))
+        return store(lax.pad(x, np.zeros((), x.dtype), config))
+    return x
+
+
+def _slices(x: Array, first: int, axes: Axes, taps: Sequence[int]) -> Iterator[Array]:
+    """For each position of the filter, the elements that it meets."""
+    x = _padded(x, first, axes, taps)
     starts, limits, strides = [0] * x.ndim, list(x.shape), [1] * x.ndim
     for position in itertools.product(*map(range, taps)):
         for number, (axis, tap) in enumerate(zip(axes, position, strict=True), first):
@@ -105,8 +111,13 @@ def _slices(x: Array, first: int, axes: Axes, taps: Sequence[int]) -> Iterator[A
 
 def _patches(x: Array, axes: Axes, taps: Sequence[int]) -> Array:
     """From (channels, batch, *space), a matrix with a row for each tap and channel."""
-    rows = store(lax.concatenate([*map(store, _slices(x, 2, axes, taps))], 0))
-    return rows.reshape(len(rows), -1)
+    positions = itertools.product(*(range(0, n * a.dilation, a.dilation) for a, n in zip(axes, taps, strict=True)))
+    space, reach = tuple(range(2, x.ndim)), [(axis.size - 1) * axis.stride + 1 for axis in axes]
+    numbers = lax.GatherDimensionNumbers(tuple(range(1, x.ndim + 1)), (), space)
+    starts, sizes = np.array([*positions], np.int32), (*x.shape[:2], *reach)
+    shifted = lax.gather(_padded(x, 2, axes, taps), starts, numbers, sizes, mode="promise_in_bounds")
+    rows = store(shifted[..., *(slice(None, None, axis.stride) for axis in axes)])
+    return rows.reshape(len(rows) * len(x), -1)
 
 
 def _filter_gradient(x: Array, change: Array, axes: Axes, taps: Sequence[int], groups: int) -> Array:

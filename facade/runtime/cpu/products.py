@@ -2,12 +2,17 @@
 
 from __future__ import annotations
 
+import math
 from collections.abc import Sequence
 from typing import NamedTuple
 
-from facade.runtime.cpu.layouts import Laid, Order, arranged
+from facade.runtime.cpu.layouts import Laid, Order, arranged, store
 from facade.runtime.cpu.storing import SMALL
 from facade.runtime.listings import Step
+
+# YNNPACK repacks a right operand that lies transposed. With so few rows on the left, that is much of a product's cost,
+# and the factors are better exchanged. The counts in between would then fill its vectors badly.
+_FEW_ROWS = (*range(2, 9), 16, 24, 32, 40, 48)
 
 
 class _Factor(NamedTuple):
@@ -48,7 +53,9 @@ def dot_general(step: Step, left: Laid, right: Laid) -> Laid | None:
     def cost(pair: Sequence[_Factor]) -> int:
         """Exchanging the factors transposes the result, which will probably have to be undone."""
         a, b = pair
-        return a.cost(True) + min(b.cost(True), b.cost(False)) + (a is factors[1]) * 2 * step.results[0].size
+        thin = b.laid.array.size >= 4 * SMALL and math.prod(arranged(a.laid.shape, a.free)) in _FEW_ROWS
+        right = min(b.cost(True) + thin * b.laid.array.size, b.cost(False))
+        return a.cost(True) + right + (a is factors[1]) * 2 * step.results[0].size
 
     a, b = min(factors, factors[::-1], key=cost)
     b_last = b.cost(True) < b.cost(False)
@@ -57,4 +64,5 @@ def dot_general(step: Step, left: Laid, right: Laid) -> Laid | None:
     inner = (count + len(a.free), count + len(b.free) * b_last)
     numbers = (tuple(tuple(range(start, start + depth)) for start in inner), (shared, shared))
     product = step.bind(a.laid.to(a.order(True)), b.laid.to(b.order(b_last)), dimension_numbers=numbers)
-    return Laid(product, shared + a.targets + b.targets)
+    # XLA would undo the exchange, if a transposition followed it directly.
+    return Laid(store(product) if a is factors[1] else product, shared + a.targets + b.targets)

@@ -33,8 +33,8 @@ def _fuses(step: Step, operand: Variable) -> bool:
     return step.name in _FUSIBLE and (step.name == "pad" or operand.size >= step.results[0].size)
 
 
-def _shared_and_demanded(listing: Listing) -> tuple[set[Variable], set[Variable]]:
-    """The variables that several loops use, and those that some step needs in memory."""
+def _loops_and_demanded(listing: Listing) -> tuple[dict[Variable, set[Variable]], set[Variable]]:
+    """The loops that use each variable, named by their results, and the variables that some step needs in memory."""
     loops: defaultdict[Variable, set[Variable]] = defaultdict(set)
     demanded = set(listing.outputs)
     for output in listing.outputs:
@@ -48,12 +48,12 @@ def _shared_and_demanded(listing: Listing) -> tuple[set[Variable], set[Variable]
             loops[operand] |= ends
             if not _fuses(step, operand) or (step.name in _VIEWS and step.results[0] in demanded):
                 demanded.add(operand)
-    return {variable for variable, ends in loops.items() if len(ends) > 1}, demanded
+    return loops, demanded
 
 
 def stored_variables(listing: Listing) -> set[Variable]:
-    shared, demanded = _shared_and_demanded(listing)
-    stored = set()
+    loops, demanded = _loops_and_demanded(listing)
+    inputs, stored = set(listing.inputs), set()
     # For each variable that is computed where it is used: the arrays in memory that this reads, and its operations.
     reads: dict[Variable, frozenset[Variable]] = {}
     work: dict[Variable, int] = {}
@@ -68,8 +68,10 @@ def stored_variables(listing: Listing) -> set[Variable]:
             if step.name in _SLICES and len(found) == 1:
                 found = frozenset((result,))
             effort = (step.name in ELEMENTWISE) + sum(work.get(operand, 0) for operand in set(large))
-            costly = effort > _MAX_WORK or len(found) > 1
-            if effort and (found or costly) and (result in demanded or (result in shared and costly)):
+            # Two loops read two arrays sooner than one is stored for them, and an input stays in memory anyway.
+            spare = len(loops[result]) == 2 and not found.isdisjoint(inputs)
+            costly = effort > _MAX_WORK or len(found) > 1 + spare
+            if effort and (found or costly) and (result in demanded or (len(loops[result]) > 1 and costly)):
                 stored.add(result)
             else:
                 reads[result], work[result] = found, effort

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import warnings
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import nullcontext
 from functools import partial
 from typing import Any
@@ -12,14 +12,14 @@ import jax
 import jax.numpy as jnp
 from jax import Array, lax
 
-from facade.runtime.cpu import convolutions, layouts, products, reductions
+from facade.runtime.cpu import convolutions, layouts, products, reductions, scans
 from facade.runtime.cpu.layouts import Laid, store
 from facade.runtime.cpu.storing import ELEMENTWISE, REDUCTIONS, SMALL, stored_variables
 from facade.runtime.cpu.sums import with_merged_sums
 from facade.runtime.listings import LOOPS, Listing, Step, Variable, is_ordinary, listing_of
 
-# Barriers must last until XLA has fused and scheduled, and `reductions` has already split the long reductions.
-_OPTIONS = {"xla_disable_hlo_passes": "cse_barrier_expander,tree_reduction_rewriter"}
+# A program whose arrays add up to no more than this can spare some memory for speed.
+_MODEST_BYTES = 1 << 30
 
 # A rule takes a step and its operands. It gives the results, or None to leave the step as it is.
 _RULES: dict[str, Callable[..., Any]] = {
@@ -48,18 +48,42 @@ def tuned(function: Callable[..., Any], arguments: Sequence[Any]) -> tuple[Calla
         if is_ordinary(closed.jaxpr):
             listing = with_merged_sums(listing_of(closed))
             if any(variable.size >= SMALL for step in listing.steps for variable in step.operands + step.results):
-                faster = jax.jit(lambda *arrays: _Replay(listing, arrays).run())
+                faster = jax.jit(lambda *arrays: _replayed(listing, arrays))
                 faster.trace(*arguments)
-                return faster, _OPTIONS
+                return faster, _options(listing)
     except Exception as error:  # The rules depend on the parameters of JAX's primitives, which a release may change.
         warnings.warn(f"facade could not tune a program for the CPU, so it may run slower: {error!r}", stacklevel=1)
     return original, {}
 
 
+def _options(listing: Listing) -> dict[str, Any]:
+    # Barriers must last until XLA has fused and scheduled, and `reductions` has already split the long reductions.
+    disabled = ["cse_barrier_expander", "tree_reduction_rewriter"]
+    if any(step.name == "optimization_barrier" for step in _nested_steps(listing)):
+        disabled.append("small-while-loop-hoisting")  # It makes one kernel of a tiny loop, and fails at a barrier.
+    options = {"xla_disable_hlo_passes": ",".join(disabled)}
+    # Steps that share scratch memory cannot overlap, and this schedule shares less.
+    if sum(result.size * result.dtype.itemsize for step in listing.steps for result in step.results) <= _MODEST_BYTES:
+        options["xla_cpu_scheduler_type"] = "CPU_SCHEDULER_TYPE_CONCURRENCY_OPTIMIZED"
+    return options
+
+
+def _nested_steps(listing: Listing) -> Iterator[Step]:
+    """The steps inside loops and branches, at any depth."""
+    bodies = [step.params[name] for step in listing.steps for name in LOOPS.get(step.name, ())]
+    for body in map(listing_of, jax.tree.leaves(bodies)):
+        yield from body.steps
+        yield from _nested_steps(body)
+
+
+def _replayed(listing: Listing, arrays: Sequence[Array]) -> list[Array]:
+    return _Replay(listing, arrays).run()
+
+
 def _tuned_body(closed: Any) -> Any:
     if isinstance(closed, tuple):
         return tuple(map(_tuned_body, closed))
-    return jax.make_jaxpr(lambda *arrays: _Replay(listing_of(closed), arrays).run())(*closed.in_avals)
+    return jax.make_jaxpr(lambda *arrays: _replayed(listing_of(closed), arrays))(*closed.in_avals)
 
 
 def _anchored(listing: Listing) -> set[Variable]:
@@ -108,6 +132,8 @@ class _Replay:
         self._listing = listing
         self._stored, self._anchored = stored_variables(listing), _anchored(listing)
         self._last_products = _last_products(listing)
+        uses = {operand: step for step in listing.steps for operand in step.operands}
+        self._last_uses = uses | dict.fromkeys(listing.inputs + listing.outputs)
         self._known = dict(zip(listing.inputs, map(Laid, arrays), strict=True))
         self._hidden_broadcasts: dict[Variable, Laid] = {}
 
@@ -144,6 +170,10 @@ class _Replay:
             rule = partial(rule, order=tuple(range(len(step.results[0].shape))))
         if results := rule and rule(step, *operands):
             return [results] if isinstance(results, Laid) else results
+        if step.name == "scan":
+            spent = {variable for variable in step.operands if self._last_uses[variable] is step}
+            if stacked := scans.scan(step, [operand.plain() for operand in operands], spent, _replayed):
+                return [*map(Laid, stacked)]
         bodies = {name: _tuned_body(step.params[name]) for name in LOOPS.get(step.name, ())}
         arrays = step.bind(*(operand.plain() for operand in operands), **bodies)
         return [Laid(array, loose=step.name == "iota") for array in jax.tree.leaves(arrays)]
