@@ -43,7 +43,7 @@ def _compiler_options(platform: str) -> dict[str, Any]:
     if platform == "cpu":
         # The default schedule keeps up to a third more memory. `tuned` brings it back where that is little.
         options |= _YNNPACK | {"xla_cpu_scheduler_type": "CPU_SCHEDULER_TYPE_MEMORY_OPTIMIZED"}
-        # LLVM's higher levels take longer to compile, and XLA's loops run no faster for them.
+        # LLVM's higher levels take longer to compile, and few of XLA's loops run faster for them.
         options["xla_backend_optimization_level"] = 1
     return options
 

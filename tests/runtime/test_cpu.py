@@ -217,7 +217,7 @@ def test_a_decayed_gradient_is_not_stored_for_two_moments():
     assert compiled(moments, *arrays, donate=(2, 3)).memory_analysis().temp_size_in_bytes < arrays[0].nbytes
 
 
-@pytest.mark.parametrize(("size", "overlaps"), [(1 << 20, True), (1 << 30, False)])
+@pytest.mark.parametrize(("size", "overlaps"), [(1 << 13, False), (1 << 20, True), (1 << 30, False)])
 def test_only_a_program_of_modest_size_trades_memory_for_overlap(size, overlaps):
     _, options = tuning.tuned(lambda x: [-x], [jax.ShapeDtypeStruct((size,), np.float32)])
     assert ("xla_cpu_scheduler_type" in options) == overlaps

@@ -18,8 +18,8 @@ from facade.runtime.cpu.storing import ELEMENTWISE, REDUCTIONS, SMALL, stored_va
 from facade.runtime.cpu.sums import with_merged_sums
 from facade.runtime.listings import LOOPS, Listing, Step, Variable, is_ordinary, listing_of
 
-# A program whose arrays add up to no more than this can spare some memory for speed.
-_MODEST_BYTES = 1 << 30
+# Running steps side by side pays only in a program with a large array, and costs memory in step with the total.
+_LARGE_BYTES, _MODEST_TOTAL_BYTES = 1 << 19, 1 << 30
 
 # A rule takes a step and its operands. It gives the results, or None to leave the step as it is.
 _RULES: dict[str, Callable[..., Any]] = {
@@ -63,7 +63,8 @@ def _options(listing: Listing) -> dict[str, Any]:
         disabled.append("small-while-loop-hoisting")  # It makes one kernel of a tiny loop, and fails at a barrier.
     options = {"xla_disable_hlo_passes": ",".join(disabled)}
     # Steps that share scratch memory cannot overlap, and this schedule shares less.
-    if sum(result.size * result.dtype.itemsize for step in listing.steps for result in step.results) <= _MODEST_BYTES:
+    sizes = [result.size * result.dtype.itemsize for step in listing.steps for result in step.results]
+    if max(sizes) >= _LARGE_BYTES and sum(sizes) <= _MODEST_TOTAL_BYTES:
         options["xla_cpu_scheduler_type"] = "CPU_SCHEDULER_TYPE_CONCURRENCY_OPTIMIZED"
     return options
 
