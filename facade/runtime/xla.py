@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import os
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from functools import cache, partial
@@ -44,7 +45,8 @@ def _compiler_options(platform: str) -> dict[str, Any]:
         # The default schedule keeps up to a third more memory. `tuned` brings it back where that is little.
         options |= _YNNPACK | {"xla_cpu_scheduler_type": "CPU_SCHEDULER_TYPE_MEMORY_OPTIMIZED"}
         # LLVM's higher levels take longer to compile, and few of XLA's loops run faster for them.
-        options["xla_backend_optimization_level"] = 1
+        if "xla_backend_optimization_level" not in os.environ.get("XLA_FLAGS", ""):
+            options["xla_backend_optimization_level"] = 1
     return options
 
 

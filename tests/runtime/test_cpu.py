@@ -247,3 +247,8 @@ def test_a_program_whose_tuning_fails_still_runs(monkeypatch):
     (x,) = normal((100, 100))
     with pytest.warns(UserWarning, match="could not tune"):
         np.testing.assert_array_equal(compiled(lambda x: [-x], x)(x)[0], -x)
+
+
+@pytest.mark.parametrize("axes", [(1,), (0, 1), (0,)])
+def test_a_sum_of_exponentials_over_a_ragged_row(axes):
+    assert_rewritten_alike(lambda x: [jnp.exp(x - 1).sum(axes), jnp.exp(x.T).sum(axes)], *normal((5, 2100)))

@@ -29,6 +29,16 @@ def reduction(step: Step, x: Laid) -> Laid:
     return Laid(store(result) if array.size >= SMALL else result, [sorted(kept).index(axis) for axis in kept])
 
 
+def sum_of_exponentials(step: Step, exponents: Laid) -> Laid | None:
+    """A long row's last few elements are summed apart, and XLA would store all the exponentials for the two loops."""
+    x, axes = exponents.array, step.params["axes"]
+    if exponents.order[-1] not in axes or x.shape[-1] < _ROW or x.shape[-1] % _ROW == 0 or x.dtype.itemsize < 4:
+        return None
+    parts = jnp.split(x, [x.shape[-1] // _ROW * _ROW], -1)
+    head, tail = (reduction(step, Laid(lax.exp(part), exponents.order)) for part in parts)
+    return Laid(head.array + tail.array, head.order)
+
+
 def reduced(x: Array, axes: Sequence[int], name: str = "reduce_sum") -> Array:
     shape = [size for axis, size in enumerate(x.shape) if axis not in axes]
     row = x.ndim

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import warnings
+from collections import Counter
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import nullcontext
 from functools import partial
@@ -128,6 +129,13 @@ def _last_products(listing: Listing) -> dict[Variable, Variable]:
     return found
 
 
+def _exponents(listing: Listing) -> dict[Variable, Variable]:
+    """The exponent of each exponential that is used only once."""
+    uses = Counter([*listing.outputs, *(operand for step in listing.steps for operand in step.operands)])
+    plain = (step for step in listing.steps if step.name == "exp" and step.results[0].shape)
+    return {step.results[0]: step.operands[0] for step in plain if uses[step.results[0]] == 1}
+
+
 class _Replay:
     def __init__(self, listing: Listing, arrays: Sequence[Array]) -> None:
         self._listing = listing
@@ -135,6 +143,7 @@ class _Replay:
         self._last_products = _last_products(listing)
         uses = {operand: step for step in listing.steps for operand in step.operands}
         self._last_uses = uses | dict.fromkeys(listing.inputs + listing.outputs)
+        self._exponents = _exponents(listing)
         self._known = dict(zip(listing.inputs, map(Laid, arrays), strict=True))
         self._hidden_broadcasts: dict[Variable, Laid] = {}
 
@@ -167,6 +176,9 @@ class _Replay:
             if quotient := _quotient(operands[0], divisor):
                 return [quotient]
         rule = _RULES.get(step.name) if all(variable.size for variable in step.operands + step.results) else None
+        if step.name == "reduce_sum" and rule and (exponents := self._exponents.get(step.operands[0])):
+            if total := reductions.sum_of_exponentials(step, self._find(exponents)):
+                return [total]
         if rule is layouts.elementwise and step.results[0] in self._anchored:
             rule = partial(rule, order=tuple(range(len(step.results[0].shape))))
         if results := rule and rule(step, *operands):
