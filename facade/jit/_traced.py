@@ -106,21 +106,23 @@ class Traced:
         arguments = list(numbers)
 
         direct, likely, latest = self._optimize and not self._verify, self._likely, self._latest
-        if direct and likely and signature == likely[0] and (outputs := likely[1].launch(arguments, False)):
+        if direct and likely and signature == likely[0] and (done := likely[1].launch(arguments, False)):
             self._traces_in_a_row = 0
-            return likely[1].finish(arguments, *outputs, fused=True)
+            return done[0]
         replay = self._replay_for(tuple(signature), arguments, leaves, structure)
         self._likely = (signature, replay) if replay is latest else None
         if replay.writes_to_an_alias(arguments):
             if replay.left_behind:
                 raise TraceError("a traced function writes to data that an argument shares; pass a clone() of it")
             return self.original(*args, **kwargs)
+        if direct and (done := replay.launch(arguments, True)):
+            return done[0]
         if self._verify:
             # A trace that left state behind, as an optimizer's first step does, was itself a run of the original.
             fresh = replay if replay.left_behind else Replay(self.original, leaves, structure, self._named)
             original = fresh.settle(*fresh.compute(arguments, fused=False))
             fresh.give_back_draws()
-        outputs = (direct and replay.launch(arguments, True)) or replay.compute(arguments, self._optimize)
+        outputs = replay.compute(arguments, self._optimize)
         if self._verify:
             verify(replay.settle(*outputs), original, replay.result_count)
         result = replay.finish(arguments, *outputs, self._optimize)

@@ -13,6 +13,7 @@ from operator import call
 from typing import Any
 from weakref import ref
 
+import jax
 import jax.numpy as jnp
 import numpy as np
 from jax import Array
@@ -20,7 +21,7 @@ from jax import Array
 from facade.runtime import bundles, checks, cuts, devices, dtypes, explanations, tiers, xla
 from facade.runtime.bundles import Bundle, Layout, own_buffer
 from facade.runtime.counters import totals
-from facade.runtime.pending import current, lock
+from facade.runtime.pending import current
 from facade.runtime.routines import Piece
 from facade.runtime.values import Spec, Value, spec_of
 
@@ -38,7 +39,7 @@ def _heirs(piece: Piece) -> dict[int, int]:
     return {old: new for new, old in origins.items() if old < len(piece.inputs) and new in piece.outputs}
 
 
-def suits(piece: Piece) -> bool:
+def can_be_resident(piece: Piece) -> bool:
     calls, heirs, specs = [step[0] for step in piece.steps], _heirs(piece), piece.specs()
     crossing = [*piece.inputs, *map(specs.__getitem__, piece.outputs), *_number_specs(piece)]
     return (
@@ -91,47 +92,55 @@ class Resident:
         self._program = program
         self._state: list[ref[Value]] = []
         self._words: Any = None
+        self._results = Bundle(program.results, None)
+        self._compiles = 0
         self._broken = False
         self._recent: deque[list[ref[Value]]] = deque()
 
-    def run(
+    def start(
         self, state: list[Value], passed: list[Value], numbers: list[Any], applies: Callable[[], bool]
     ) -> list[Value] | None:
-        """The outputs of the program's piece, or None if the caller must record it instead.
+        """Launch the program and give its piece's outputs, or None if the caller must record it instead.
 
-        Nothing is donated, so a launch can be dropped. That lets `applies` be asked while the program runs,
-        and leaves any failure for the recorder to meet and explain.
+        Nothing is donated, so a launch can be dropped. That lets `applies` be asked while the program runs.
+        The caller must hold the recorders' lock until it has called `succeeds`.
         """
-        program, compiles = self._program, totals.compiles
-        with lock:
-            if self._broken or not (tiers.may_fuse() and cuts.is_idle(current.recorder)):
-                return None
-            in_place = state == [*map(call, self._state)]
-            if not all(map(_is_ready, passed if in_place else passed + state)) or not (in_place or applies()):
-                return None
-            try:
-                words = self._words if in_place else program.state.pack(map(own_buffer, state))
-                with np.errstate(over="ignore"):
-                    arguments = program.arguments.pack([*map(own_buffer, passed), *numbers])
-                words, launched = program.executable(words, arguments)
-                if not applies():
-                    return None
-                results = Bundle(program.results, launched)
-                outputs = Bundle(program.state, words).values() + results.values()
-                references = [*map(ref, outputs)]
-                self._retire_later(references)
-                results.words = np.asarray(launched)
-            except Exception:
-                self._broken = applies()
-                return None
-            if not results.words[-1]:
-                return None
-            self._state, self._words = references[: len(state)], words
-            totals.cuts += 1
-            totals.launches += 1
-            if explanations.active:
-                explanations.note_launch(len(program.piece.steps), totals.compiles - compiles)
-            return outputs
+        program, self._compiles = self._program, totals.compiles
+        if self._broken or not (tiers.may_fuse() and cuts.is_idle(current.recorder)):
+            return None
+        in_place = state == [*map(call, self._state)]
+        if not all(map(_is_ready, passed if in_place else passed + state)) or not (in_place or applies()):
+            return None
+        try:
+            words = self._words if in_place else program.state.pack(map(own_buffer, state))
+            with np.errstate(over="ignore"):
+                arguments = program.arguments.pack([*map(own_buffer, passed), *numbers])
+            words, results = program.executable(words, arguments)
+        except Exception:  # The recorder will meet the same fault, and explain it.
+            self._broken = applies()
+            return None
+        if not applies():
+            return None
+        self._results = Bundle(program.results, results)
+        outputs = Bundle(program.state, words).values() + self._results.values()
+        references = [*map(ref, outputs)]
+        self._retire_later(references)
+        self._state, self._words = references[: len(state)], words
+        return outputs
+
+    def succeeds(self) -> bool:
+        """Wait for the launch. If it failed, its outputs must be dropped and the piece recorded instead."""
+        try:
+            words = self._results.words = np.asarray(self._results.words)
+        except jax.errors.JaxRuntimeError:
+            return False
+        if not words[-1]:
+            return False
+        totals.cuts += 1
+        totals.launches += 1
+        if explanations.active:
+            explanations.note_launch(len(self._program.piece.steps), totals.compiles - self._compiles)
+        return True
 
     def _retire_later(self, outputs: list[ref[Value]]) -> None:
         """Move out the values that outlive the next step, or a list of losses would keep every step's bundle."""

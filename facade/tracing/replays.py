@@ -20,7 +20,8 @@ from facade.core.views import point_at
 from facade.core.writes import store, write
 from facade.modules.module import Module
 from facade.runtime.pending import lock
-from facade.runtime.recording import takes_routines
+from facade.runtime.recording import cut, takes_routines
+from facade.runtime.tiers import Cause
 from facade.runtime.traces import TraceError
 from facade.runtime.values import Value
 from facade.tracing import trees
@@ -222,6 +223,7 @@ class Replay:
         self._stored = [self._around[number - self._argument_count] for _, number, _ in stores]
         self._stored_positions = [position for _, _, position in stores]
         self._other_effects = [e for e in self._effects if e[0] != "store" or e[1] < self._argument_count]
+        self._only_replaces = self._repeatable and all(e[0] in ("set grad", "clear grad") for e in self._other_effects)
 
     def _step_for(self, fused: bool) -> Step | None:
         return self._step if fused and takes_routines() else None
@@ -268,21 +270,32 @@ class Replay:
             numbers[position] = float(group["lr"])
         return numbers, keys
 
-    def launch(self, arguments: Sequence[Tensor], known_to_fit: bool) -> Outputs | None:
-        """`compute` for a short training step, run at once. None if that cannot be done, or the replay does not fit."""
+    def launch(self, arguments: Sequence[Tensor], known_to_fit: bool) -> list[Any]:
+        """`compute` and `finish` for a short training step, run at once. Gives the function's result in a list.
+
+        The list is empty, and nothing has changed, if that cannot be done or the replay does not fit.
+        """
         step = self._step_for(fused=True)
-        if step is None or not step.is_short or (self._grad_placeholders and not known_to_fit):
-            return None
+        if step is None or step.resident is None or (self._grad_placeholders and not known_to_fit):
+            return []
         values = self._values(arguments)
 
         def applies() -> bool:
             return known_to_fit or (self.fits(arguments, values) and not self.writes_to_an_alias(arguments))
 
-        with lock:  # Or another thread could draw between this call's draws and their return.
-            if (results := step.launch(values, self._numbers()[0], applies)) is None:
+        with lock:  # No other thread may draw numbers, or see the outputs before they are known to be sound.
+            numbers = self._numbers()[0]
+            if (outputs := step.start(values, numbers, applies)) is None:
                 self.give_back_draws()
-                return None
-        return results, [None] * len(results)
+                return []
+            edges: list[Edge | None] = [None] * len(outputs)
+            # The effects are applied while the program runs, if they can be applied again should it fail.
+            early = [self.finish(arguments, outputs, edges, fused=True)] if self._only_replaces else []
+            if step.resident.succeeds():
+                return early or [self.finish(arguments, outputs, edges, fused=True)]
+            result = self.finish(arguments, step.record(values, numbers), edges, fused=True)
+            cut(Cause.STEP)
+            return [result]
 
     def compute(self, arguments: Sequence[Tensor], fused: bool) -> Outputs:
         """Record the computation, without its effects. Gives the value and the edge of each output."""

@@ -6,13 +6,13 @@ from collections.abc import Callable, Sequence
 from functools import lru_cache
 from typing import Any
 
-from facade.runtime import resident
 from facade.runtime.recording import record_routine
+from facade.runtime.resident import Resident, ResidentProgram, can_be_resident
 from facade.runtime.routines import routine_of
 from facade.runtime.values import Value
 from facade.tracing.lifting import Lift
 
-_resident_program = lru_cache(maxsize=64)(resident.ResidentProgram)
+_resident_program = lru_cache(maxsize=64)(ResidentProgram)
 
 
 class Step:
@@ -31,10 +31,11 @@ class Step:
         numbers = {number: place for place, number in enumerate((*made, *inputs))}
         self._outputs = [numbers[piece.outputs[position]] for position in lift.positions]
 
-        self._resident = None
-        if resident.suits(self._routine.piece):
+        self.resident: Resident | None = None
+        """What launches the step directly, if it is short."""
+        if can_be_resident(self._routine.piece):
             program = _resident_program(self._routine.piece)
-            self._resident = resident.Resident(program)
+            self.resident = Resident(program)
             self._held, self._passed = ([self._operands[n] for n in part] for part in (program.held, program.passed))
             numbers = {number: place for place, number in enumerate(program.piece.outputs)}
             numbers |= {number: len(made) + place for number, place in enumerate(self._operands)}
@@ -44,15 +45,11 @@ class Step:
     def suits(lift: Lift) -> bool:
         return not lift.exits and max(lift.piece.outputs, default=-1) >= len(lift.sources)
 
-    @property
-    def is_short(self) -> bool:
-        return self._resident is not None
-
-    def launch(self, values: list[Value], numbers: list[Any], applies: Callable[[], bool]) -> list[Value] | None:
-        """What `record` gives, already computed, if the step is short and nothing stands in the way."""
+    def start(self, values: list[Value], numbers: list[Any], applies: Callable[[], bool]) -> list[Value] | None:
+        """What `record` gives, being computed, if the step is short and nothing stands in the way."""
         values = values + self._constants
         held, passed = [*map(values.__getitem__, self._held)], [*map(values.__getitem__, self._passed)]
-        results = self._resident and self._resident.run(held, passed, numbers, applies)
+        results = self.resident and self.resident.start(held, passed, numbers, applies)
         return [*map((results + values).__getitem__, self._resident_outputs)] if results else None
 
     def record(self, values: list[Value], numbers: list[Any]) -> list[Value]:
