@@ -37,7 +37,7 @@ class Layout:
     def pick(self, words: HostArray, place: int) -> HostArray:
         """A copy of one of the arrays."""
         part = words[self._starts[place] : self._starts[place + 1]].copy()
-        return part.view(self._dtypes[place]).reshape(self.specs[place].shape)
+        return np.ndarray(self.specs[place].shape, self._dtypes[place], part)
 
     @staticmethod
     def join(arrays: Sequence[Array]) -> Array:

@@ -67,7 +67,8 @@ def is_idle(recorder: Recorder) -> bool:
     """Whether a launch could go around the recorder unnoticed: it has no work to run and no failure to report."""
     if recorder.entries or recorder.on_host:
         return False
-    _verify()
+    if _unverified:
+        _verify()
     return not recorder.failures
 
 

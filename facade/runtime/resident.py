@@ -6,6 +6,7 @@ the recorder, and is waited for. So this is only for a short step on the CPU, wi
 
 from __future__ import annotations
 
+import marshal
 from collections import deque
 from collections.abc import Callable
 from functools import cached_property, reduce
@@ -23,7 +24,7 @@ from facade.runtime.bundles import Bundle, Layout, own_buffer
 from facade.runtime.counters import totals
 from facade.runtime.pending import current
 from facade.runtime.routines import Piece
-from facade.runtime.values import Spec, Value, spec_of
+from facade.runtime.values import HostArray, Spec, Value, spec_of
 
 MAX_ELEMENTS = 1 << 19
 """In the operands and results of all the step's calls together."""
@@ -68,6 +69,7 @@ class ResidentProgram:
         """The numbers of the inputs that are state, and of the others."""
         others = [number for number in piece.outputs if number not in heirs.values()]
         self.piece = piece._replace(outputs=(*heirs.values(), *others))
+        self.number_types = piece.number_types()
         self.state = Layout([specs[number] for number in heirs])
         self.arguments = Layout([*(specs[number] for number in self.passed), *_number_specs(piece)])
         self.results = Layout([specs[number] for number in others])
@@ -93,6 +95,7 @@ class Resident:
         self._state: list[ref[Value]] = []
         self._words: Any = None
         self._results = Bundle(program.results, None)
+        self._numbers: tuple[bytes, list[HostArray]] = b"", []
         self._compiles = 0
         self._broken = False
         self._recent: deque[list[ref[Value]]] = deque()
@@ -113,8 +116,7 @@ class Resident:
             return None
         try:
             words = self._words if in_place else program.state.pack(map(own_buffer, state))
-            with np.errstate(over="ignore"):
-                arguments = program.arguments.pack([*map(own_buffer, passed), *numbers])
+            arguments = program.arguments.pack([*map(own_buffer, passed), *self._arrays_of(numbers)])
             words, results = program.executable(words, arguments)
         except Exception:  # The recorder will meet the same fault, and explain it.
             self._broken = applies()
@@ -127,6 +129,12 @@ class Resident:
         self._retire_later(references)
         self._state, self._words = references[: len(state)], words
         return outputs
+
+    def _arrays_of(self, numbers: list[Any]) -> list[HostArray]:
+        if (text := marshal.dumps(numbers, 2)) != self._numbers[0]:  # Unlike equality, this tells 0.0 from -0.0.
+            with np.errstate(over="ignore"):
+                self._numbers = text, [*map(np.array, numbers, self._program.number_types)]
+        return self._numbers[1]
 
     def succeeds(self) -> bool:
         """Wait for the launch. If it failed, its outputs must be dropped and the piece recorded instead."""
