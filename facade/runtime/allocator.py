@@ -9,6 +9,7 @@ from __future__ import annotations
 import ctypes
 import os
 import platform
+import threading
 from collections.abc import Callable
 from functools import cache
 from typing import Any
@@ -20,6 +21,7 @@ MAX_CORES_FOR_ONE_HEAP = 8
 
 _TRIM_THRESHOLD, _MMAP_THRESHOLD, _ARENA_MAX = -1, -3, -8
 _LARGEST_DEFAULT = 32 << 20
+_LETTING_GO_SECONDS = 0.3
 _kept = 1 << 20
 
 
@@ -43,6 +45,8 @@ def fitted(executable: Any) -> Callable[..., Any]:
 
     def trim_then_launch(*buffers: Any) -> Any:
         glibc.malloc_trim(0)
+        # XLA lets go of the last launch's arrays a moment after its results are ready, and so perhaps after that trim.
+        threading.Timer(_LETTING_GO_SECONDS, glibc.malloc_trim, [0]).start()
         return executable(*buffers)
 
     if glibc is not None and _kept < needed <= MAX_KEPT_BYTES:
