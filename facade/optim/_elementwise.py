@@ -268,10 +268,10 @@ class ElementwiseOptimizer(Optimizer):
         self._share_counters(group, param, state, shared)
         for name in names:
             if state.get(name) is None:
-                array = np.zeros(param._spec.shape, param.dtype._numpy)
-                if fill := float(self._initial_value(group, name)):
-                    array.fill(complex(fill, fill) if param.dtype.is_complex else fill)
-                state[name] = wrap(concrete(array, param._spec))
+                fill = float(self._initial_value(group, name))
+                element = np.array(complex(fill, fill) if param.dtype.is_complex else fill, param.dtype._numpy)
+                # A broadcast takes no memory beside the device's copy.
+                state[name] = wrap(concrete(np.broadcast_to(element, param._spec.shape), param._spec))
         return state
 
     def _share_counters(self, group: Group, param: Tensor, state: State, shared: dict[Any, Value]) -> None:
