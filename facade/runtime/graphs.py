@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import itertools
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from functools import lru_cache
 from typing import Any, NamedTuple
 
@@ -14,6 +14,14 @@ from facade.runtime.sites import Site
 
 Step = tuple[Call, Sequence[int], Sequence[int], int, int]
 """A call, the slots of its operands and of its results, and where its numbers are: an entry, and a position in it."""
+
+
+def origins_of(writes: Iterable[tuple[int, int]]) -> dict[int, int]:
+    """Given (new, old) writes in the order that they happen, the array that each one's chain began with."""
+    origins: dict[int, int] = {}
+    for new, old in writes:
+        origins[new] = origins.get(old, old)
+    return origins
 
 
 class Schedule(NamedTuple):
@@ -28,11 +36,8 @@ class Schedule(NamedTuple):
 
     def origins(self) -> dict[int, int]:
         """For each slot that was written in place, in order, the slot that its chain of writes began with."""
-        origin: dict[int, int] = {}
-        for _, _, results, _, _ in self.steps:
-            for new in filter(self.replaced.__contains__, results):
-                origin[new] = origin.get(self.replaced[new], self.replaced[new])
-        return origin
+        written = (new for _, _, results, _, _ in self.steps for new in results if new in self.replaced)
+        return origins_of((new, self.replaced[new]) for new in written)
 
 
 class Graph(NamedTuple):

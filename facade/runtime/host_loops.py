@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from facade.runtime.host_types import Allowance, Function, Unsupported
-from facade.runtime.listings import Listing, Step
+from facade.runtime.listings import Listing, Step, scan_counts
 
 _ELEMENTS_PER_COST = 2048
 
@@ -31,21 +31,18 @@ def _cond(step: Step, *branches: Body) -> Function:
 
 
 def _scan(step: Step, body: Body) -> Function:
-    def unchanged_ranks(outer: Any, inner: Any) -> int:
-        if len(outer) != len(inner):
-            raise Unsupported
-        return sum(len(whole.shape) == len(part.shape) for whole, part in zip(outer, inner, strict=True))
-
-    # The parameters that count the constants and the carried arrays differ between versions of JAX.
-    unsliced = unchanged_ranks(step.operands, body.listing.inputs)
-    carried = unchanged_ranks(step.results, body.listing.outputs)
+    try:
+        fixed, carried = scan_counts(step, body.listing)
+    except ValueError:
+        raise Unsupported from None
+    unsliced = fixed + carried
     turns = range(step.params["length"])[:: -1 if step.params["reverse"] else 1]
     cost = body.cost * len(turns)
     allowance = Allowance(cost)
 
     def scan(*operands: Any) -> list[Any]:
         allowance.spend(cost)
-        constants, carry = operands[: unsliced - carried], operands[unsliced - carried : unsliced]
+        constants, carry = operands[:fixed], operands[fixed:unsliced]
         stacks = [np.empty(result.shape, result.dtype) for result in step.results[carried:]]
         for turn in turns:
             results = body.run(*constants, *carry, *[rows[turn] for rows in operands[unsliced:]])

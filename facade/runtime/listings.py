@@ -144,3 +144,13 @@ class _Flattener:
             self._seen[key] = tuple(map(Variable, avals))
             self.steps.append(Step(primitive, params, operands, self._seen[key], scope))
         return self._seen[key]
+
+
+def scan_counts(step: Step, body: Listing) -> tuple[int, int]:
+    """How many of a scan's operands are fixed, and how many after those are carried. The rest are sliced.
+
+    JAX's releases record the counts differently, so shapes tell. Raises ValueError if the body does not match.
+    """
+    carried = sum(inner.shape == outer.shape for inner, outer in zip(body.outputs, step.results, strict=True))
+    unsliced = sum(inner.shape == outer.shape for inner, outer in zip(body.inputs, step.operands, strict=True))
+    return unsliced - carried, carried

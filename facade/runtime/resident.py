@@ -22,6 +22,7 @@ from jax import Array
 from facade.runtime import bundles, checks, cuts, devices, dtypes, explanations, tiers, xla
 from facade.runtime.bundles import Bundle, Layout, own_buffer
 from facade.runtime.counters import totals
+from facade.runtime.graphs import origins_of
 from facade.runtime.pending import current
 from facade.runtime.routines import Piece
 from facade.runtime.values import HostArray, Spec, Value, spec_of
@@ -34,9 +35,7 @@ MAX_PASSED_ELEMENTS = 1 << 16
 
 def _heirs(piece: Piece) -> dict[int, int]:
     """For each input that is overwritten, the output that takes its place."""
-    origins: dict[int, int] = {}
-    for new, old in sorted(piece.writes):
-        origins[new] = origins.get(old, old)
+    origins = origins_of(sorted(piece.writes))
     return {old: new for new, old in origins.items() if old < len(piece.inputs) and new in piece.outputs}
 
 

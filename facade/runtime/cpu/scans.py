@@ -13,7 +13,7 @@ import jax.numpy as jnp
 from jax import Array, lax
 
 from facade.runtime.cpu.storing import SMALL
-from facade.runtime.listings import Listing, Step, Variable, listing_of
+from facade.runtime.listings import Listing, Step, Variable, listing_of, scan_counts
 
 _read = partial(lax.dynamic_index_in_dim, axis=0, keepdims=False, allow_negative_indices=False)
 _write = partial(lax.dynamic_update_index_in_dim, axis=0, allow_negative_indices=False)
@@ -24,10 +24,9 @@ Replay = Callable[[Listing, Sequence[Array]], list[Array]]
 def scan(step: Step, arrays: Sequence[Array], spent: Container[Variable], replay: Replay) -> list[Array] | None:
     """A scan's results, or None if it has no operand to overwrite. Nothing needs the `spent` ones afterwards."""
     body, length = listing_of(step.params["jaxpr"]), step.params["length"]
-    # The operands are fixed, then carried, then sliced. JAX's releases record the counts differently, so shapes tell.
-    carried = sum(inner.shape == outer.shape for inner, outer in zip(body.outputs, step.results, strict=True))
-    unsliced = sum(inner.shape == outer.shape for inner, outer in zip(body.inputs, step.operands, strict=True))
-    fixed, sliced = arrays[: unsliced - carried], step.operands[unsliced:]
+    fixed, carried = scan_counts(step, body)
+    unsliced = fixed + carried
+    sliced = step.operands[unsliced:]
     # XLA makes one kernel of a loop with tiny steps, and then aborts at the barrier below.
     free = [x for x in sliced if x in spent and length and x.size // length >= SMALL // 4]
 
@@ -46,8 +45,8 @@ def scan(step: Step, arrays: Sequence[Array], spent: Container[Variable], replay
         (carry, stacks), now = state, length - 1 - count if step.params["reverse"] else count
         slices = [_read(stacks[homes[x]] if x in homes else sources[x], now) for x in sliced]
         # Unless every write waits for every read, XLA may copy a whole array at each step.
-        results, stacks = lax.optimization_barrier((replay(body, [*fixed, *carry, *slices]), stacks))
+        results, stacks = lax.optimization_barrier((replay(body, [*arrays[:fixed], *carry, *slices]), stacks))
         return results[:carried], [_write(stack, y, now) for stack, y in zip(stacks, results[carried:], strict=True)]
 
-    carry, stacks = lax.fori_loop(0, length, advance, ([*arrays[len(fixed) : unsliced]], stacks))
+    carry, stacks = lax.fori_loop(0, length, advance, ([*arrays[fixed:unsliced]], stacks))
     return [*carry, *stacks]
