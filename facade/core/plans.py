@@ -77,7 +77,7 @@ class Plan:
             traced = Call(f"{call.name}.backward", vjp, operands, call.numbers, call.device)
         except (NotImplementedError, TypeError, ValueError) as error:
             raise NotImplementedError(f"the derivative of {call} is not implemented: {error}") from error
-        traced.recipe = (*call.recipe, pattern)
+        traced.recipe, traced.is_backward = (*call.recipe, pattern), True
         plan = self.backward_plans[pattern] = Plan(traced, self.node_name[:-1] + "Backward0", None, True)
         return plan
 

@@ -28,6 +28,7 @@ class Call:
 
     recipe: tuple[Any, ...] = ()
     """What another process needs to make the same call: the arguments of its plan, then each backward pattern."""
+    is_backward = False
 
     def __init__(
         self,

@@ -189,7 +189,8 @@ def _verify(except_latest: int = 0) -> None:
     """Look at the checks of earlier launches, and mark every value that a failed one spoiled."""
     while len(_unverified) > except_latest:
         launch = _unverified[0]
-        first, spoiled = launch.program.failures(launch.flags, launch.sites)
+        sound = len(_unverified) == 1 and _collect_mail(launch)
+        first, spoiled = (None, {}) if sound else launch.program.failures(launch.flags, launch.sites)
         if first is not None:
             launch.recorder.failures.append(first)
         if launch.spoiled_inputs:
@@ -198,6 +199,17 @@ def _verify(except_latest: int = 0) -> None:
             if slot in spoiled:
                 _spoil(reference, spoiled[slot])
         del _unverified[0]
+
+
+def _collect_mail(latest: _Unverified) -> bool:
+    """Give a running launch's early scalars to their values. True if that shows all its checks to hold."""
+    program = latest.program
+    if program.mailbox is None or (scalars := program.mailbox.collect()) is None:
+        return False
+    for position, scalar in zip(program.early, scalars, strict=True):
+        if (value := latest.results[position]()) is not None:
+            value.buffer = scalar
+    return True
 
 
 def _spoil(reference: Any, failure: Failure) -> None:

@@ -13,27 +13,36 @@ import jax.numpy as jnp
 import numpy as np
 from jax import Array
 
-from facade.runtime import devices, rewrites, xla
+from facade.runtime import bundles, devices, rewrites, xla
 from facade.runtime.checks import Failure
 from facade.runtime.counters import totals
 from facade.runtime.graphs import Graph, Schedule, failed_check
+from facade.runtime.mailbox import Mailbox
 from facade.runtime.memory import failure_of
 from facade.runtime.sites import Site
 from facade.runtime.values import Spec
+
+MAX_EARLY_SCALARS = 16
+# A program with more elements in its calls' results, in all or for each call, runs far longer than Python takes to
+# record the next. Launching that one early would gain nothing, and hold a second block of scratch memory.
+MAX_OVERLAPPED_ELEMENTS, MAX_OVERLAPPED_PER_CALL = 1 << 24, 1 << 17
 
 
 class Program:
     """A compiled graph.
 
     It takes the graph's input buffers, then its Python numbers packed into one vector for each dtype.
-    It returns the buffers of `outputs`, then a vector of flags if any call has checks.
+    It returns the buffers of `outputs`, then a vector of flags if any call has checks. A mailbox comes last in both.
     """
 
     def __init__(self, graph: Graph, schedule: Schedule) -> None:
         self.last_used = totals.cuts
         self._steps, self._replaced = schedule.steps, schedule.replaced
         # Away from the plain CPU every program has flags, because waiting for them is what bounds the host's lead.
-        self.checked = any(call.checks for call, *_ in self._steps) or not devices.is_host(graph.device)
+        on_host = devices.is_host(graph.device)
+        early = _early_scalars(graph, schedule) if on_host else {}
+        self.checked = any(call.checks for call, *_ in self._steps) or not on_host or bool(early)
+        self.mailbox = Mailbox([*early.values()], graph.device) if early else None
 
         inputs = {slot for slot, instruction in enumerate(graph.instructions) if type(instruction) is Spec}
         self._inputs = sorted(inputs.intersection(chain.from_iterable(schedule.last_uses)))
@@ -50,15 +59,19 @@ class Program:
         latest = {old: new for new, old in origins.items()}
         heirs = {slot: latest[slot] for slot in sorted(inputs.intersection(graph.donated, latest))}
         self.outputs = [*heirs.values(), *sorted(set(wanted) - set(heirs.values()))]
-        self.donates = bool(heirs)
+        self.donates = bool(heirs or early)
         at_risk = self._spoiled_by(call.checks for call, *_ in self._steps)
-        on_host = devices.is_host(graph.device)
         self.at_risk = [position for position, slot in enumerate(self.outputs) if slot in at_risk or not on_host]
         """The positions of the outputs that a failed check may spoil: off the CPU, an earlier launch's too."""
+        self.early = [*map(self.outputs.index, early)]
+        """The positions of the outputs that also come by the mailbox."""
 
         arguments = [graph.instructions[slot].abstract() for slot in self._inputs]
         arguments += [jax.ShapeDtypeStruct((len(uses),), dtype) for dtype, uses in self._numbers.items()]
         donate = [position for position, slot in enumerate(self._inputs) if slot in heirs]
+        if self.mailbox:
+            donate.append(len(arguments))
+            arguments.append(self.mailbox.abstract)
         positions = {slot: position for position, slot in enumerate(self._inputs)}
         overwrites = {i: positions[origins[s]] for i, s in enumerate(self.outputs) if origins.get(s) in positions}
         self._executable = xla.compile_for(graph.device, self._trace, arguments, donate, overwrites)
@@ -68,7 +81,7 @@ class Program:
         vectors = arguments[len(self._inputs) :]
         numbers = {
             use: jax.lax.index_in_dim(vector, index, keepdims=False)
-            for vector, uses in zip(vectors, self._numbers.values(), strict=True)
+            for vector, uses in zip(vectors, self._numbers.values(), strict=False)
             for index, use in enumerate(uses)
         }
         flags: list[Array] = []
@@ -88,8 +101,13 @@ class Program:
                 all_hold[relied] = reduce(jnp.logical_and, (flags[i] for i in sorted(relied)))
             return jax.lax.select(all_hold[relied], result, arrays[old])
 
+        early, urgent = [self.outputs[position] for position in self.early], bool(self.early)
         for call, operands, slots, entry, start in self._steps:
             inputs = [*(arrays[o] for o in operands), *(numbers[entry, start + i] for i in range(len(call.numbers)))]
+            if urgent and call.is_backward:  # XLA would be free to leave the loss until last.
+                last = len(operands) - 1
+                inputs[last], _ = jax.lax.optimization_barrier((inputs[last], [*map(arrays.get, early), *flags[::2]]))
+                urgent = False
             own = range(len(flags), len(flags) + 2 * len(call.checks), 2)
             finish = partial(settle, slots, nothing.union(own, *(relies_on.get(o, nothing) for o in operands)))
             if len(slots) > 1 and slots[0] in self._replaced and not call.checks:
@@ -102,7 +120,12 @@ class Program:
             arrays.update(zip(slots, results, strict=True))
 
         outputs = [arrays[slot] for slot in self.outputs]
-        return [*outputs, jnp.array([flag.astype(jnp.int64) for flag in flags] or [1])] if self.checked else outputs
+        if self.checked:
+            outputs.append(jnp.array([flag.astype(jnp.int64) for flag in flags] or [1]))
+        if self.mailbox:
+            sound = reduce(jnp.logical_and, flags[::2], jnp.array(True))
+            outputs.append(self.mailbox.post(arguments[-1], [arrays[slot] for slot in early], sound))
+        return outputs
 
     def launch(self, payloads: Sequence[Any]) -> list[Any]:
         """Start the program. `payloads` has the buffer of each input slot and the numbers of each call slot."""
@@ -111,7 +134,14 @@ class Program:
             arguments.append(vector.of([payloads[entry][position] for entry, position in uses]))
         totals.launches += 1
         with jax.enable_x64(True):
-            results: list[Any] = self._executable(*arguments)
+            if self.mailbox is None:
+                return list(self._executable(*arguments))
+            try:
+                *results, mail = self._executable(*arguments, self.mailbox.array)
+            except Exception:
+                self.mailbox.empty()
+                raise
+        self.mailbox.sent(mail)
         return results
 
     def failures(self, flags: Any, sites: Mapping[int, Site]) -> tuple[Failure | None, dict[int, Failure]]:
@@ -120,6 +150,8 @@ class Program:
             flags = np.asarray(flags).tolist()
         except jax.errors.JaxRuntimeError as error:  # The launch itself failed, as when memory runs out.
             failure = failure_of(self, error)
+            if self.mailbox:
+                self.mailbox.empty()
             return failure, dict.fromkeys(self.outputs, failure)
         if all(flags[::2]):
             return None, {}
@@ -151,6 +183,18 @@ class Program:
     def __str__(self) -> str:
         largest = max((call for call, *_ in self._steps), key=lambda call: max(r.numel for r in call.results))
         return f"a program of {len(self._steps)} operations, of which the largest is {largest}"
+
+
+def _early_scalars(graph: Graph, schedule: Schedule) -> dict[int, Spec]:
+    """The scalar outputs that come before a backward pass, such as its loss."""
+    elements = sum(spec.numel for call, *_ in schedule.steps for spec in call.results)
+    if elements > min(MAX_OVERLAPPED_ELEMENTS, MAX_OVERLAPPED_PER_CALL * len(schedule.steps)):
+        return {}
+    forward = next((count for count, (call, *_) in enumerate(schedule.steps) if call.is_backward), 0)
+    wanted = set(graph.outputs()).difference(schedule.replaced)
+    made = (pair for call, _, slots, _, _ in schedule.steps[:forward] for pair in zip(slots, call.results, strict=True))
+    found = {slot: spec for slot, spec in made if slot in wanted and spec.numel == 1 and bundles.can_hold(spec)}
+    return found if len(found) <= MAX_EARLY_SCALARS else {}
 
 
 class _Vector:

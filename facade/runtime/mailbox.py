@@ -1,0 +1,80 @@
+"""Lets a training step's loss be read while its backward pass is still running.
+
+XLA hands over all of a program's results when it ends, so after `loss.item()` it would stand idle while Python records
+the next step. On the CPU, a result's memory can be watched as the program runs. So the step also writes its loss to a
+small array, the mailbox, as soon as it is known.
+
+Each 64-bit word there holds the number of the launch and 32 bits of the letter, and the letter comes twice, the second
+time inverted. So neither an old letter nor a half-written one can pass for the new one.
+"""
+
+from __future__ import annotations
+
+import ctypes
+import time
+from collections.abc import Sequence
+from typing import Any
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+from jax import Array, lax
+
+from facade.runtime import devices
+from facade.runtime.bundles import Layout
+from facade.runtime.values import HostArray, Spec
+
+_HALF = 32
+_LOW = (1 << _HALF) - 1
+
+
+class Mailbox:
+    """Carries scalars of these specs. Each launch takes `array`, which it overwrites, and gives it back to `sent`."""
+
+    def __init__(self, specs: Sequence[Spec], place: devices.device | None) -> None:
+        self._layout, self._place = Layout(specs), place
+        self._length = self._layout.abstract.shape[0] + 1
+        self.abstract = jax.ShapeDtypeStruct((2 * self._length,), np.uint64)
+        self._words = (ctypes.c_uint64 * (2 * self._length)).from_address
+        self.empty()
+
+    def empty(self) -> None:
+        """Start afresh, as is needed after a launch has failed."""
+        with jax.enable_x64(True):
+            blank = np.zeros(self.abstract.shape, np.uint64)
+            self.array: Any = jax.device_put(blank, devices.to_jax(self._place), may_alias=False)
+        self._launches = 0
+
+    @staticmethod
+    def post(old: Array, scalars: Sequence[Array], sound: Array) -> Array:
+        """The new contents, inside a program. They are one loop with no scratch memory, so nothing holds them up."""
+        letter = [word for x in scalars for word in lax.bitcast_convert_type(x, np.uint32).ravel()]
+        letter.append(sound.astype(np.uint32))
+        places, words = lax.iota(np.int32, len(old)), jnp.zeros(len(old), np.uint32)
+        for place, word in enumerate([*letter, *map(jnp.invert, letter)]):
+            words = jnp.where(places == place, word, words)
+        return ((old >> _HALF) + 1 << _HALF) | words.astype(np.uint64)
+
+    def sent(self, array: Any) -> None:
+        self.array, self._launches = array, self._launches + 1 & _LOW
+
+    def collect(self) -> list[HostArray] | None:
+        """Wait for the latest launch's scalars. None if a check failed, or the launch did."""
+        try:
+            watched, start = self._words(self.array.unsafe_buffer_pointer()), time.perf_counter()
+            while (letter := self._opened(watched[:])) is None:
+                if self.array.is_ready():
+                    letter = self._opened(watched[:])
+                    break
+                time.sleep((time.perf_counter() - start) / 8)
+        except jax.errors.JaxRuntimeError:
+            return None
+        if letter is None or not letter[-1]:
+            return None
+        words = np.array(letter, np.uint32)
+        return [self._layout.pick(words, place) for place in range(len(self._layout.specs))]
+
+    def _opened(self, words: list[int]) -> list[int] | None:
+        letter = [word & _LOW for word in words[: self._length]]
+        stamped = [self._launches << _HALF | word for word in letter]
+        return letter if words == stamped + [word ^ _LOW for word in stamped] else None
