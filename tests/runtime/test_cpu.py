@@ -10,8 +10,8 @@ import pytest
 from jax import lax
 
 import facade
-from facade.runtime import host, xla
-from facade.runtime.cpu import convolutions, layouts, products, reductions, storing, tuning
+from facade.runtime import host, tiers, xla
+from facade.runtime.cpu import convolutions, lanes, layouts, products, reductions, scans, storing, tuning
 
 
 @pytest.fixture
@@ -182,6 +182,66 @@ def test_a_tiny_loop_may_hold_a_barrier(body):
 
     arrays = normal((100, 100), (5, 2))
     np.testing.assert_allclose(compiled(program, *arrays)(*arrays)[1], program(*arrays)[1], rtol=1e-5)
+
+
+@pytest.fixture
+def forks(monkeypatch):
+    """Shares every scan that can be shared, and gives a list with an item for each."""
+    found, side_by_side = [], lanes.side_by_side
+    monkeypatch.setattr(scans, "_SHARED", range(1, 1 << 30))
+    monkeypatch.setattr(lanes, "are_available", lambda: True)
+    monkeypatch.setattr(lanes, "side_by_side", lambda *arguments: found.append(1) or side_by_side(*arguments))
+    return found
+
+
+SCAN_BODIES = {
+    "plain": (True, lambda h, x, w: jnp.tanh(h @ w + x)),
+    "gated": (True, lambda h, x, w: jnp.concatenate(jnp.split(jnp.tanh(h @ w + x), 2, 1)[::-1], 1)),
+    "normalised rows": (True, lambda h, x, w: jax.nn.softmax((h @ w + x).reshape(len(h), 2, -1)).reshape(h.shape)),
+    "a fixed term for each row": (True, lambda h, x, w: jnp.tanh(h @ w * x + w[: len(h)])),
+    "normalised columns": (False, lambda h, x, w: jax.nn.softmax(h @ w + x, 0)),
+    "shifted rows": (False, lambda h, x, w: jnp.tanh(jnp.roll(h, 1, 0) @ w + x)),
+    "reversed rows": (False, lambda h, x, w: jnp.tanh(h[::-1] @ w + x)),
+    "rows against rows": (False, lambda h, x, w: jnp.tanh(h @ x.T @ h @ w / 32)),
+    "regrouped rows": (False, lambda h, x, w: jnp.tanh((h @ w).reshape(-1, len(h)).T + x)),
+}
+
+
+@pytest.mark.parametrize("name", SCAN_BODIES)
+@pytest.mark.parametrize(("length", "batch", "reverse"), [(6, 32, False), (5, 27, True)])
+def test_scans_share_only_independent_rows(name, length, batch, reverse, forks):
+    independent, advance = SCAN_BODIES[name]
+
+    def function(xs, weight):
+        def body(h, x):
+            new = advance(h, x, weight / 8)
+            return new, (new, h, new > 0)
+
+        last, stacks = lax.scan(body, xs[0], jnp.sin(xs), reverse=reverse)
+        return [last, *stacks[:2], stacks[2] & (stacks[0] > 0.01)]
+
+    arrays = normal((length, batch, 32), (32, 32))
+    for found, expected in zip(compiled(function, *arrays)(*arrays), function(*arrays), strict=True):
+        np.testing.assert_allclose(found, expected, rtol=1e-4, atol=1e-5)
+    assert bool(forks) == independent
+
+
+@pytest.mark.parametrize("kind", ["RNN", "GRU", "LSTM"])
+def test_recurrent_layers_run_in_lanes_both_ways(kind, forks):
+    def gradients(tier):
+        facade.manual_seed(0)
+        layer, x = getattr(facade.nn, kind)(8, 64, bidirectional=True), facade.randn(6, 17, 8)
+        packed = facade.nn.utils.rnn.pack_padded_sequence(x, [6] * 9 + [3] * 8)
+        with tiers.forced(tier):
+            layer(packed)[0].data.square().sum().backward()
+            facade.sync()
+        return [parameter.grad.numpy() for parameter in layer.parameters()]
+
+    expected = gradients("host")
+    forks.clear()
+    for a, b in zip(gradients("fused"), expected, strict=True):
+        np.testing.assert_allclose(a, b, rtol=1e-4, atol=1e-4)
+    assert len(forks) == 4
 
 
 def test_a_scan_needs_no_second_array_for_its_results():

@@ -7,7 +7,9 @@ then cannot be vectorised. Here a transposition only relabels the axes, until a 
 from __future__ import annotations
 
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from contextvars import ContextVar
 from typing import Any
 
 from jax import Array, lax
@@ -18,10 +20,30 @@ from facade.runtime.listings import Step
 Order = tuple[int, ...]
 """The program's axes, from the outermost in memory to the innermost."""
 
+_noted: ContextVar[list[Array] | None] = ContextVar("noted", default=None)
+
 
 def store(array: Array) -> Array:
     """Have XLA write the array to memory, and look no further back from the steps that use it."""
-    return lax.optimization_barrier(array)
+    return in_memory(lax.optimization_barrier(array))
+
+
+def in_memory(array: Array) -> Array:
+    """Note that the array will be written to memory."""
+    if (arrays := _noted.get()) is not None:
+        arrays.append(array)
+    return array
+
+
+@contextmanager
+def noting_memory() -> Iterator[list[Array]]:
+    """Gives a list that gets the arrays that the block writes to memory."""
+    arrays: list[Array] = []
+    token = _noted.set(arrays)
+    try:
+        yield arrays
+    finally:
+        _noted.reset(token)
 
 
 class Laid:
@@ -158,7 +180,8 @@ def rev(step: Step, x: Laid) -> Laid:
 
 def concatenate(step: Step, *parts: Laid) -> Laid:
     order = max(parts, key=lambda part: (not part.loose, part.array.size)).order
-    return Laid(step.bind(*(part.to(order) for part in parts), dimension=order.index(step.params["dimension"])), order)
+    arrays = [in_memory(part.to(order)) for part in parts]
+    return Laid(in_memory(step.bind(*arrays, dimension=order.index(step.params["dimension"]))), order)
 
 
 def optimization_barrier(step: Step, *operands: Laid) -> list[Laid]:

@@ -6,7 +6,7 @@ import math
 from collections.abc import Sequence
 from typing import NamedTuple
 
-from facade.runtime.cpu.layouts import Laid, Order, arranged, store
+from facade.runtime.cpu.layouts import Laid, Order, arranged, in_memory, store
 from facade.runtime.cpu.storing import SMALL
 from facade.runtime.listings import Step
 
@@ -32,6 +32,13 @@ class _Factor(NamedTuple):
         if laid.lies_in(order):
             return 0
         return laid.array.size * (1 if laid.long_axes(order)[-1] == laid.long_axes()[-1] else 2)
+
+
+def multiplications(step: Step) -> int:
+    if step.name != "dot_general":
+        return 0
+    contracted = step.params["dimension_numbers"][0][0]
+    return step.results[0].size * math.prod(arranged(step.operands[0].shape, contracted))
 
 
 def dot_general(step: Step, left: Laid, right: Laid) -> Laid | None:
@@ -63,6 +70,7 @@ def dot_general(step: Step, left: Laid, right: Laid) -> Laid | None:
     shared = tuple(range(count))
     inner = (count + len(a.free), count + len(b.free) * b_last)
     numbers = (tuple(tuple(range(start, start + depth)) for start in inner), (shared, shared))
-    product = step.bind(a.laid.to(a.order(True)), b.laid.to(b.order(b_last)), dimension_numbers=numbers)
+    arrays = map(in_memory, (a.laid.to(a.order(True)), b.laid.to(b.order(b_last))))
+    product = in_memory(step.bind(*arrays, dimension_numbers=numbers))
     # XLA would undo the exchange, if a transposition followed it directly.
     return Laid(store(product) if a is factors[1] else product, shared + a.targets + b.targets)
