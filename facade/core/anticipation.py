@@ -12,6 +12,7 @@ from operator import attrgetter
 from typing import Any, NamedTuple
 
 import jax.numpy as jnp
+import numpy as np
 
 from facade.core.dispatch import apply
 from facade.core.kernels import Array
@@ -23,9 +24,10 @@ from facade.core.shortcut import Gradients, Tape, release, survey
 from facade.core.tensor import Tensor, wrap
 from facade.runtime.devices import Mesh
 from facade.runtime.pending import current, lock
-from facade.runtime.recording import postponed, takes_routines
+from facade.runtime.postponed import Part, Postponed
+from facade.runtime.recording import takes_routines
 from facade.runtime.sites import Site, user_site
-from facade.runtime.values import Value
+from facade.runtime.values import Value, concrete
 
 MAX_SITES = 1024
 MAX_MISSES = 3
@@ -39,6 +41,7 @@ class _Guess(NamedTuple):
     earlier_nodes: list[Any]
     """The tape without its root, which holds this."""
     gradients: Gradients
+    activations: Postponed | None = None
 
 
 # A guess counts against its line from the start, until it is claimed.
@@ -81,14 +84,17 @@ def anticipate(loss: Tensor) -> None:
     _misses[site] += 1
     with lock:
         seed = seed_for(loss, edge)._value()
-        stand_ins = postponed([seed, *tape.saved])
+        activations = Postponed(tape.saved)
         try:
             gradients = tape.record(seed)
         except NotImplementedError:  # An operator has no derivative, which only `backward()` may complain of.
             return
+        start = 0
         for node in tape.nodes:
-            node._saved = [*map(stand_ins.get, node._saved, node._saved)]
-        root._guess = _Guess(site, stand_ins.get(seed, seed), tape.nodes[1:], gradients)
+            if node._saved:
+                node._saved = Part(activations, start, start := start + len(node._saved))
+        one = concrete(np.ones(seed.spec.shape, seed.spec.dtype._numpy), seed.spec)
+        root._guess = _Guess(site, one, tape.nodes[1:], gradients, activations)
 
 
 def _is_trained(tape: Tape) -> bool:
@@ -103,7 +109,7 @@ def claim(root: Edge, seed: Value, retain_graph: bool) -> Gradients | None:
     nodes = [root[0], *guess.earlier_nodes]
     if any(map(_hooks_of, nodes)) or (guess.seed is not None and None in map(_saved_of, nodes)):
         return None
-    if not retain_graph and (guess.seed is None or guess.seed.recorder is not None):  # No activation was needed.
+    if not retain_graph and not (guess.activations and guess.activations.was_needed):
         _misses[guess.site] -= guess.seed is not None
         if _misses[guess.site] < MAX_MISSES:
             _distrusted.discard(guess.site)

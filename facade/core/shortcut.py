@@ -16,12 +16,14 @@ from facade.core.nodes import Edge
 from facade.core.sums import MAX_TERMS, sum_call
 from facade.runtime.calls import Call
 from facade.runtime.pending import lock
+from facade.runtime.postponed import Part
 from facade.runtime.recording import MAX_PENDING, record_routine
 from facade.runtime.routines import Piece, Routine, routine_of
 from facade.runtime.values import Value
 
 MAX_NODES = MAX_PENDING // 4
 MAX_CACHED_STEPS = 50_000
+_PLAIN = (list, tuple, Part)
 
 Gradients = list[tuple[AccumulateGrad, Value]]
 """Each leaf's node, with its gradient."""
@@ -71,7 +73,7 @@ def survey(root: Edge) -> Tape | None:
             shape.append(AccumulateGrad)
         elif node in nodes:
             shape.append((nodes[node], edge[1]))
-        elif isinstance(node, OperatorNode) and node._hooks is None and type(kept := node._saved) in (list, tuple):
+        elif isinstance(node, OperatorNode) and node._hooks is None and type(kept := node._saved) in _PLAIN:
             nodes[node] = len(nodes)
             saved += kept  # type: ignore[arg-type]
             shape += node._plan, edge[1]

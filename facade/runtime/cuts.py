@@ -44,7 +44,6 @@ class _Unverified(NamedTuple):
 
 
 _unverified: list[_Unverified] = []
-_sent_before: set[ref[Value]] = set()
 _shared: WeakValueDictionary[int, Any] = WeakValueDictionary()
 
 
@@ -155,14 +154,12 @@ def _donated(recorder: Recorder) -> tuple[int, ...]:
 def _upload_reused(recorder: Recorder, payloads: Sequence[Any], only_large: bool) -> Sequence[Any]:
     """Move NumPy inputs to the device when they are used a second time, instead of copying them at each launch."""
     buffers = list(payloads)
-    if len(_sent_before) > 4096:
-        _sent_before.clear()
     for reference in recorder.host_inputs:
         value = reference()
         if value is None or type(value.buffer) is not np.ndarray or (only_large and value.spec.numel <= HOST_ELEMENTS):
             continue
-        if reference not in _sent_before:
-            _sent_before.add(reference)
+        if not hasattr(value, "sent"):
+            value.sent = True
         elif devices.xla_is_usable():
             with jax.enable_x64(True):
                 value.buffer = jax.device_put(value.buffer, devices.to_jax(recorder.device))

@@ -161,22 +161,6 @@ def note_write(old: Value, new: Value) -> None:
                 recorder.overwritten[ref(old)] = slot
 
 
-def postponed(values: Sequence[Value]) -> dict[Value, Value]:
-    """For each of these that is pending, an equal that the next cut does not compute. Using one repeats the work."""
-    recorder = current.recorder
-    copy = Recorder(eager=False)
-    entries = copy.entries = [(instruction, payload, NoneType) for instruction, payload, _ in recorder.entries]
-    copy.inputs, copy.sites, copy.device = dict(recorder.inputs), dict(recorder.sites), recorder.device
-    copy.writes, copy.has_spoiled_input = list(recorder.writes), recorder.has_spoiled_input
-    equals = {}
-    for value in values:
-        if value.recorder is recorder and value not in equals:
-            equal = equals[value] = Value()
-            equal.spec, equal.recorder, equal.batch, equal.slot = value.spec, copy, copy.batch, value.slot
-            entries[value.slot] = (*entries[value.slot][:2], ref(equal))
-    return equals
-
-
 def cut(cause: Cause) -> None:
     """Start this thread's pending work, without waiting for it."""
     cuts.cut(current.recorder, cause)
