@@ -24,6 +24,7 @@ def timed(action: Callable[[], Any]) -> float:
     gc.collect()  # So that no run pays for an earlier one's garbage.
     start = time.perf_counter()
     action()
+    facade.sync()  # A loss can be read before its step has ended.
     return time.perf_counter() - start
 
 

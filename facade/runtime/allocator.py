@@ -21,6 +21,8 @@ MAX_CORES_FOR_ONE_HEAP = 8
 
 _TRIM_THRESHOLD, _MMAP_THRESHOLD, _ARENA_MAX = -1, -3, -8
 _LARGEST_DEFAULT = 32 << 20
+# Eigen's convolutions take working memory of their own, which XLA does not count.
+_LIBRARIES_BYTES = 64 << 20
 _LETTING_GO_SECONDS = 0.3
 _kept = 1 << 20
 
@@ -53,5 +55,5 @@ def fitted(executable: Any) -> Callable[..., Any]:
         _kept = needed
         block = max(needed + (1 << 20), _LARGEST_DEFAULT)
         glibc.mallopt(_MMAP_THRESHOLD, block)
-        glibc.mallopt(_TRIM_THRESHOLD, 2 * block)
+        glibc.mallopt(_TRIM_THRESHOLD, 2 * block + _LIBRARIES_BYTES)
     return trim_then_launch if glibc is not None and needed > MAX_KEPT_BYTES else executable

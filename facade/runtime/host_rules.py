@@ -44,9 +44,9 @@ def _shift(function: Function, kinds: str) -> Rule:
 
 
 def _round(step: Step) -> Function:
-    if step.params["rounding_method"] != lax.RoundingMethod.TO_NEAREST_EVEN:
-        raise Unsupported
-    return np.rint
+    if step.params["rounding_method"] == lax.RoundingMethod.TO_NEAREST_EVEN:
+        return np.rint
+    return lambda x: np.where(np.abs(x - np.trunc(x)) == 0.5, np.trunc(x) + np.sign(x), np.rint(x))
 
 
 def _convert(step: Step) -> Function:

@@ -21,8 +21,8 @@ from facade.runtime.cpu.reductions import reduced
 from facade.runtime.cpu.storing import SMALL
 from facade.runtime.listings import Step
 
-# Eigen needs about this many channels going in, and coming out, to fill its vectors.
-_ENOUGH_INPUTS, _ENOUGH_OUTPUTS = 8, 32
+# Eigen needs about this many channels going in to fill its vectors.
+_ENOUGH_INPUTS = 8
 # The program grows with the number of slices that a convolution is written as.
 _MAX_SLICES = 49
 # A matrix of patches holds the input once for each tap.
@@ -124,23 +124,27 @@ def _filter_gradient(x: Array, change: Array, axes: Axes, taps: Sequence[int], g
     """(*window, inputs, outputs), from (channels, batch, *space) and the result's gradient, with its channels last."""
     outputs = change.shape[-1]
     if groups == 1:
-        return (_patches(x, axes, taps) @ change.reshape(-1, outputs)).reshape(*taps, -1, outputs)
+        return _deep_product(_patches(x, axes, taps), change.reshape(-1, outputs)).reshape(*taps, -1, outputs)
     right = Laid(change.reshape(-1, groups, outputs // groups)).to((1, 0, 2))
     products = [part.reshape(groups, len(x) // groups, -1) @ right for part in _slices(x, 2, axes, taps)]
     return jnp.stack(products).swapaxes(1, 2).reshape(*taps, -1, outputs)
 
 
+def _deep_product(a: Array, b: Array) -> Array:
+    """`a @ b`, with a small result. Only as a convolution does XLA share the sum among its threads."""
+    layout = ("NHWC", "HWIO", "NHWC")
+    found = lax.conv_general_dilated(a[:, None, None], b[None, None], (1, 1), "VALID", dimension_numbers=layout)
+    return found.reshape(len(a), -1)
+
+
 def _dense(step: Step, x: Array, filters: Array, axes: Axes) -> Array:
     """Convolve (batch, *space, inputs) with (*window, inputs, outputs), without groups."""
     *window, _, outputs = filters.shape
-    count = math.gcd(window[-1], min(_ENOUGH_OUTPUTS // outputs, 8) or 1)
     if any(axis.spacing > 1 for axis in axes):
         if all(axis.stride == axis.dilation == 1 for axis in axes) and math.prod(a.spacing for a in axes) <= 8:
             return _by_phases(step, x, filters, axes)
     elif math.prod(window) == 1:
         return next(_slices(x, 1, axes, window)) @ filters.reshape(-1, outputs)
-    elif count > 1 and x.dtype == np.float32 and window[-1] > axes[-1].size and axes[-1].stride == 1:
-        return _folded(step, x, filters, axes, count)
     return _direct(step, x, filters, axes)
 
 
@@ -156,17 +160,6 @@ def _direct(step: Step, x: Array, filters: Array, axes: Axes) -> Array:
         rhs_dilation=tuple(axis.dilation for axis in axes),
         dimension_numbers=lax.ConvDimensionNumbers(images, (rank + 1, rank, *range(rank)), images),
     )
-
-
-def _folded(step: Step, x: Array, filters: Array, axes: Axes, count: int) -> Array:
-    """Move `count` neighbouring positions of large filters into their channels, and add up the parts afterwards."""
-    *others, last = axes
-    *window, width, inputs, outputs = filters.shape
-    wide = filters.reshape(*window, width // count, count, inputs, outputs).swapaxes(-2, -3)
-    more = last._replace(size=last.size + (count - 1) * last.dilation, dilation=last.dilation * count)
-    found = _direct(step, x, wide.reshape(*window, width // count, inputs, -1), [*others, more])
-    parts = jnp.split(found, count, -1)
-    return reduce(lax.add, (part[..., i * last.dilation :, :][..., : last.size, :] for i, part in enumerate(parts)))
 
 
 def _by_phases(step: Step, x: Array, filters: Array, axes: Axes) -> Array:
