@@ -23,9 +23,9 @@ from facade.runtime.sites import Site
 from facade.runtime.values import Spec
 
 MAX_EARLY_SCALARS = 16
-# A program with more elements in its calls' results, in all or for each call, runs far longer than Python takes to
-# record the next. Launching that one early would gain nothing, and hold a second block of scratch memory.
-MAX_OVERLAPPED_ELEMENTS, MAX_OVERLAPPED_PER_CALL = 1 << 24, 1 << 17
+# A program with more elements in its calls' results runs far longer than Python takes to record the next.
+# Launching that one early would gain nothing, and hold a second block of scratch memory.
+MAX_OVERLAPPED_ELEMENTS = 1 << 24
 
 
 class Program:
@@ -187,8 +187,7 @@ class Program:
 
 def _early_scalars(graph: Graph, schedule: Schedule) -> dict[int, Spec]:
     """The scalar outputs that come before a backward pass, such as its loss."""
-    elements = sum(spec.numel for call, *_ in schedule.steps for spec in call.results)
-    if elements > min(MAX_OVERLAPPED_ELEMENTS, MAX_OVERLAPPED_PER_CALL * len(schedule.steps)):
+    if sum(spec.numel for call, *_ in schedule.steps for spec in call.results) > MAX_OVERLAPPED_ELEMENTS:
         return {}
     forward = next((count for count, (call, *_) in enumerate(schedule.steps) if call.is_backward), 0)
     wanted = set(graph.outputs()).difference(schedule.replaced)
