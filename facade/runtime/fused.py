@@ -13,19 +13,14 @@ import jax.numpy as jnp
 import numpy as np
 from jax import Array
 
-from facade.runtime import bundles, devices, rewrites, xla
+from facade.runtime import devices, rewrites, xla
 from facade.runtime.checks import Failure
 from facade.runtime.counters import totals
 from facade.runtime.graphs import Graph, Schedule, failed_check
-from facade.runtime.mailbox import Mailbox
+from facade.runtime.mailbox import Mailbox, early_scalars
 from facade.runtime.memory import failure_of
 from facade.runtime.sites import Site
 from facade.runtime.values import Spec
-
-MAX_EARLY_SCALARS = 16
-# A program with more elements in its calls' results runs far longer than Python takes to record the next.
-# Launching that one early would gain nothing, and hold a second block of scratch memory.
-MAX_OVERLAPPED_ELEMENTS = 1 << 24
 
 
 class Program:
@@ -40,7 +35,7 @@ class Program:
         self._steps, self._replaced = schedule.steps, schedule.replaced
         # Away from the plain CPU every program has flags, because waiting for them is what bounds the host's lead.
         on_host = devices.is_host(graph.device)
-        early = _early_scalars(graph, schedule) if on_host else {}
+        early = early_scalars(graph, schedule) if on_host else {}
         self.checked = any(call.checks for call, *_ in self._steps) or not on_host or bool(early)
         self.mailbox = Mailbox([*early.values()], graph.device) if early else None
 
@@ -183,17 +178,6 @@ class Program:
     def __str__(self) -> str:
         largest = max((call for call, *_ in self._steps), key=lambda call: max(r.numel for r in call.results))
         return f"a program of {len(self._steps)} operations, of which the largest is {largest}"
-
-
-def _early_scalars(graph: Graph, schedule: Schedule) -> dict[int, Spec]:
-    """The scalar outputs that come before a backward pass, such as its loss."""
-    if sum(spec.numel for call, *_ in schedule.steps for spec in call.results) > MAX_OVERLAPPED_ELEMENTS:
-        return {}
-    forward = next((count for count, (call, *_) in enumerate(schedule.steps) if call.is_backward), 0)
-    wanted = set(graph.outputs()).difference(schedule.replaced)
-    made = (pair for call, _, slots, _, _ in schedule.steps[:forward] for pair in zip(slots, call.results, strict=True))
-    found = {slot: spec for slot, spec in made if slot in wanted and spec.numel == 1 and bundles.can_hold(spec)}
-    return found if len(found) <= MAX_EARLY_SCALARS else {}
 
 
 class _Vector:

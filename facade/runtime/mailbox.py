@@ -21,11 +21,28 @@ import numpy as np
 from jax import Array, lax
 
 from facade.runtime import devices
-from facade.runtime.bundles import Layout
+from facade.runtime.bundles import Layout, can_hold
+from facade.runtime.graphs import Graph, Schedule
 from facade.runtime.values import HostArray, Spec
+
+MAX_EARLY_SCALARS = 16
+# A program with more elements in its calls' results runs far longer than Python takes to record the next.
+# Launching that one early would gain nothing, and hold a second block of scratch memory.
+MAX_OVERLAPPED_ELEMENTS = 1 << 24
 
 _HALF = 32
 _LOW = (1 << _HALF) - 1
+
+
+def early_scalars(graph: Graph, schedule: Schedule) -> dict[int, Spec]:
+    """The scalar outputs that come before a backward pass, such as its loss."""
+    if sum(spec.numel for call, *_ in schedule.steps for spec in call.results) > MAX_OVERLAPPED_ELEMENTS:
+        return {}
+    forward = next((count for count, (call, *_) in enumerate(schedule.steps) if call.is_backward), 0)
+    wanted = set(graph.outputs()).difference(schedule.replaced)
+    made = (pair for call, _, slots, _, _ in schedule.steps[:forward] for pair in zip(slots, call.results, strict=True))
+    found = {slot: spec for slot, spec in made if slot in wanted and spec.numel == 1 and can_hold(spec)}
+    return found if len(found) <= MAX_EARLY_SCALARS else {}
 
 
 class Mailbox:

@@ -221,7 +221,7 @@ def test_scans_share_only_independent_rows(name, length, batch, reverse, forks):
         return [last, *stacks[:2], stacks[2] & (stacks[0] > 0.01)]
 
     arrays = normal((length, batch, 32), (32, 32))
-    for found, expected in zip(compiled(function, *arrays)(*arrays), function(*arrays), strict=True):
+    for found, expected in zip(compiled(function, *arrays)(*arrays), result_of(function, arrays), strict=True):
         np.testing.assert_allclose(found, expected, rtol=1e-4, atol=1e-5)
     assert bool(forks) == independent
 

@@ -19,7 +19,9 @@ EDGES = np.array([np.nan, np.inf, -np.inf, 0, -0.5, 2.5, 1e20, -300], np.float32
 INDEX = np.array([[2, 0, 7], [-9, 2, 2]])
 
 KERNELS = {
-    "edges": lambda x, e, i: [f(e) for f in (jnp.sign, jnp.round, lax.logistic, lax.rsqrt, lax.erf, jnp.log1p)],
+    "edges": lambda x, e, i: [
+        f(e) for f in (jnp.sign, jnp.round, lax.round, lax.logistic, lax.rsqrt, lax.erf, jnp.log1p)
+    ],
     "error functions": lambda x, e, i: [f(x[..., None] * e) for f in (lax.erf, lax.erfc)],
     "broadcasts": lambda x, e, i: [x + x[0], x[0, 0] * x[0, 0, 0], jnp.where(x[0] > 0, x, 2), jnp.zeros((2, 8)) + e],
     "rows": lambda x, e, i: [x[i % 3], x.at[i].get(mode="fill"), x.at[i % 3].add(x[0]), x.at[i].add(1, mode="drop")],

@@ -6,7 +6,7 @@ import pytest
 
 import facade
 import facade.nn.functional as F
-from facade.runtime import fused, mailbox, tiers
+from facade.runtime import mailbox, tiers
 from facade.runtime.values import spec_of
 
 pytestmark = pytest.mark.skipif(jax.default_backend() != "cpu", reason="only a CPU's memory can be watched")
@@ -45,7 +45,7 @@ def test_scalars_read_early_equal_those_read_late(dtype, letters, monkeypatch):
 
     early = run()
     assert len(letters) == 200 and all(letters)
-    monkeypatch.setattr(fused, "MAX_EARLY_SCALARS", 0)
+    monkeypatch.setattr(mailbox, "MAX_EARLY_SCALARS", 0)
     assert run() == early and len(letters) == 200
 
 
