@@ -8,8 +8,11 @@ instead, the activations are computed again, and the line that read the loss is 
 from __future__ import annotations
 
 from collections import Counter
+from collections.abc import Callable
 from operator import attrgetter
+from types import NoneType
 from typing import Any, NamedTuple
+from weakref import ref
 
 import jax.numpy as jnp
 import numpy as np
@@ -41,7 +44,8 @@ class _Guess(NamedTuple):
     earlier_nodes: list[Any]
     """The tape without its root, which holds this."""
     gradients: Gradients
-    activations: Postponed | None = None
+    activations: Callable[[], Postponed | None] = NoneType
+    """A weak reference, because a guess that nobody claims lasts as long as its loss."""
 
 
 # A guess counts against its line from the start, until it is claimed.
@@ -94,7 +98,7 @@ def anticipate(loss: Tensor) -> None:
             if node._saved:
                 node._saved = Part(activations, start, start := start + len(node._saved))
         one = concrete(np.ones(seed.spec.shape, seed.spec.dtype._numpy), seed.spec)
-        root._guess = _Guess(site, one, tape.nodes[1:], gradients, activations)
+        root._guess = _Guess(site, one, tape.nodes[1:], gradients, ref(activations))
 
 
 def _is_trained(tape: Tape) -> bool:
@@ -109,7 +113,8 @@ def claim(root: Edge, seed: Value, retain_graph: bool) -> Gradients | None:
     nodes = [root[0], *guess.earlier_nodes]
     if any(map(_hooks_of, nodes)) or (guess.seed is not None and None in map(_saved_of, nodes)):
         return None
-    if not retain_graph and not (guess.activations and guess.activations.was_needed):
+    activations = guess.activations()
+    if not retain_graph and not (activations and activations.was_needed):
         _misses[guess.site] -= guess.seed is not None
         if _misses[guess.site] < MAX_MISSES:
             _distrusted.discard(guess.site)

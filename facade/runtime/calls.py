@@ -11,7 +11,7 @@ import numpy as np
 from jax import Array, lax
 
 from facade.runtime import checks, devices, dtypes, host, xla
-from facade.runtime.jaxprs import evaluate
+from facade.runtime.jaxprs import calls_python, evaluate
 from facade.runtime.listings import Listing
 from facade.runtime.values import Spec, spec_of
 
@@ -69,6 +69,11 @@ class Call:
     @cached_property
     def on_xla(self) -> Callable[..., Any]:
         return xla.compile_for(self.device, self.replay, self._arguments)
+
+    @cached_property
+    def may_raise(self) -> bool:
+        """Whether it calls back into Python, as a function from `wrap_jax` can."""
+        return calls_python(self.jaxpr.jaxpr)
 
     @cached_property
     def _listing(self) -> Listing | None:

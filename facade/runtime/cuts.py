@@ -10,7 +10,7 @@ from weakref import WeakValueDictionary, ref
 import jax
 import numpy as np
 
-from facade.runtime import devices, explanations, garbage, meshes, recompiles, stepwise, tiers
+from facade.runtime import devices, explanations, garbage, meshes, recompiles, stepwise, tiers, xla
 from facade.runtime.bundles import own_buffer
 from facade.runtime.calls import HOST_ELEMENTS
 from facade.runtime.checks import Failure
@@ -161,9 +161,7 @@ def _upload_reused(recorder: Recorder, payloads: Sequence[Any], only_large: bool
         if not hasattr(value, "sent"):
             value.sent = True
         elif devices.xla_is_usable():
-            with jax.enable_x64(True):
-                value.buffer = jax.device_put(value.buffer, devices.to_jax(recorder.device))
-            buffers[recorder.inputs[reference]] = value.buffer
+            buffers[recorder.inputs[reference]] = value.buffer = xla.uploaded(value.buffer, recorder.device)
     return buffers
 
 

@@ -52,7 +52,9 @@ class Program:
         wanted = graph.outputs()
         origins = {new: old for new, old in schedule.origins().items() if new < len(graph.wanted) and graph.wanted[new]}
         latest = {old: new for new, old in origins.items()}
-        heirs = {slot: latest[slot] for slot in sorted(inputs.intersection(graph.donated, latest))}
+        # A launch that raises has used up what it was given.
+        donated = () if any(call.may_raise for call, *_ in self._steps) else graph.donated
+        heirs = {slot: latest[slot] for slot in sorted(inputs.intersection(donated, latest))}
         self.outputs = [*heirs.values(), *sorted(set(wanted) - set(heirs.values()))]
         self.donates = bool(heirs or early)
         at_risk = self._spoiled_by(call.checks for call, *_ in self._steps)
@@ -196,6 +198,5 @@ class _Vector:
                 self._array, self._text, self._repeats = np.array(numbers, self._dtype), text, 0
         self._repeats += 1
         if self._repeats == 3:
-            with jax.enable_x64(True):
-                self._array = jax.device_put(self._array, devices.to_jax(self._place))
+            self._array = xla.uploaded(self._array, self._place)
         return self._array

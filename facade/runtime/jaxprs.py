@@ -39,5 +39,15 @@ def literal_value(atom: Any) -> Any:
     return np.asarray(atom.val, atom.aval.dtype)
 
 
+def programs_in(equation: Any) -> list[Any]:
+    """The jaxprs among an equation's parameters."""
+    found = (getattr(each, "jaxpr", each) for each in jax.tree.leaves([*equation.params.values()]))
+    return [each for each in found if hasattr(each, "eqns")]
+
+
+def calls_python(jaxpr: Any) -> bool:
+    return any("callback" in each.primitive.name or any(map(calls_python, programs_in(each))) for each in jaxpr.eqns)
+
+
 def evaluate(closed: Any, arguments: Sequence[Any]) -> list[Array]:
     return list(jax.core.eval_jaxpr(closed.jaxpr, closed.consts, *arguments))

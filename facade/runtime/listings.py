@@ -11,7 +11,7 @@ import jax
 import numpy as np
 from jax import lax
 
-from facade.runtime.jaxprs import NESTED, is_literal, literal_value
+from facade.runtime.jaxprs import NESTED, is_literal, literal_value, programs_in
 
 LOOPS = {"cond": ("branches",), "scan": ("jaxpr",), "while": ("cond_jaxpr", "body_jaxpr")}
 """The primitives of control flow, and the parameters that hold their bodies."""
@@ -61,8 +61,7 @@ def is_ordinary(jaxpr: Any) -> bool:
         # The derivative of an integer has this dtype. JAX often makes one and then has no use for it.
         if any(atom.aval.dtype == jax.dtypes.float0 and _is_used(atom, jaxpr) for atom in equation.outvars):
             return False
-        bodies = [getattr(each, "jaxpr", each) for each in jax.tree.leaves([*params.values()])]
-        bodies = [body for body in bodies if hasattr(body, "eqns")]
+        bodies = programs_in(equation)
         inlined = name in NESTED or name == "custom_linear_solve" or "prevent_cse" in params
         known = inlined or name in LOOPS or name.startswith(("scatter", "reduce"))
         if bodies and not (known and all(map(is_ordinary, bodies))):

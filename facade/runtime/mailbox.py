@@ -20,7 +20,7 @@ import jax.numpy as jnp
 import numpy as np
 from jax import Array, lax
 
-from facade.runtime import devices
+from facade.runtime import devices, xla
 from facade.runtime.bundles import Layout, can_hold
 from facade.runtime.graphs import Graph, Schedule
 from facade.runtime.values import HostArray, Spec
@@ -57,9 +57,7 @@ class Mailbox:
 
     def empty(self) -> None:
         """Start afresh, as is needed after a launch has failed."""
-        with jax.enable_x64(True):
-            blank = np.zeros(self.abstract.shape, np.uint64)
-            self.array: Any = jax.device_put(blank, devices.to_jax(self._place), may_alias=False)
+        self.array: Any = xla.uploaded(np.zeros(self.abstract.shape, np.uint64), self._place)
         self._launches = 0
 
     @staticmethod

@@ -98,6 +98,13 @@ def _build(
     return executable
 
 
+def uploaded(array: Any, place: devices.device | None) -> jax.Array:
+    """A NumPy array on a device. It is a real array, even if the user's `jax.jit` is tracing."""
+    with jax.enable_x64(True), jax.ensure_compile_time_eval():
+        result: jax.Array = jax.device_put(array, devices.to_jax(place))
+    return result
+
+
 def is_on(buffer: Any, target: Any) -> bool:
     """Whether a program for the JAX device `target` accepts `buffer` as it is."""
     return isinstance(buffer, (np.ndarray, np.generic)) or buffer.device == target

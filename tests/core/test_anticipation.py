@@ -1,5 +1,7 @@
 """Reading a loss before `backward()` runs the backward pass ahead of time."""
 
+import weakref
+
 import pytest
 
 import facade
@@ -111,3 +113,13 @@ def test_nothing_is_run_ahead_without_an_optimizer():
     loss = facade.ones(3, requires_grad=True).exp().sum()
     loss.item()
     assert loss.grad_fn._guess.seed is None
+
+
+def test_a_kept_loss_does_not_keep_the_activations_of_a_wrong_guess():
+    _, _, forward = setting(facade)
+    loss = forward(0)[1]
+    loss.item()
+    activations = weakref.ref(loss.grad_fn._saved[0])
+    (loss / 2).backward()
+    facade.sync()
+    assert activations() is None and loss.grad_fn._guess

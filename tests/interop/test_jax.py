@@ -155,3 +155,25 @@ def test_a_pure_function_works_on_64_bit_numbers_while_jax_has_them_off():
     extremes = jax.jit(facade.as_jax(lambda i: ((i * 2**33).argmax(), i.double().argmin())))(jnp.array([1, 2, 0, 2]))
     assert [*map(int, extremes)] == [1, 2]
     assert jax.grad(facade.as_jax(facade.sum))(facade.ones(2).double().jax()).tolist() == [1, 1]
+
+
+def test_a_callback_that_raises_in_a_step_leaves_the_weights():
+    def check(x):
+        if (x < 0).any():
+            raise ValueError("negative")
+        return x
+
+    checked = facade.wrap_jax(lambda x: jax.pure_callback(check, jax.ShapeDtypeStruct(x.shape, x.dtype), x))
+    weight = facade.ones(3, requires_grad=True)
+    optimizer = facade.optim.SGD([weight], lr=0.5)
+
+    def step(sign):
+        optimizer.zero_grad()
+        (weight * checked(facade.tensor([sign] * 3))).sum().backward()
+        optimizer.step()
+        return weight.tolist()
+
+    assert step(1.0) == [0.5] * 3
+    with pytest.warns(UserWarning, match="could not fuse"), pytest.raises(RuntimeError, match="negative"):
+        step(-1.0)
+    assert step(1.0) == [0.0] * 3

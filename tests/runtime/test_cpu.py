@@ -199,6 +199,7 @@ SCAN_BODIES = {
     "gated": (True, lambda h, x, w: jnp.concatenate(jnp.split(jnp.tanh(h @ w + x), 2, 1)[::-1], 1)),
     "normalised rows": (True, lambda h, x, w: jax.nn.softmax((h @ w + x).reshape(len(h), 2, -1)).reshape(h.shape)),
     "a fixed term for each row": (True, lambda h, x, w: jnp.tanh(h @ w * x + w[: len(h)])),
+    "a loop over the weights": (True, lambda h, x, w: jnp.tanh(h @ lax.fori_loop(0, 2, lambda _, v: v @ w, w) + x)),
     "normalised columns": (False, lambda h, x, w: jax.nn.softmax(h @ w + x, 0)),
     "shifted rows": (False, lambda h, x, w: jnp.tanh(jnp.roll(h, 1, 0) @ w + x)),
     "reversed rows": (False, lambda h, x, w: jnp.tanh(h[::-1] @ w + x)),

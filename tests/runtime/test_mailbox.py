@@ -1,5 +1,7 @@
 """A loss that is read while its step is still running is the step's own."""
 
+import warnings
+
 import jax
 import numpy as np
 import pytest
@@ -91,3 +93,14 @@ def test_only_a_whole_letter_of_the_latest_launch_is_opened():
     for other in (old, blank):
         for written in range(len(new)):
             assert box._opened(new[:written] + other[written:]) is None or new[written:] == other[written:]
+
+
+def test_a_step_can_be_launched_while_jax_is_tracing():
+    weight, x = facade.ones(4, requires_grad=True), facade.tensor(np.arange(4, dtype=np.float32))
+    for _ in range(5):
+        weight.grad = None
+        loss = (weight * x * 2).sum()
+        loss.backward()
+        with warnings.catch_warnings(action="error"), tiers.forced("fused"):
+            assert jax.jit(lambda z: z + weight.grad.jax().sum())(1.0) == 13
+        assert loss.item() == 12

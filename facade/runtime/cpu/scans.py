@@ -15,7 +15,7 @@ import numpy as np
 from jax import Array, lax
 
 from facade.runtime.cpu import lanes
-from facade.runtime.cpu.layouts import store
+from facade.runtime.cpu.layouts import noting_memory, store
 from facade.runtime.cpu.products import multiplications
 from facade.runtime.cpu.rows import narrowed
 from facade.runtime.cpu.storing import SMALL
@@ -32,9 +32,10 @@ Replay = Callable[[Listing, Sequence[Array]], list[Array]]
 def scan(step: Step, arrays: Sequence[Array], spent: Container[Variable], replay: Replay) -> list[Array] | None:
     """A scan's results, or None if it cannot be improved. Nothing needs the `spent` operands afterwards."""
     loop = _Loop(step, arrays, spent, replay)
-    if halves := loop.halves():
-        return loop.in_lanes(halves)
-    return loop.whole() if loop.homes else None
+    with noting_memory():  # An enclosing loop's lanes cannot hold this one's arrays.
+        if halves := loop.halves():
+            return loop.in_lanes(halves)
+        return loop.whole() if loop.homes else None
 
 
 class _Loop:

@@ -14,7 +14,7 @@ import jax.numpy as jnp
 from jax import Array, lax
 
 from facade.runtime.cpu import convolutions, layouts, products, reductions, scans
-from facade.runtime.cpu.layouts import Laid, store
+from facade.runtime.cpu.layouts import Laid, noting_memory, store
 from facade.runtime.cpu.storing import ELEMENTWISE, REDUCTIONS, SMALL, stored_variables
 from facade.runtime.cpu.sums import with_merged_sums
 from facade.runtime.listings import LOOPS, Listing, Step, Variable, is_ordinary, listing_of
@@ -85,7 +85,8 @@ def _replayed(listing: Listing, arrays: Sequence[Array]) -> list[Array]:
 def _tuned_body(closed: Any) -> Any:
     if isinstance(closed, tuple):
         return tuple(map(_tuned_body, closed))
-    return jax.make_jaxpr(lambda *arrays: _replayed(listing_of(closed), arrays))(*closed.in_avals)
+    with noting_memory():  # An enclosing loop's lanes cannot hold a body's arrays.
+        return jax.make_jaxpr(lambda *arrays: _replayed(listing_of(closed), arrays))(*closed.in_avals)
 
 
 def _anchored(listing: Listing) -> set[Variable]:
