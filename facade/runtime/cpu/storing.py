@@ -11,9 +11,9 @@ from facade.runtime.listings import Listing, Step, Variable
 
 ELEMENTWISE = frozenset(
     """abs add add_any and atan2 cbrt ceil clamp convert_element_type copy cos div eq erf erf_inv erfc exp exp2 expm1
-    floor ge gt integer_pow is_finite le log log1p logistic lt max min mul ne neg not or pow reduce_precision rem round
-    rsqrt select_n shift_left shift_right_arithmetic shift_right_logical sign sin sqrt square sub tan tanh
-    xor""".split()
+    floor ge gt integer_pow is_finite le log log1p logistic lt max min mul ne neg not one_minus_square or pow
+    reduce_precision rem round rsqrt select_n shift_left shift_right_arithmetic shift_right_logical sign sin sqrt square
+    sub tan tanh xor""".split()
 )
 REDUCTIONS = frozenset(("reduce_sum", "reduce_max", "reduce_min"))
 _SLICES = frozenset(("slice", "split", "dynamic_slice"))
