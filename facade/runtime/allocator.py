@@ -10,20 +10,25 @@ import ctypes
 import os
 import platform
 import threading
+import time
 from collections.abc import Callable
-from functools import cache
+from contextlib import suppress
+from functools import cache, partial
 from typing import Any
+from weakref import ref
 
-# Above this, the gaps that build up between freed blocks would add too much to the peak, so they are given back.
+import jax
+
+# Above this, the gaps that build up between freed blocks would add too much to the peak, so they are swept up.
 MAX_KEPT_BYTES = 256 << 20
 # With more cores than this, threads would queue for one shared heap.
 MAX_CORES_FOR_ONE_HEAP = 8
 
 _TRIM_THRESHOLD, _MMAP_THRESHOLD, _ARENA_MAX = -1, -3, -8
-_LARGEST_DEFAULT = 32 << 20
+_LARGEST_DEFAULT, _LARGEST_SETTING = 32 << 20, 2**31 - 1
 # Eigen's convolutions take working memory of their own, which XLA does not count.
 _LIBRARIES_BYTES = 64 << 20
-_LETTING_GO_SECONDS = 0.3
+_SWEEP_SECONDS, _IDLE_SWEEPS, _LETTING_GO_SECONDS = 0.02, 100, 0.002
 _kept = 1 << 20
 
 
@@ -42,18 +47,68 @@ def share_one_heap() -> None:
 def fitted(executable: Any) -> Callable[..., Any]:
     """Suit the allocator to a CPU program that was just compiled. Gives the function that launches it."""
     global _kept
-    usage, glibc = executable.memory_analysis(), _glibc()
+    usage = executable.memory_analysis()
     needed = usage.temp_size_in_bytes + usage.output_size_in_bytes - usage.alias_size_in_bytes
-
-    def trim_then_launch(*buffers: Any) -> Any:
-        glibc.malloc_trim(0)
-        # XLA lets go of the last launch's arrays a moment after its results are ready, and so perhaps after that trim.
-        threading.Timer(_LETTING_GO_SECONDS, glibc.malloc_trim, [0]).start()
-        return executable(*buffers)
-
-    if glibc is not None and _kept < needed <= MAX_KEPT_BYTES:
+    if _glibc() is not None and needed > MAX_KEPT_BYTES:
+        return partial(_sweeper.launch, executable, needed)
+    if _glibc() is not None and needed > _kept:
         _kept = needed
-        block = max(needed + (1 << 20), _LARGEST_DEFAULT)
-        glibc.mallopt(_MMAP_THRESHOLD, block)
-        glibc.mallopt(_TRIM_THRESHOLD, 2 * block + _LIBRARIES_BYTES)
-    return trim_then_launch if glibc is not None and needed > MAX_KEPT_BYTES else executable
+        _keep(needed)
+    launch: Callable[..., Any] = executable
+    return launch
+
+
+def _keep(size: int) -> None:
+    block = max(size + (1 << 20), _LARGEST_DEFAULT)
+    _glibc().mallopt(_MMAP_THRESHOLD, min(block, _LARGEST_SETTING))
+    _glibc().mallopt(_TRIM_THRESHOLD, min(2 * block + _LIBRARIES_BYTES, _LARGEST_SETTING))
+
+
+class _Sweeper:
+    """Gives free memory back only while a large program runs.
+
+    Whatever is free then is a gap. The scratch block is in use, so its pages stay for the next launch.
+    When launches stop, the block goes too.
+    """
+
+    def __init__(self) -> None:
+        self._lock = threading.Lock()
+        self._latest: list[ref[jax.Array]] = []
+        self._sweeps_left = 0
+
+    def launch(self, executable: Callable[..., Any], needed: int, *buffers: Any) -> Any:
+        # A queued program starts before XLA has let go of the last one's block, and so would need a second.
+        if (unfinished := self._unfinished()) is not None:
+            with suppress(RuntimeError):  # Its failure is reported to whoever reads it.
+                unfinished.block_until_ready()
+            time.sleep(_LETTING_GO_SECONDS)
+        with self._lock:
+            _keep(needed)
+            if not self._sweeps_left:
+                threading.Thread(target=self._sweep, name="facade-sweeper").start()
+            self._sweeps_left = _IDLE_SWEEPS
+        results = executable(*buffers)
+        self._latest = [*map(ref, jax.tree.leaves(results))]
+        return results
+
+    def _unfinished(self) -> jax.Array | None:
+        """A result of the latest launch, if that is still running."""
+        for reference in reversed(self._latest):
+            if (result := reference()) is not None:
+                with suppress(RuntimeError):  # A later launch has used it up.
+                    return None if result.is_ready() else result
+        return None
+
+    def _sweep(self) -> None:
+        while threading.main_thread().is_alive():
+            time.sleep(_SWEEP_SECONDS)
+            with self._lock:
+                running = self._unfinished() is not None
+                self._sweeps_left = _IDLE_SWEEPS if running else self._sweeps_left - 1
+                if running or not self._sweeps_left:
+                    _glibc().malloc_trim(0)
+                if not self._sweeps_left:
+                    return _keep(_kept)
+
+
+_sweeper = _Sweeper()

@@ -19,6 +19,9 @@ from facade.runtime.meshes import MeshProgram
 
 # YNNPACK gets only matrix products: its reductions drop NaN from 4,096 elements up, and its convolutions are slow.
 _YNNPACK = {"xla_cpu_experimental_ynn_fusion_type": "LIBRARY_FUSION_TYPE_INDIVIDUAL_DOT"}
+# LLVM's higher levels take longer to compile, and few of XLA's loops run faster for them. Left alone, it would use only
+# half of an AVX-512 register.
+_LLVM = {"xla_backend_optimization_level": 1, "xla_cpu_prefer_vector_width": 512}
 
 # PyTorch's names for the precision of float32 products, and JAX's.
 MATMUL_PRECISIONS = {"highest": "highest", "high": "high", "medium": "default"}
@@ -44,9 +47,7 @@ def _compiler_options(platform: str) -> dict[str, Any]:
     if platform == "cpu":
         # The default schedule keeps up to a third more memory. `tuned` brings it back where that is little.
         options |= _YNNPACK | {"xla_cpu_scheduler_type": "CPU_SCHEDULER_TYPE_MEMORY_OPTIMIZED"}
-        # LLVM's higher levels take longer to compile, and few of XLA's loops run faster for them.
-        if "xla_backend_optimization_level" not in os.environ.get("XLA_FLAGS", ""):
-            options["xla_backend_optimization_level"] = 1
+        options |= {name: value for name, value in _LLVM.items() if name not in os.environ.get("XLA_FLAGS", "")}
     return options
 
 

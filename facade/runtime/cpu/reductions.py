@@ -39,6 +39,13 @@ def sum_of_exponentials(step: Step, exponents: Laid) -> Laid | None:
     return Laid(head.array + tail.array, head.order)
 
 
+def is_a_masks_fill(broadcast: Step) -> bool:
+    """If LLVM can see that masked elements are infinite, it skips them in a maximum, and cannot vectorise the loop."""
+    fill = broadcast.operands[0]
+    known = fill.constant is not None and not fill.shape
+    return known and broadcast.results[0].size >= SMALL and bool(np.isinf(fill.constant))
+
+
 def reduced(x: Array, axes: Sequence[int], name: str = "reduce_sum") -> Array:
     shape = [size for axis, size in enumerate(x.shape) if axis not in axes]
     row = x.ndim

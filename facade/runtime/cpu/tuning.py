@@ -173,6 +173,8 @@ class _Replay:
         operands = [*map(self._find, step.operands)]
         if step.name == "optimization_barrier" and len(operands) == 1 and operands[0].loose:
             self._hidden_broadcasts[step.results[0]] = operands[0]
+        if step.name == "broadcast_in_dim" and reductions.is_a_masks_fill(step):
+            operands[0] = Laid(store(operands[0].array))
         if step.name == "div" and (divisor := self._hidden_broadcasts.get(step.operands[1])):
             if quotient := _quotient(operands[0], divisor):
                 return [quotient]
