@@ -62,16 +62,39 @@ def _window_max_jvp(windows: Windows, primals: tuple[Array], tangents: tuple[Arr
     """Selects by the winning position. This is far faster on the CPU than the gradient of `reduce_window`."""
     (x,), (tangent,) = primals, tangents
     winner = _winners(lax.stop_gradient(x), windows)
-    if all(sweep.tiles for sweep in windows):
-        # A reshape exposes the windows, and the gradient is a single broadcast.
-        lead, kernel = x.ndim - len(windows), [sweep.kernel for sweep in windows]
-        tiled = (*x.shape[:lead], *(size for sweep in windows for size in (sweep.steps, sweep.kernel)))
-        within = tuple(range(lead + 1, len(tiled), 2))
-        positions = jnp.arange(math.prod(kernel), dtype=winner.dtype).reshape(kernel)
-        chosen = jnp.expand_dims(winner, within) == jnp.expand_dims(positions, range(0, 2 * len(within), 2))
-        return _window_max(x, windows), jnp.where(chosen, padded(tangent, windows, 0).reshape(tiled), 0).sum(within)
-    parts = [jnp.where(winner == position, part, 0) for position, part in enumerate(elements(tangent, windows, 0))]
+    # A reshape cuts the input into tiles of one stride. A window reaches a few, and its gradient is broadcast to each.
+    lead, tables = x.ndim - len(windows), _positions_by_tile(windows)
+    beyond = tables.shape[: len(windows)]
+    tiles = tuple(
+        sweep._replace(kernel=sweep.stride, dilation=1, steps=sweep.steps + count - 1)
+        for sweep, count in zip(windows, beyond, strict=True)
+    )
+    tiled = (*x.shape[:lead], *(size for sweep in tiles for size in (sweep.steps, sweep.kernel)))
+    within, parts = tuple(range(lead + 1, len(tiled), 2)), []
+    tangent = padded(tangent, tiles, 0).reshape(tiled)
+    for shift in np.ndindex(beyond):
+        if tables[shift].max() >= 0:
+            margins = [(first, count - 1 - first) for first, count in zip(shift, beyond, strict=True)]
+            shifted = jnp.expand_dims(_with_margins(winner, margins, 1), within)
+            chosen = shifted == np.expand_dims(tables[shift], tuple(range(0, 2 * len(within), 2)))
+            parts.append(_with_margins(jnp.where(chosen, tangent, 0).sum(within), margins, -1))
     return _window_max(x, windows), sum(parts[1:], parts[0])
+
+
+def _positions_by_tile(windows: Windows) -> np.ndarray:
+    """(*tile, *place in the tile): which position of the first window lies there, or -1."""
+    offsets = [divmod(np.arange(sweep.kernel) * sweep.dilation, sweep.stride) for sweep in windows]
+    tiles, places = (np.ix_(*each) for each in zip(*offsets, strict=True))
+    table = np.full([*(tile.max() + 1 for tile in tiles), *(sweep.stride for sweep in windows)], -1, np.int8)
+    kernel = [sweep.kernel for sweep in windows]
+    table[*tiles, *places] = np.arange(math.prod(kernel)).reshape(kernel)
+    return table
+
+
+def _with_margins(x: Array, margins: Sequence[tuple[int, int]], sign: int) -> Array:
+    """Add margins of zeros to the last dimensions, or with a sign of -1 remove them."""
+    config = [(0, 0, 0)] * (x.ndim - len(margins)) + [(sign * low, sign * high, 0) for low, high in margins]
+    return lax.pad(x, jnp.zeros((), x.dtype), config) if any(map(any, config)) else x
 
 
 def _pick(x: Array, index: Array) -> Array:

@@ -8,21 +8,23 @@ from __future__ import annotations
 
 import itertools
 import math
-from collections.abc import Iterator, Sequence
-from functools import reduce
+from collections.abc import Callable, Iterator, Sequence
+from functools import partial, reduce
 from typing import NamedTuple
 
 import jax.numpy as jnp
 import numpy as np
 from jax import Array, lax
 
-from facade.runtime.cpu.layouts import Laid, store
+from facade.runtime.cpu.layouts import Laid, Order, store
 from facade.runtime.cpu.reductions import reduced
 from facade.runtime.cpu.storing import SMALL
 from facade.runtime.listings import Step
 
-# Eigen needs about this many channels going in to fill its vectors.
-_ENOUGH_INPUTS = 8
+# Eigen needs about this many channels, going in and coming out, to fill its vectors.
+_ENOUGH_CHANNELS = 8
+# A patch of this many elements is long. With a stride, Eigen gathers those faster than XLA does.
+_DEEP = 32
 # The program grows with the number of slices that a convolution is written as.
 _MAX_SLICES = 49
 # A matrix of patches holds the input once for each tap.
@@ -70,21 +72,22 @@ def conv_general_dilated(step: Step, x: Laid, filters: Laid) -> Laid | None:
             parts = _slices(x.to((channels, *space, batch)), 1, exchanged, sizes)
             sums = jnp.stack([reduced(part * change, range(change.ndim - 1)) for part in parts])
             return Laid(sums.reshape(1, *sizes, -1), (rows, *places, features))
-        if batch_groups > 1 or (fits and x.shape[batch] < _ENOUGH_INPUTS):
+        if batch_groups > 1 or (fits and x.shape[batch] < _ENOUGH_CHANNELS):
             images, change = x.to((batch, channels, *space)), filters.to((inputs, *window, outputs))
             return Laid(_filter_gradient(images, change, exchanged, sizes, batch_groups), (*places, rows, features))
 
     bank = filters.to((*window, inputs, outputs))
+    depth, strided = math.prod(bank.shape[:-1]), any(axis.stride > 1 for axis in axes)
     if few_taps and groups == x.shape[channels] == filters.shape[outputs] and batch_groups == 1:
-        parts = _slices(x.to((batch, *space, channels)), 1, axes, taps)
-        found = store(reduce(lax.add, map(jnp.multiply, parts, bank.reshape(-1, groups))))
+        found = _by_phases(_depthwise, x.to((batch, *space, channels)), bank, axes)
     elif groups > 1 or batch_groups > 1:
         found = _direct(step, x.to((batch, *space, channels)), bank, axes)
-    elif few_taps and fits and x.shape[channels] < _ENOUGH_INPUTS:
-        patches = Laid(_patches(x.to((channels, batch, *space)), axes, taps)).to((1, 0))
-        found = (patches @ bank.reshape(patches.shape[1], -1)).reshape(x.shape[batch], *sizes, -1)
+    elif few_taps and fits and x.shape[channels] < _ENOUGH_CHANNELS and (depth < _DEEP or not strided):
+        return _from_patches(
+            _patches(x.to((channels, batch, *space)), axes, taps), bank, sizes, (rows, *places, features)
+        )
     else:
-        found = _dense(step, x.to((batch, *space, channels)), bank, axes)
+        found = _by_phases(partial(_dense, step), x.to((batch, *space, channels)), bank, axes)
     return Laid(found, (rows, *places, features))
 
 
@@ -120,6 +123,16 @@ def _patches(x: Array, axes: Axes, taps: Sequence[int]) -> Array:
     return rows.reshape(len(rows) * len(x), -1)
 
 
+def _from_patches(patches: Array, filters: Array, sizes: Sequence[int], order: Order) -> Laid:
+    """Convolve by a matrix product, transposing whichever is smaller of the patches and the result."""
+    bank = filters.reshape(len(patches), -1)
+    depth, outputs = bank.shape
+    if outputs >= depth:
+        return Laid((Laid(patches).to((1, 0)) @ bank).reshape(-1, *sizes, outputs), order)
+    planes = Laid(store(store(bank.T) @ patches).reshape(outputs, -1, *sizes), (order[-1], *order[:-1]))
+    return planes if outputs < _ENOUGH_CHANNELS else Laid(planes.to(order), order)
+
+
 def _filter_gradient(x: Array, change: Array, axes: Axes, taps: Sequence[int], groups: int) -> Array:
     """(*window, inputs, outputs), from (channels, batch, *space) and the result's gradient, with its channels last."""
     outputs = change.shape[-1]
@@ -131,21 +144,40 @@ def _filter_gradient(x: Array, change: Array, axes: Axes, taps: Sequence[int], g
 
 
 def _deep_product(a: Array, b: Array) -> Array:
-    """`a @ b`, with a small result. Only as a convolution does XLA share the sum among its threads."""
+    """`a @ b`. With too few rows to share among threads, only as a convolution does XLA share the sum."""
+    if len(a) >= _DEEP:
+        return a @ b
     layout = ("NHWC", "HWIO", "NHWC")
     found = lax.conv_general_dilated(a[:, None, None], b[None, None], (1, 1), "VALID", dimension_numbers=layout)
     return found.reshape(len(a), -1)
 
 
+def _depthwise(x: Array, filters: Array, axes: Axes) -> Array:
+    """Convolve each channel of (batch, *space, channels) with its own filter, of (*window, 1, channels)."""
+    weights = lax.squeeze(store(filters.reshape(1, -1, x.shape[-1])), [0])
+    return store(reduce(lax.add, map(jnp.multiply, _slices(x, 1, axes, filters.shape[:-2]), weights)))
+
+
 def _dense(step: Step, x: Array, filters: Array, axes: Axes) -> Array:
     """Convolve (batch, *space, inputs) with (*window, inputs, outputs), without groups."""
-    *window, _, outputs = filters.shape
-    if any(axis.spacing > 1 for axis in axes):
-        if all(axis.stride == axis.dilation == 1 for axis in axes) and math.prod(a.spacing for a in axes) <= 8:
-            return _by_phases(step, x, filters, axes)
-    elif math.prod(window) == 1:
+    *window, inputs, outputs = filters.shape
+    taps = math.prod(window)
+    if taps == 1 and all(axis.spacing == 1 for axis in axes):
         return next(_slices(x, 1, axes, window)) @ filters.reshape(-1, outputs)
+    fits = taps <= _MAX_SLICES and x.size // inputs * taps * outputs <= _MAX_PATCH_ELEMENTS
+    plain = x.dtype == np.float32 and all(axis.stride == axis.spacing == 1 for axis in axes)
+    if fits and plain and outputs < _ENOUGH_CHANNELS <= inputs:
+        return _to_few_channels(x, filters, axes)
     return _direct(step, x, filters, axes)
+
+
+def _to_few_channels(x: Array, filters: Array, axes: Axes) -> Array:
+    """One product gives each tap's share at every position, and the shares are then shifted and added."""
+    *window, inputs, outputs = filters.shape
+    shares = store(filters.mT).reshape(-1, inputs) @ x.reshape(-1, inputs).T
+    shifted = _slices(store(shares).reshape(-1, outputs, *x.shape[:-1]), 3, axes, window)
+    planes = reduce(lax.add, (lax.index_in_dim(each, tap, keepdims=False) for tap, each in enumerate(shifted)))
+    return Laid(planes).to((*range(1, x.ndim), 0))
 
 
 def _direct(step: Step, x: Array, filters: Array, axes: Axes) -> Array:
@@ -162,8 +194,10 @@ def _direct(step: Step, x: Array, filters: Array, axes: Axes) -> Array:
     )
 
 
-def _by_phases(step: Step, x: Array, filters: Array, axes: Axes) -> Array:
+def _by_phases(convolve: Callable[[Array, Array, Axes], Array], x: Array, filters: Array, axes: Axes) -> Array:
     """Convolve a dilated input without multiplying by its zeros: each phase of the result meets only some taps."""
+    if not 1 < math.prod(axis.spacing for axis in axes) <= 8 or any(a.stride * a.dilation > 1 for a in axes):
+        return convolve(x, filters, axes)
     counts = [-(-axis.size // axis.spacing) for axis in axes]
     parts = []
     for phases in itertools.product(*(range(axis.spacing) for axis in axes)):
@@ -171,7 +205,7 @@ def _by_phases(step: Step, x: Array, filters: Array, axes: Axes) -> Array:
         taps = filters[tuple(slice(first, None, axis.spacing) for axis, (_, first) in zip(axes, leads, strict=True))]
         dense = [_Axis(count, padding=padding) for count, (padding, _) in zip(counts, leads, strict=True)]
         shape = (len(x), *counts, filters.shape[-1])
-        parts.append(_dense(step, x, taps, dense) if taps.size else jnp.zeros(shape, x.dtype))
+        parts.append(convolve(x, taps, dense) if taps.size else jnp.zeros(shape, x.dtype))
     for number, axis in reversed(list(enumerate(axes, 2))):
         parts = [jnp.stack(parts[i : i + axis.spacing], number) for i in range(0, len(parts), axis.spacing)]
     whole = store(parts[0]).reshape(len(x), *(n * axis.spacing for n, axis in zip(counts, axes, strict=True)), -1)

@@ -25,8 +25,25 @@ def reduction(step: Step, x: Laid) -> Laid:
     axes, dtype = step.params["axes"], x.array.dtype
     array = x.array.astype(jnp.float32) if dtype in (jnp.float16, jnp.bfloat16) else x.array
     result = reduced(array, sorted(x.places(axes)), step.name).astype(dtype)
+    return _laid(store(result) if array.size >= SMALL else result, x, axes)
+
+
+def position(step: Step, x: Laid) -> Laid | None:
+    """`argmax` or `argmin` as two plain reductions. XLA's own carries a pair through a loop that is not vectorised."""
+    (axis,) = x.places(step.params["axes"])
+    array, length = x.array, x.array.shape[axis]
+    if array.size < SMALL or array.dtype not in (np.float32, np.float64) or length >= 1 << 31:
+        return None
+    array = store(array)
+    best = store(reduced(array, [axis], "reduce_max" if step.name == "argmax" else "reduce_min"))
+    hits = (array == lax.expand_dims(best, [axis])) | (array != array)
+    places = jnp.where(hits, lax.broadcasted_iota(np.int32, array.shape, axis), np.int32(length))
+    return _laid(store(reduced(places, [axis], "reduce_min")).astype(step.results[0].dtype), x, step.params["axes"])
+
+
+def _laid(result: Array, x: Laid, axes: Sequence[int]) -> Laid:
     kept = [axis for axis in x.order if axis not in axes]
-    return Laid(store(result) if array.size >= SMALL else result, [sorted(kept).index(axis) for axis in kept])
+    return Laid(result, [sorted(kept).index(axis) for axis in kept])
 
 
 def sum_of_exponentials(step: Step, exponents: Laid) -> Laid | None:
@@ -81,12 +98,20 @@ def _columns(name: str, x: Array, axes: Sequence[int]) -> Array:
         if split := next(splits, None):
             axis, count = split
             x = store(_WHOLE[name](x.reshape(*x.shape[:axis], count, -1, *x.shape[axis + 1 :]), (axis,)))
+        elif ragged := [axis for axis in axes if x.shape[axis] > _COLUMN]:
+            parts = jnp.split(x, [x.shape[ragged[0]] // _UNROLLED[0] * _UNROLLED[0]], ragged[0])
+            return _PAIRWISE[name](*(_columns(name, part, axes) for part in parts))
     if list(axes) == list(range(axes[0], axes[-1] + 1)):
         x, axes = x.reshape(*x.shape[: axes[0]], -1, *x.shape[axes[-1] + 1 :]), axes[:1]
     for axis in axes:
         while x.shape[axis] > _COLUMN:
             window = [_COLUMN if each == axis else 1 for each in range(x.ndim)]
-            x = lax.reduce_window(x, _identity(name, x.dtype), _PAIRWISE[name], window, window, "SAME")
+            identity = _identity(name, x.dtype)
+            if x.size >= SMALL and x.shape[axis] % _COLUMN:  # The window's own padding would not be vectorised.
+                x = store(
+                    lax.pad(x, identity, [(0, -size % width, 0) for size, width in zip(x.shape, window, strict=True)])
+                )
+            x = lax.reduce_window(x, identity, _PAIRWISE[name], window, window, "SAME")
     return _WHOLE[name](x, tuple(axes))
 
 

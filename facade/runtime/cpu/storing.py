@@ -19,6 +19,8 @@ REDUCTIONS = frozenset(("reduce_sum", "reduce_max", "reduce_min"))
 _SLICES = frozenset(("slice", "split", "dynamic_slice"))
 _VIEWS = frozenset(("reshape", "squeeze", "transpose"))
 _FUSIBLE = ELEMENTWISE | _SLICES | _VIEWS | {"broadcast_in_dim", "iota", "pad", "rev"}
+# XLA takes these to be cheap, and would repeat them for each element of a broadcast.
+_MISJUDGED = frozenset(("sin", "cos", "tan", "pad"))
 
 SMALL = 4096
 """A smaller array is left to XLA: a loop of its own would cost more to compile and to start than it saves."""
@@ -61,7 +63,13 @@ def stored_variables(listing: Listing) -> set[Variable]:
         if step.name not in _FUSIBLE:
             continue
         for result in step.results:
-            if result.size < SMALL:
+            if (
+                step.name in _MISJUDGED
+                and result.size > 1
+                and (result in demanded or (result.size < SMALL and step.name != "pad"))
+            ):
+                stored.add(result)
+            if result.size < SMALL or result in stored:
                 continue
             large = [operand for operand in step.operands if _fuses(step, operand) and operand.size >= SMALL]
             found = frozenset().union(*(reads.get(operand, {operand}) for operand in large))

@@ -26,6 +26,8 @@ _LARGE_BYTES, _MODEST_TOTAL_BYTES = 1 << 19, 1 << 30
 _RULES: dict[str, Callable[..., Any]] = {
     **dict.fromkeys(ELEMENTWISE, layouts.elementwise),
     **dict.fromkeys(REDUCTIONS, reductions.reduction),
+    "argmax": reductions.position,
+    "argmin": reductions.position,
     "broadcast_in_dim": layouts.broadcast_in_dim,
     "concatenate": layouts.concatenate,
     "conv_general_dilated": convolutions.conv_general_dilated,
