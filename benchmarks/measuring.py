@@ -9,10 +9,14 @@ import resource
 import statistics
 import sys
 import time
-from collections.abc import Callable, Iterable, Sequence
+import warnings
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from concurrent.futures import ProcessPoolExecutor
+from contextlib import contextmanager
+from functools import partial
 from importlib import import_module
 from pathlib import Path
+from types import SimpleNamespace
 from typing import Any, NamedTuple
 
 from benchmarks.contenders import CONTENDERS
@@ -36,21 +40,63 @@ class Timing(NamedTuple):
         )
 
 
-def _seconds_per_step(step: Step, batches: list[Any], count: int) -> float:
-    start = time.perf_counter()
-    for batch in itertools.islice(itertools.cycle(batches), count):
-        step(*batch)
-    return (time.perf_counter() - start) / count
+class Runner:
+    """A step and the batches that it takes in turn."""
+
+    def __init__(self, step: Step, batches: list[Any]) -> None:
+        self._step, self._batches = step, batches
+
+    def losses(self) -> list[float]:
+        if "facade" in sys.modules:  # All the workloads step from one line.
+            warnings.simplefilter("ignore", sys.modules["facade"].RecompileWarning)
+        return [self._step(*batch) for batch in [self._batches[0], *self._batches]]
+
+    def seconds_per_step(self, count: int) -> float:
+        start = time.perf_counter()
+        for batch in itertools.islice(itertools.cycle(self._batches), count):
+            self._step(*batch)
+        return (time.perf_counter() - start) / count
+
+    def compiles(self) -> int:
+        return sys.modules["facade"].stats().compiles if "facade" in sys.modules else 0
 
 
-def interleaved(steps: dict[str, Step], batches: list[Any], rounds: int) -> dict[str, Timing]:
+def runner_for(name: str, workload: Workload, weights: dict[str, Any], device: str) -> Runner:
+    return Runner(CONTENDERS[name].step(workload, weights, device), workload.batches(WARM_UP_STEPS))
+
+
+_own_runner: Runner
+
+
+def _start_own_runner(*arguments: Any) -> None:
+    global _own_runner
+    _own_runner = runner_for(*arguments)
+
+
+def _ask_own_runner(method: str, *arguments: Any) -> Any:
+    return getattr(_own_runner, method)(*arguments)
+
+
+@contextmanager
+def runner_apart(*arguments: Any) -> Iterator[Any]:
+    """As `runner_for`, in a process of its own, so that it has its own library's heap and threads alone."""
+    with ProcessPoolExecutor(1, multiprocessing.get_context("spawn")) as pool:
+        pool.submit(_start_own_runner, *arguments).result()
+
+        def ask(method: str, *arguments: Any) -> Any:
+            return pool.submit(_ask_own_runner, method, *arguments).result()
+
+        yield SimpleNamespace(**{name: partial(ask, name) for name in ("losses", "seconds_per_step", "compiles")})
+
+
+def interleaved(runners: dict[str, Runner], rounds: int) -> dict[str, Timing]:
     """Time warm steps in turns, so that a change in the machine's speed reaches them all."""
-    counts = {name: max(3, int(ROUND_SECONDS / _seconds_per_step(step, batches, 3))) for name, step in steps.items()}
-    times: dict[str, list[float]] = {name: [] for name in steps}
-    for _, (name, step) in itertools.product(range(rounds), steps.items()):
+    counts = {name: max(3, int(ROUND_SECONDS / runner.seconds_per_step(3))) for name, runner in runners.items()}
+    times: dict[str, list[float]] = {name: [] for name in runners}
+    for _, (name, runner) in itertools.product(range(rounds), runners.items()):
         time.sleep(SETTLE_SECONDS)
-        step(*batches[0])
-        times[name].append(1e3 * _seconds_per_step(step, batches, counts[name]))
+        runner.seconds_per_step(1)
+        times[name].append(1e3 * runner.seconds_per_step(counts[name]))
     return {name: Timing(statistics.median(each), (max(each) - min(each)) / 2) for name, each in times.items()}
 
 
@@ -79,11 +125,10 @@ class Alone(NamedTuple):
 
 
 def _run_alone(name: str, workload: Workload, weights: dict[str, Any], device: str, rounds: int) -> Alone:
-    contender, batches = CONTENDERS[name], workload.batches(WARM_UP_STEPS)
-    step = contender.step(workload, weights, device)
-    first = _seconds_per_step(step, batches, 1)
-    _seconds_per_step(step, batches, WARM_UP_STEPS)
-    return Alone(first, interleaved({name: step}, batches, rounds)[name], _peak_on(device, contender.library))
+    runner = runner_for(name, workload, weights, device)
+    first = runner.seconds_per_step(1)
+    runner.seconds_per_step(WARM_UP_STEPS)
+    return Alone(first, interleaved({name: runner}, rounds)[name], _peak_on(device, CONTENDERS[name].library))
 
 
 def in_new_process(function: Callable[..., Any], *arguments: Any) -> Any:

@@ -6,15 +6,25 @@ import argparse
 import os
 import statistics
 import tempfile
-import warnings
+from contextlib import ExitStack
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
 from benchmarks.contenders import CONTENDERS
-from benchmarks.measuring import WARM_UP_STEPS, Timing, alone, interleaved, table_head, table_row
-from benchmarks.workloads import ACCELERATOR_WORKLOADS, WORKLOADS, Step, Workload, per_sample_gradients
+from benchmarks.measuring import (
+    WARM_UP_STEPS,
+    Runner,
+    Timing,
+    alone,
+    interleaved,
+    runner_apart,
+    runner_for,
+    table_head,
+    table_row,
+)
+from benchmarks.workloads import ACCELERATOR_WORKLOADS, WORKLOADS, Workload, per_sample_gradients
 
 # Each is the first contender's time over the second's.
 RATIOS = [
@@ -26,20 +36,16 @@ LOSS_TOLERANCES = {"float32": 2e-3, "bfloat16": 2e-2}
 CACHE_VARIABLES = ("FACADE_CACHE_DIR", "TORCHINDUCTOR_CACHE_DIR")
 
 
-def compare(steps: dict[str, Step], workload: Workload, rounds: int) -> dict[str, Timing]:
+def compare(runners: dict[str, Runner], workload: Workload, rounds: int) -> dict[str, Timing]:
     """Check that the steps give the same losses, and then time them."""
-    import facade
-
-    warnings.simplefilter("ignore", facade.RecompileWarning)  # All the workloads step from one line.
-    batches = workload.batches(WARM_UP_STEPS)
-    losses = {name: [step(*batch) for batch in [batches[0], *batches]] for name, step in steps.items()}
-    reference = "eager" if "eager" in steps else next(iter(steps))
+    losses = {name: runner.losses() for name, runner in runners.items()}
+    reference = "eager" if "eager" in runners else next(iter(runners))
     for name, found in losses.items():
         message = f"the losses of {name} are not those of {reference}"
         np.testing.assert_allclose(found, losses[reference], rtol=LOSS_TOLERANCES[workload.dtype], err_msg=message)
-    compiles = facade.stats().compiles
-    timings = interleaved(steps, batches, rounds)
-    if facade.stats().compiles != compiles:
+    compiles = [runner.compiles() for runner in runners.values()]
+    timings = interleaved(runners, rounds)
+    if [runner.compiles() for runner in runners.values()] != compiles:
         raise AssertionError("facade compiled after its warm-up")
     return timings
 
@@ -61,15 +67,21 @@ def report_first_steps(workloads: dict[str, Workload], contenders: list[str], de
 
 
 def report_steps(
-    workloads: dict[str, Workload], contenders: list[str], device: str, rounds: int
+    workloads: dict[str, Workload], contenders: list[str], device: str, rounds: int, apart: bool
 ) -> dict[str, dict[str, Timing]]:
     print(f"Milliseconds per step: the median of {rounds} rounds ± half their range.\n")
     print(table_head(["workload", *(CONTENDERS[name].label for name in contenders)]))
     timings = {}
     for title, workload in workloads.items():
         weights = initial_weights(workload)
-        steps = {name: CONTENDERS[name].step(workload, weights, device) for name in contenders}
-        timings[title] = compare(steps, workload, rounds)
+        with ExitStack() as processes:
+            runners = {
+                name: processes.enter_context(runner_apart(name, workload, weights, device))
+                if apart
+                else runner_for(name, workload, weights, device)
+                for name in contenders
+            }
+            timings[title] = compare(runners, workload, rounds)
         print(table_row([f"`{title}`", *timings[title].values()]), flush=True)
     return timings
 
@@ -94,7 +106,8 @@ def report_per_sample_gradients(device: str, rounds: int) -> None:
     workload = WORKLOADS["mlp_small"]
     weights = initial_weights(workload)
     steps = {name: per_sample_gradients(lib, weights, device) for name, lib in (("facade", facade), ("eager", torch))}
-    ours, theirs = compare(steps, workload, rounds).values()
+    runners = {name: Runner(step, workload.batches(WARM_UP_STEPS)) for name, step in steps.items()}
+    ours, theirs = compare(runners, workload, rounds).values()
     speed_up = theirs.median / ours.median
     print(f"\nPer-sample gradients of `mlp_small`: {ours}, against `torch.func`'s {theirs}: {speed_up:.2f}×.")
 
@@ -106,6 +119,7 @@ def parse_options() -> tuple[argparse.Namespace, dict[str, Workload]]:
     parser.add_argument("--rounds", type=int, default=7)
     parser.add_argument("--device", default="cpu", help="any other than cpu gets larger workloads")
     parser.add_argument("--quick", action="store_true", help="skip first-step time and memory, and use warm caches")
+    parser.add_argument("--apart", action="store_true", help="give each contender a process of its own")
     parser.add_argument("--chart", type=Path, metavar="FILE", help="draw the speeds in this SVG or PNG file")
     options = parser.parse_args()
     known = WORKLOADS if options.device.startswith("cpu") else ACCELERATOR_WORKLOADS
@@ -127,7 +141,7 @@ def main() -> None:
         if not options.quick:
             os.environ.update({variable: str(Path(caches, variable)) for variable in CACHE_VARIABLES})
             report_first_steps(workloads, [name for name in contenders if name in ALONE], device)
-        timings = report_steps(workloads, contenders, device, options.rounds)
+        timings = report_steps(workloads, contenders, device, options.rounds, options.apart)
         report_ratios(timings, contenders)
         if "mlp_small" in workloads:
             report_per_sample_gradients(device, options.rounds)

@@ -5,6 +5,7 @@ import torch
 import facade
 from benchmarks import workloads
 from benchmarks.contenders import CONTENDERS
+from benchmarks.measuring import Runner, runner_apart, runner_for
 from benchmarks.steps import LOSS_TOLERANCES, compare
 from benchmarks.workloads import Workload
 
@@ -25,8 +26,17 @@ def test_the_contenders_train_the_same_model(name):
 
 
 def test_steps_whose_losses_differ_are_not_timed():
+    runners = {"facade": Runner(lambda x, y: 1.0, [(0, 0)]), "eager": Runner(lambda x, y: 1.01, [(0, 0)])}
     with pytest.raises(AssertionError, match="the losses of facade are not those of eager"):
-        compare({"facade": lambda x, y: 1.0, "eager": lambda x, y: 1.01}, MINIATURES["lstm"], rounds=1)
+        compare(runners, MINIATURES["lstm"], rounds=1)
+
+
+def test_a_contender_in_its_own_process_gives_the_same_losses():
+    workload = MINIATURES["lstm"]
+    arguments = "facade", workload, workload.initial_weights(torch), "cpu"
+    with runner_apart(*arguments) as apart:
+        np.testing.assert_allclose(apart.losses(), runner_for(*arguments).losses(), rtol=1e-5)
+        assert apart.compiles() == 1
 
 
 def test_gpt2_small_has_its_published_size():

@@ -35,12 +35,23 @@ _kept = 1 << 20
 @cache
 def _glibc() -> Any:
     tuned = any(name.startswith("MALLOC_") for name in os.environ) or "malloc" in os.environ.get("GLIBC_TUNABLES", "")
-    return None if tuned or platform.libc_ver()[0] != "glibc" else ctypes.CDLL(None)
+    if tuned or platform.libc_ver()[0] != "glibc":
+        return None
+    glibc = ctypes.CDLL(None)
+    glibc.malloc.restype = glibc.open_memstream.restype = ctypes.c_void_p
+    glibc.free.argtypes = glibc.fclose.argtypes = [ctypes.c_void_p]
+    glibc.malloc_info.argtypes = [ctypes.c_int, ctypes.c_void_p]
+    return glibc
+
+
+def with_one_heap() -> Any:
+    """glibc, if its threads are to share one heap."""
+    return _glibc() if (os.cpu_count() or 1) <= MAX_CORES_FOR_ONE_HEAP else None
 
 
 def share_one_heap() -> None:
     """Call before XLA starts its threads. A thread's own heap cannot keep a block of more than 64 MB."""
-    if _glibc() is not None and (os.cpu_count() or 1) <= MAX_CORES_FOR_ONE_HEAP:
+    if with_one_heap() is not None:
         _glibc().mallopt(_ARENA_MAX, 1)
 
 
@@ -73,7 +84,7 @@ class _Sweeper:
 
     def __init__(self) -> None:
         self._lock = threading.Lock()
-        self._latest: list[ref[jax.Array]] = []
+        self._latest: list[ref[Any]] = []
         self._sweeps_left = 0
 
     def launch(self, executable: Callable[..., Any], needed: int, *buffers: Any) -> Any:
@@ -91,11 +102,11 @@ class _Sweeper:
         self._latest = [*map(ref, jax.tree.leaves(results))]
         return results
 
-    def _unfinished(self) -> jax.Array | None:
+    def _unfinished(self) -> Any:
         """A result of the latest launch, if that is still running."""
         for reference in reversed(self._latest):
-            if (result := reference()) is not None:
-                with suppress(RuntimeError):  # A later launch has used it up.
+            if (result := reference()) is not None and not result.is_deleted():
+                with suppress(RuntimeError):  # A later launch has just used it up.
                     return None if result.is_ready() else result
         return None
 

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import marshal
 from collections.abc import Iterable, Mapping, Sequence
+from contextlib import nullcontext
 from functools import partial, reduce
 from itertools import chain
 from typing import Any
@@ -13,7 +14,7 @@ import jax.numpy as jnp
 import numpy as np
 from jax import Array
 
-from facade.runtime import devices, rewrites, xla
+from facade.runtime import devices, holes, rewrites, xla
 from facade.runtime.checks import Failure
 from facade.runtime.counters import totals
 from facade.runtime.graphs import Graph, Schedule, failed_check
@@ -21,6 +22,8 @@ from facade.runtime.mailbox import Mailbox, early_scalars
 from facade.runtime.memory import failure_of
 from facade.runtime.sites import Site
 from facade.runtime.values import Spec
+
+_MANY_EQUATIONS = 200
 
 
 class Program:
@@ -71,7 +74,9 @@ class Program:
             arguments.append(self.mailbox.abstract)
         positions = {slot: position for position, slot in enumerate(self._inputs)}
         overwrites = {i: positions[origins[s]] for i, s in enumerate(self.outputs) if origins.get(s) in positions}
-        self._executable = xla.compile_for(graph.device, self._trace, arguments, donate, overwrites)
+        is_large = on_host and sum(len(call.jaxpr.eqns) for call, *_ in self._steps) >= _MANY_EQUATIONS
+        with holes.reopened() if is_large else nullcontext():
+            self._executable = xla.compile_for(graph.device, self._trace, arguments, donate, overwrites)
 
     def _trace(self, *arguments: Array) -> list[Array]:
         arrays = dict(zip(self._inputs, arguments, strict=False))

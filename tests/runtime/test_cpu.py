@@ -313,3 +313,30 @@ def test_a_program_whose_tuning_fails_still_runs(monkeypatch):
 @pytest.mark.parametrize("axes", [(1,), (0, 1), (0,)])
 def test_a_sum_of_exponentials_over_a_ragged_row(axes):
     assert_rewritten_alike(lambda x: [jnp.exp(x - 1).sum(axes), jnp.exp(x.T).sum(axes)], *normal((5, 2100)))
+
+
+@pytest.mark.parametrize(
+    ("inputs", "outputs", "kernel", "stride"), [(3, 6, 5, 1), (3, 16, 3, 1), (1, 32, 3, 1), (3, 8, 7, 2), (16, 3, 3, 1)]
+)
+@pytest.mark.parametrize("spacing", [1, 2])
+def test_convolutions_with_few_channels(inputs, outputs, kernel, stride, spacing, everything_is_large):
+    x, filters = normal((2, inputs, 11, 12), (outputs, inputs, kernel, kernel))
+    x[0, 0, 5, 5] = np.nan
+    convolve = partial(lax.conv_general_dilated, window_strides=[stride] * 2, padding=[(1, 2)] * 2)
+    assert_rewritten_alike(with_gradients(partial(convolve, lhs_dilation=[spacing] * 2)), x, filters)
+
+
+@pytest.mark.parametrize("shape", [(197, 30), (3, 2100), (33, 5, 41), (1, 5000)])
+def test_the_first_extreme_or_the_first_nan_is_found(shape):
+    x = np.round(normal(shape)[0])
+    x.flat[[7, 9, -2]], x.flat[[1, 3]], x.flat[4000] = np.nan, np.inf, -np.inf
+    ways = [(name, axis) for name in ("argmax", "argmin") for axis in range(x.ndim)]
+    found = compiled(lambda x: [getattr(jnp, name)(x.T, axis) for name, axis in ways], x)(x)
+    for indices, (name, axis) in zip(found, ways, strict=True):
+        np.testing.assert_array_equal(indices, getattr(np, name)(x.T, axis))
+
+
+def test_a_table_of_cosines_is_not_computed_for_each_row_of_a_batch():
+    text = compiled(lambda x, angles: [x * jnp.cos(angles)], *(arrays := normal((64, 20, 16), (20, 16)))).as_text()
+    (loop,) = [part for part in text.split("\n\n") if "cosine(" in part]
+    assert str(list(arrays[0].shape)).replace(" ", "") not in loop
