@@ -63,6 +63,7 @@ def _window_max_jvp(windows: Windows, primals: tuple[Array], tangents: tuple[Arr
     (x,), (tangent,) = primals, tangents
     winner = _winners(lax.stop_gradient(x), windows)
     # A reshape cuts the input into tiles of one stride. A window reaches a few, and its gradient is broadcast to each.
+    windows = tuple(sweep._replace(stride=min(sweep.stride, sweep.size + 2 * sweep.padding)) for sweep in windows)
     lead, tables = x.ndim - len(windows), _positions_by_tile(windows)
     beyond = tables.shape[: len(windows)]
     tiles = tuple(
@@ -115,7 +116,8 @@ def _maxima(input: Array, tables: Sequence[Any]) -> tuple[Array, Array]:
     for table in reversed(tables):
         *planes, count, width = table.shape
         flat = jnp.asarray(table, jnp.int32).reshape(*planes, *[1] * (rank - 1), count * width)
-        candidates = split_axis(_pick(best, flat), -1, count, width)
+        in_order = isinstance(table, np.ndarray) and np.array_equal(table.ravel(), np.arange(best.shape[-1]))
+        candidates = split_axis(best if in_order else _pick(best, flat), -1, count, width)
         last_nan = jnp.where(candidates != candidates, jnp.arange(width, dtype=jnp.int32), -1).max(-1)
         column = jnp.where(last_nan < 0, lax.argmax(candidates, candidates.ndim - 1, jnp.int32), last_nan)
         winner = _pick(lax.expand_dims(flat, range(best.ndim - flat.ndim)), column + width * jnp.arange(count))

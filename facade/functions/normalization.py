@@ -111,9 +111,14 @@ def _group_norm(input: Array, num_groups: int, weight: Array | None, bias: Array
     weight, bias = _per_channel(input, weight, bias)
     if num_groups < 1 or input.shape[1] % num_groups:
         raise RuntimeError(f"the {input.shape[1]} channels cannot be split into {num_groups} groups")
-    groups = split_axis(input, 1, num_groups, input.shape[1] // num_groups)
-    moments = _moments(groups, tuple(range(2, groups.ndim)))
-    return _affine(_standardized(groups, *moments, eps).reshape(input.shape), weight, bias)
+    if input.size == 0:
+        return _affine(input, weight, bias)
+    # The groups' moments come from the channels', so that the passes over the input suit any order in memory.
+    means, variances = (split_axis(x, 1, num_groups, -1) for x in _moments(input, tuple(range(2, input.ndim))))
+    mean, between = _moments(means, (2,))
+    variance = between + _mean(variances, (2,))
+    mean, variance = (lax.collapse(jnp.broadcast_to(x, means.shape), 1, 3) for x in (mean, variance))
+    return _affine(_standardized(input, mean, variance, eps, weight), None, bias)
 
 
 @composite(at=FUNCTIONAL)

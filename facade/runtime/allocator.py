@@ -6,6 +6,7 @@ take a third of a training step. These settings hold for the whole process, so n
 
 from __future__ import annotations
 
+import atexit
 import ctypes
 import os
 import platform
@@ -19,6 +20,8 @@ from weakref import ref
 
 import jax
 
+from facade.runtime.counters import totals
+
 # Above this, the gaps that build up between freed blocks would add too much to the peak, so they are swept up.
 MAX_KEPT_BYTES = 256 << 20
 # With more cores than this, threads would queue for one shared heap.
@@ -28,7 +31,8 @@ _TRIM_THRESHOLD, _MMAP_THRESHOLD, _ARENA_MAX = -1, -3, -8
 _LARGEST_DEFAULT, _LARGEST_SETTING = 32 << 20, 2**31 - 1
 # Eigen's convolutions take working memory of their own, which XLA does not count.
 _LIBRARIES_BYTES = 64 << 20
-_SWEEP_SECONDS, _IDLE_SWEEPS, _LETTING_GO_SECONDS = 0.02, 100, 0.002
+_LETTING_GO_SECONDS, _SWEEP_SECONDS, _IDLE_SECONDS = 0.002, 0.02, 2
+_SWEEPS_UNTIL_IDLE = 100
 _kept = 1 << 20
 
 
@@ -76,16 +80,17 @@ def _keep(size: int) -> None:
 
 
 class _Sweeper:
-    """Gives free memory back only while a large program runs.
+    """Gives free memory back while a large program runs, and while none of any size does.
 
-    Whatever is free then is a gap. The scratch block is in use, so its pages stay for the next launch.
-    When launches stop, the block goes too.
+    Whatever is free during a launch is a gap. The scratch block is in use, so its pages stay for the next launch.
     """
 
     def __init__(self) -> None:
-        self._lock = threading.Lock()
+        self._lock, self._woken = threading.RLock(), threading.Event()
+        self._thread: threading.Thread | None = None
         self._latest: list[ref[Any]] = []
         self._sweeps_left = 0
+        self._launches = 0
 
     def launch(self, executable: Callable[..., Any], needed: int, *buffers: Any) -> Any:
         # A queued program starts before XLA has let go of the last one's block, and so would need a second.
@@ -96,8 +101,8 @@ class _Sweeper:
         with self._lock:
             _keep(needed)
             if not self._sweeps_left:
-                threading.Thread(target=self._sweep, name="facade-sweeper").start()
-            self._sweeps_left = _IDLE_SWEEPS
+                self._wake()
+            self._sweeps_left = _SWEEPS_UNTIL_IDLE
         results = executable(*buffers)
         self._latest = [*map(ref, jax.tree.leaves(results))]
         return results
@@ -110,16 +115,43 @@ class _Sweeper:
                     return None if result.is_ready() else result
         return None
 
-    def _sweep(self) -> None:
-        while threading.main_thread().is_alive():
-            time.sleep(_SWEEP_SECONDS)
+    def _wake(self) -> None:
+        self._woken.set()
+        if self._thread is None:
+            self._thread = threading.Thread(target=self._run, name="facade-sweeper", daemon=True)
+            self._thread.start()
+
+    def _run(self) -> None:
+        while True:
+            self._woken.wait(_SWEEP_SECONDS if self._sweeps_left else _IDLE_SECONDS)
             with self._lock:
-                running = self._unfinished() is not None
-                self._sweeps_left = _IDLE_SWEEPS if running else self._sweeps_left - 1
-                if running or not self._sweeps_left:
-                    _glibc().malloc_trim(0)
-                if not self._sweeps_left:
-                    return _keep(_kept)
+                self._woken.clear()
+                self.sweep()
+
+    def sweep(self) -> None:
+        if self._unfinished() is not None:
+            self._sweeps_left = _SWEEPS_UNTIL_IDLE
+            _glibc().malloc_trim(0)
+        elif self._sweeps_left:
+            self._sweeps_left -= 1
+            if not self._sweeps_left:
+                _keep(_kept)
+        elif self._launches == totals.launches:  # The results lie in the heap too, and may be dropped at any time.
+            _glibc().malloc_trim(0)
+        self._launches = totals.launches
+
+    def halt(self) -> None:
+        """The thread must not be inside JAX when the interpreter shuts down."""
+        self._lock.acquire()
+
+    def start_afresh(self) -> None:
+        """For a forked child, which has no such thread."""
+        if self._sweeps_left:
+            _keep(_kept)
+        _Sweeper.__init__(self)
 
 
 _sweeper = _Sweeper()
+atexit.register(_sweeper.halt)
+if hasattr(os, "register_at_fork"):
+    os.register_at_fork(after_in_child=_sweeper.start_afresh)

@@ -1,6 +1,5 @@
 import subprocess
 import sys
-import threading
 from types import SimpleNamespace
 from unittest.mock import Mock
 
@@ -12,13 +11,13 @@ from facade.runtime import allocator
 
 @pytest.fixture
 def glibc(monkeypatch):
-    wait_for_the_sweeper()
-    monkeypatch.setattr(allocator, "_kept", 1 << 20)
-    monkeypatch.setattr(allocator, "_sweeper", allocator._Sweeper())
-    monkeypatch.setattr(allocator, "_IDLE_SWEEPS", 2)
-    monkeypatch.setattr(allocator, "_glibc", Mock())
-    yield allocator._glibc()
-    wait_for_the_sweeper()
+    with allocator._sweeper._lock, monkeypatch.context() as patch:  # An earlier test may have started the real one.
+        patch.setattr(allocator, "_kept", 1 << 20)
+        patch.setattr(allocator._Sweeper, "_wake", Mock())
+        patch.setattr(allocator, "_sweeper", allocator._Sweeper())
+        patch.setattr(allocator, "_SWEEPS_UNTIL_IDLE", 2)
+        patch.setattr(allocator, "_glibc", Mock())
+        yield allocator._glibc()
 
 
 def program(megabytes):
@@ -30,12 +29,6 @@ def test_thresholds_rise_only_for_a_program_that_needs_more(glibc):
     for megabytes in (0, 100, 50):
         allocator.fitted(program(megabytes))
     assert [call.args[1] >> 20 for call in glibc.mallopt.call_args_list] == [101, 266]
-
-
-def wait_for_the_sweeper():
-    for thread in threading.enumerate():
-        if thread.name == "facade-sweeper":
-            thread.join()
 
 
 class Result:
@@ -55,13 +48,30 @@ class Result:
         self.looks = 0
 
 
-def test_a_large_program_is_swept_around_while_it_runs_and_once_after(glibc):
-    large, result = program(1000), Result(looks=3)
+def sweeps(glibc, count):
+    """Whether each of so many sweeps gave memory back."""
+    found = []
+    for _ in range(count):
+        glibc.malloc_trim.reset_mock()
+        allocator._sweeper.sweep()
+        found.append(glibc.malloc_trim.called)
+    return found
+
+
+def test_memory_is_given_back_while_a_large_program_runs_and_when_all_is_idle(glibc, monkeypatch):
+    large, result = program(1000), Result(looks=2)
     large.return_value = [result]
     assert allocator.fitted(large)(1, 2) == [result]
-    wait_for_the_sweeper()
-    assert glibc.malloc_trim.call_count == 3 + 1
+    assert sweeps(glibc, 5) == [True, True, False, False, True]
     assert [call.args[1] >> 20 for call in glibc.mallopt.call_args_list] == [1001, 2047, 32, 128]
+    monkeypatch.setattr(allocator.totals, "launches", allocator.totals.launches + 1)
+    assert sweeps(glibc, 2) == [False, True]
+
+
+def test_a_forked_child_gets_the_modest_thresholds_back(glibc):
+    allocator.fitted(program(1000))()
+    allocator._sweeper.start_afresh()
+    assert [call.args[1] >> 20 for call in glibc.mallopt.call_args_list[-2:]] == [32, 128]
 
 
 def test_large_programs_take_turns(glibc):

@@ -340,3 +340,11 @@ def test_a_table_of_cosines_is_not_computed_for_each_row_of_a_batch():
     text = compiled(lambda x, angles: [x * jnp.cos(angles)], *(arrays := normal((64, 20, 16), (20, 16)))).as_text()
     (loop,) = [part for part in text.split("\n\n") if "cosine(" in part]
     assert str(list(arrays[0].shape)).replace(" ", "") not in loop
+
+
+def test_a_tiny_loop_may_take_sines():
+    def program(large, x):
+        return [-large, lax.fori_loop(0, 5, lambda _, c: jnp.sin(c) * 2 + 1, x)]
+
+    arrays = normal((100, 100), (4,))
+    np.testing.assert_allclose(compiled(program, *arrays)(*arrays)[1], program(*arrays)[1], rtol=1e-4)

@@ -53,9 +53,27 @@ def _loops_and_demanded(listing: Listing) -> tuple[dict[Variable, set[Variable]]
     return loops, demanded
 
 
+def _tables(listing: Listing) -> set[Variable]:
+    """The small arrays that a large loop had better look up than work out: misjudged ones, and repeated elements."""
+    awkward: set[Variable] = set()
+    broadcasts, found = set(), set()
+    for step in listing.steps:
+        if step.name not in _FUSIBLE:
+            continue
+        result = step.results[0]
+        repeats = step.name == "reshape" and step.operands[0] in broadcasts
+        if result.size >= SMALL:
+            found.update(awkward.intersection(step.operands))
+        elif result.size > 1 and (repeats or step.name in _MISJUDGED or not awkward.isdisjoint(step.operands)):
+            awkward.update(step.results)
+        elif step.name == "broadcast_in_dim" and 1 < step.operands[0].size < result.size:
+            broadcasts.add(result)
+    return found
+
+
 def stored_variables(listing: Listing) -> set[Variable]:
     loops, demanded = _loops_and_demanded(listing)
-    inputs, stored = set(listing.inputs), set()
+    inputs, stored = set(listing.inputs), _tables(listing)
     # For each variable that is computed where it is used: the arrays in memory that this reads, and its operations.
     reads: dict[Variable, frozenset[Variable]] = {}
     work: dict[Variable, int] = {}
@@ -63,11 +81,7 @@ def stored_variables(listing: Listing) -> set[Variable]:
         if step.name not in _FUSIBLE:
             continue
         for result in step.results:
-            if (
-                step.name in _MISJUDGED
-                and result.size > 1
-                and (result in demanded or (result.size < SMALL and step.name != "pad"))
-            ):
+            if step.name in _MISJUDGED and result.size >= SMALL and result in demanded:
                 stored.add(result)
             if result.size < SMALL or result in stored:
                 continue
