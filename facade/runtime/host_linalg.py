@@ -1,8 +1,11 @@
 """NumPy rules for factorisations.
 
-On the CPU, XLA calls SciPy's LAPACK. These call the same routines, so signs, pivots and failures are the same too.
+These call the same LAPACK routines as XLA does on the CPU, so signs, pivots and failures are the same too.
 NumPy's own would not do: it works in double precision, and so rounds differently. XLA does flush subnormal numbers to
 zero, so where any basis is right, as for the null space of a matrix of ones, the two can pick different ones.
+
+Up to JAX 0.12.1, XLA calls SciPy's build of LAPACK. Later releases bring their own, which may pick another
+basis or other signs, and spreads NaN differently. There, those cases are left to XLA.
 """
 
 from __future__ import annotations
@@ -11,14 +14,17 @@ import math
 from collections.abc import Callable, Sequence
 from typing import Any
 
+import jax
 import numpy as np
 
 from facade.runtime.host_types import Allowance, Function, Rule, Unsupported
 from facade.runtime.listings import Step
 
+XLA_HAS_ITS_OWN_LAPACK = jax.__version_info__ >= (0, 12, 2)
 _COST_PER_MATRIX = 20
 # JAX's options that choose another method, or ask for only a part of the result.
 _OTHER_METHODS = ("algorithm", "implementation", "pivoting", "subset_by_index")
+_PICKING_A_BASIS = ("eig", "eigh", "geqrf", "qr", "svd")
 
 
 def _scipy() -> Any:
@@ -37,12 +43,16 @@ def _for_each(function: Callable[..., Sequence[Any]], rank: int = 2) -> Rule:
     def rule(step: Step) -> Function:
         if any(step.params.get(name) for name in _OTHER_METHODS) or not all(v.size for v in step.operands):
             raise Unsupported
+        if XLA_HAS_ITS_OWN_LAPACK and step.name in _PICKING_A_BASIS and step.params.get("compute_uv", True):
+            raise Unsupported
         batch = step.operands[0].shape[:-rank]
         cost = _COST_PER_MATRIX * (math.prod(batch) - 1)
         allowance = Allowance(cost)
 
         def run(*operands: Any) -> Any:
             allowance.spend(cost)
+            if XLA_HAS_ITS_OWN_LAPACK and not np.isfinite(operands[0]).all():
+                raise Unsupported
             results = [np.empty(result.shape, result.dtype) for result in step.results]
             for index in np.ndindex(batch):
                 try:

@@ -1,6 +1,7 @@
 """The NumPy rules must give what XLA gives."""
 
 import itertools
+from contextlib import nullcontext
 
 import jax
 import jax.numpy as jnp
@@ -11,6 +12,7 @@ from scipy.special import ndtri
 
 import facade
 from facade.runtime import gaussian, host, tiers, xla
+from facade.runtime.host_linalg import XLA_HAS_ITS_OWN_LAPACK
 from facade.runtime.host_types import Unsupported
 from facade.runtime.random import Key
 
@@ -115,11 +117,18 @@ def matrices(shape, dtype):
 
 
 def factorisations(A):
-    found = [lax.linalg.lu(A), lax.linalg.svd(A, compute_uv=False), jnp.linalg.qr(A, mode="raw")]
-    found += [f(A, full_matrices=full) for f in (lax.linalg.qr, lax.linalg.svd) for full in (False, True)]
+    found = [lax.linalg.lu(A), lax.linalg.svd(A, compute_uv=False)]
     found += [lax.linalg.lu_pivots_to_permutation(found[0][1], A.shape[-2])]
     if A.shape[-2] == A.shape[-1]:
-        found += [lax.linalg.cholesky(A, symmetrize_input=False), lax.linalg.eig(A), jnp.linalg.eigvals(A)]
+        found += [lax.linalg.cholesky(A, symmetrize_input=False)]
+    return found if XLA_HAS_ITS_OWN_LAPACK else found + bases(A)
+
+
+def bases(A):
+    found = [jnp.linalg.qr(A, mode="raw")]
+    found += [f(A, full_matrices=full) for f in (lax.linalg.qr, lax.linalg.svd) for full in (False, True)]
+    if A.shape[-2] == A.shape[-1]:
+        found += [lax.linalg.eig(A), jnp.linalg.eigvals(A)]
         found += [lax.linalg.eigh(A, lower=lower, symmetrize_input=False) for lower in (False, True)]
     return found
 
@@ -143,8 +152,19 @@ def test_triangular_solves_agree_with_xla_under_every_option(dtype):
 def test_nan_spreads_through_factors_as_in_xla():
     A = matrices((3, 3), np.float32)
     A[..., 1, 1] = np.nan
-    for ours, theirs in on_both(lambda A: [lax.linalg.lu(A), lax.linalg.cholesky(A, symmetrize_input=False)], A):
-        np.testing.assert_allclose(ours, theirs, rtol=1e-5, strict=True)
+    for factor in (lax.linalg.lu, lambda A: lax.linalg.cholesky(A, symmetrize_input=False)):
+        with pytest.raises(Unsupported) if XLA_HAS_ITS_OWN_LAPACK else nullcontext():
+            for ours, theirs in on_both(factor, A):
+                np.testing.assert_allclose(ours, theirs, rtol=1e-5, strict=True)
+
+
+@pytest.mark.parametrize("name", ["eig", "eigh", "qr", "svd"])
+def test_a_basis_has_the_same_signs_at_first_and_once_compiled(name):
+    factorise, A = getattr(facade.linalg, name), np.random.default_rng(0).standard_normal((30, 8, 8), np.float32)
+    tiers.forget()
+    first = [part.numpy() for part in factorise(facade.tensor(A))]
+    for ours, theirs in zip(first, facade.jit.traced(factorise)(facade.tensor(A)), strict=True):
+        np.testing.assert_allclose(ours, theirs.numpy(), rtol=1e-5, atol=1e-5)
 
 
 def test_normal_draws_are_accurate_and_have_the_same_bits_in_numpy_and_xla():
@@ -175,7 +195,7 @@ def test_some_kernels_are_left_to_xla(kernel):
         lax.lgamma,
         lax.digamma,
         lambda e: lax.complex(e, e) * lax.complex(e, -e),
-        lambda e: lax.linalg.svd(e.reshape(2, 4)),
+        lambda e: lax.linalg.svd(e.reshape(2, 4), compute_uv=False),
         lambda e: lax.while_loop(lambda count: count < 1e6, lambda count: count + 1, e[3]),
     ],
     ids=["lgamma", "digamma", "complex product", "svd", "long loop"],
@@ -208,6 +228,8 @@ FIRST_OPERATIONS = {
 
 @pytest.mark.parametrize("name", FIRST_OPERATIONS)
 def test_a_small_operation_and_its_gradient_compile_nothing(name):
+    if XLA_HAS_ITS_OWN_LAPACK and name in ("qr", "svd", "eigh", "eigvals", "pinv"):
+        pytest.skip("SciPy would pick other signs than XLA")
     facade.sync()
     tiers.forget()
     A = facade.tensor(np.diag(np.arange(1.0, 12)) + 0.1, dtype=facade.float32, requires_grad=True)
