@@ -14,6 +14,7 @@ from typing import Any
 
 from jax import Array, lax
 
+from facade.runtime.cpu import elementary
 from facade.runtime.cpu.storing import SMALL
 from facade.runtime.listings import Step
 
@@ -108,7 +109,7 @@ def elementwise(step: Step, *operands: Laid, order: Order | None = None) -> Laid
     # In a tie, the unusual order is the one that a convolution chose, and will want again.
     order = order or max(votes, key=lambda order: (votes[order], order))
     arrays = [operand.to(order) if operand.shape else operand.array for operand in operands]
-    return Laid(step.bind(*arrays), order, loose=not firm)
+    return Laid(elementary.evaluate(step, arrays), order, loose=not firm)
 
 
 def _permuted(x: Laid, permutation: Order) -> Laid:

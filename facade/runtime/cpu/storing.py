@@ -9,12 +9,14 @@ from collections import defaultdict
 
 from facade.runtime.listings import Listing, Step, Variable
 
-ELEMENTWISE = frozenset(
-    """abs add add_any and atan2 cbrt ceil clamp convert_element_type copy cos div eq erf erf_inv erfc exp exp2 expm1
-    floor ge gt integer_pow is_finite le log log1p logistic lt max min mul ne neg not one_minus_square or pow
-    reduce_precision rem round rsqrt select_n shift_left shift_right_arithmetic shift_right_logical sign sin sqrt square
-    sub tan tanh xor""".split()
+_CHEAP = frozenset(
+    """abs add add_any and cbrt ceil clamp convert_element_type copy div eq erf erf_inv erfc exp exp2 expm1 floor ge gt
+    integer_pow is_finite le log log1p logistic lt max min mul ne neg not one_minus_square or reduce_precision round
+    rsqrt select_n shift_left shift_right_arithmetic shift_right_logical sign sqrt square sub tanh xor""".split()
 )
+# Each of these is a call of the C library, or else dozens of operations.
+_COSTLY = frozenset("acos acosh asin asinh atan atan2 atanh cos cosh digamma lgamma pow rem sin sinh tan".split())
+ELEMENTWISE = _CHEAP | _COSTLY
 REDUCTIONS = frozenset(("reduce_sum", "reduce_max", "reduce_min"))
 _SLICES = frozenset(("slice", "split", "dynamic_slice"))
 _VIEWS = frozenset(("reshape", "squeeze", "transpose"))
@@ -71,6 +73,12 @@ def _tables(listing: Listing) -> set[Variable]:
     return found
 
 
+def _own_work(step: Step) -> int:
+    if step.name in _COSTLY and step.results[0].dtype.kind == "f":
+        return _MAX_WORK + 1
+    return step.name in ELEMENTWISE
+
+
 def stored_variables(listing: Listing) -> set[Variable]:
     loops, demanded = _loops_and_demanded(listing)
     inputs, stored = set(listing.inputs), _tables(listing)
@@ -89,7 +97,7 @@ def stored_variables(listing: Listing) -> set[Variable]:
             found = frozenset().union(*(reads.get(operand, {operand}) for operand in large))
             if step.name in _SLICES and len(found) == 1:
                 found = frozenset((result,))
-            effort = (step.name in ELEMENTWISE) + sum(work.get(operand, 0) for operand in set(large))
+            effort = _own_work(step) + sum(work.get(operand, 0) for operand in set(large))
             # Two loops read two arrays sooner than one is stored for them, and an input stays in memory anyway.
             spare = len(loops[result]) == 2 and not found.isdisjoint(inputs)
             costly = effort > _MAX_WORK or len(found) > 1 + spare
