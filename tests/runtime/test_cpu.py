@@ -12,6 +12,7 @@ from jax import lax
 import facade
 from facade.runtime import host, tiers, xla
 from facade.runtime.cpu import convolutions, lanes, layouts, products, reductions, scans, storing, tuning
+from facade.runtime.listings import listing_of
 
 
 @pytest.fixture
@@ -79,6 +80,29 @@ def test_convolutions_and_their_gradients(seed, everything_is_large):
     if seed % 7 == 0:  # It must spread no further than the filters reach.
         x.flat[x.size // 2] = np.nan
     assert_rewritten_alike(with_gradients(convolve), x, filters)
+
+
+@pytest.mark.parametrize(
+    "options",
+    [
+        {},
+        {"window_strides": (2, 1, 2), "padding": [(0, 2), (1, 1), (-1, 0)]},
+        {"rhs_dilation": (2, 1, 1), "padding": [(-1, 3), (0, 0), (1, 1)]},
+        {"lhs_dilation": (2, 2, 2)},
+        {"lhs_dilation": (3, 1, 3), "window_strides": (2, 1, 1)},
+        {"feature_group_count": 2},
+    ],
+    ids=str,
+)
+def test_convolutions_of_volumes_run_as_planes(options, everything_is_large):
+    options = {"window_strides": (1, 1, 1), "padding": [(1, 1)] * 3, "feature_group_count": 1} | options
+    x, filters = normal((2, 8 * options["feature_group_count"], 6, 5, 7), (10, 8, 3, 2, 3))
+    x[0, 0, 0, 0, 0] = np.nan
+    function = with_gradients(partial(lax.conv_general_dilated, **options))
+    assert_rewritten_alike(function, x, filters)
+    with xla.tracing():
+        steps = listing_of(jax.make_jaxpr(tuning.tuned(function, [x, filters])[0])(x, filters)).steps
+    assert {len(step.results[0].shape) for step in steps if step.name == "conv_general_dilated"} == {4}
 
 
 def random_move(random, x):

@@ -29,6 +29,8 @@ _DEEP = 32
 _MAX_SLICES = 49
 # A matrix of patches holds the input once for each tap.
 _MAX_PATCH_ELEMENTS = 1 << 25
+# An input of any size may be copied this many times.
+_MAX_COPIES = 5
 
 
 class _Axis(NamedTuple):
@@ -182,6 +184,10 @@ def _to_few_channels(x: Array, filters: Array, axes: Axes) -> Array:
 
 def _direct(step: Step, x: Array, filters: Array, axes: Axes) -> Array:
     rank = len(axes)
+    if rank > 2:
+        copies = axes[0].size * len(filters) / x.shape[1]
+        if copies <= _MAX_COPIES or copies * x.size <= _MAX_PATCH_ELEMENTS:
+            return _by_planes(step, x, filters, axes)
     images = (0, rank + 1, *range(1, rank + 1))
     return step.bind(
         x,
@@ -192,6 +198,18 @@ def _direct(step: Step, x: Array, filters: Array, axes: Axes) -> Array:
         rhs_dilation=tuple(axis.dilation for axis in axes),
         dimension_numbers=lax.ConvDimensionNumbers(images, (rank + 1, rank, *range(rank)), images),
     )
+
+
+def _by_planes(step: Step, x: Array, filters: Array, axes: Axes) -> Array:
+    """Eigen is slow in three dimensions. So the first one's results join the batch, and its taps join the channels."""
+    first, taps, rank = axes[0], len(filters), len(axes)
+    places = np.add.outer(np.arange(first.size) * first.stride, np.arange(taps) * first.dilation).astype(np.int32)
+    padded = _padded(x, 1, [first], [taps])
+    grouped = padded.reshape(*padded.shape[:-1], -1, filters.shape[-2])
+    planes = store(jnp.moveaxis(grouped.at[:, places].get(mode="promise_in_bounds"), 2, -2))
+    bank = store(jnp.moveaxis(filters, 0, rank - 1)).reshape(*filters.shape[1:-2], -1, filters.shape[-1])
+    found = _direct(step, planes.reshape(len(x) * first.size, *x.shape[2:-1], -1), bank, axes[1:])
+    return found.reshape(-1, first.size, *found.shape[1:])
 
 
 def _by_phases(convolve: Callable[[Array, Array, Axes], Array], x: Array, filters: Array, axes: Axes) -> Array:

@@ -132,10 +132,11 @@ _RELEASES = {(0, 12, 0): "atan rsqrt", (0, 12, 1): "acos asin cos sin", (0, 12, 
 _LEFT_TO_XLA = {name for since, names in _RELEASES.items() if jax.__version_info__ >= since for name in names.split()}
 
 
+def replaces(step: Step) -> bool:
+    if step.name not in _FUNCTIONS or step.name in _LEFT_TO_XLA or step.params.get("accuracy") is not None:
+        return False
+    return step.results[0].size >= SMALL and all(operand.dtype == np.float32 for operand in step.operands)
+
+
 def evaluate(step: Step, arrays: Sequence[Array]) -> Array:
-    """The result of an elementwise step."""
-    plain = all(array.dtype == np.float32 for array in arrays) and step.params.get("accuracy") is None
-    if plain and step.name in _FUNCTIONS and step.name not in _LEFT_TO_XLA and step.results[0].size >= SMALL:
-        return _FUNCTIONS[step.name](*(array.astype(np.float64) for array in arrays)).astype(np.float32)
-    result: Array = step.bind(*arrays)
-    return result
+    return _FUNCTIONS[step.name](*(array.astype(np.float64) for array in arrays)).astype(np.float32)

@@ -109,7 +109,10 @@ def elementwise(step: Step, *operands: Laid, order: Order | None = None) -> Laid
     # In a tie, the unusual order is the one that a convolution chose, and will want again.
     order = order or max(votes, key=lambda order: (votes[order], order))
     arrays = [operand.to(order) if operand.shape else operand.array for operand in operands]
-    return Laid(elementary.evaluate(step, arrays), order, loose=not firm)
+    if elementary.replaces(step):  # It gets a loop of its own, since a neighbour might not be vectorised.
+        arrays = [store(array) if operand in firm else array for operand, array in zip(operands, arrays, strict=True)]
+        return Laid(store(elementary.evaluate(step, arrays)), order)
+    return Laid(step.bind(*arrays), order, loose=not firm)
 
 
 def _permuted(x: Laid, permutation: Order) -> Laid:
