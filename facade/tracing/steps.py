@@ -6,13 +6,20 @@ from collections.abc import Callable, Sequence
 from functools import lru_cache
 from typing import Any
 
+import numpy as np
+
 from facade.runtime.recording import record_routine
 from facade.runtime.resident import Resident, ResidentProgram, can_be_resident
 from facade.runtime.routines import routine_of
-from facade.runtime.values import Value
+from facade.runtime.values import Value, concrete
 from facade.tracing.lifting import Lift
 
 _resident_program = lru_cache(maxsize=64)(ResidentProgram)
+
+
+def _disposable(constant: Value) -> Value:
+    """A value that the trace does not hold. So an optimizer's new state is donated, as its state is at later steps."""
+    return concrete(constant.buffer, constant.spec) if type(constant.buffer) is np.ndarray else constant
 
 
 class Step:
@@ -26,8 +33,10 @@ class Step:
 
         # An output may be an input, unchanged, and that is no result of the routine.
         piece, inputs = lift.piece, range(len(lift.sources))
-        made = tuple(number for number in piece.outputs if number not in inputs)
+        # The trace that creates an optimizer's state lists it in another order than the next, which must not recompile.
+        made = tuple(sorted(number for number in piece.outputs if number not in inputs))
         self._routine = routine_of(piece._replace(outputs=made))
+        self._overwritten_constants = [n for n in self._routine.overwritten if lift.sources[n] not in given]
         numbers = {number: place for place, number in enumerate((*made, *inputs))}
         self._outputs = [numbers[piece.outputs[position]] for position in lift.positions]
 
@@ -55,5 +64,7 @@ class Step:
     def record(self, values: list[Value], numbers: list[Any]) -> list[Value]:
         """Give the value of each of the lift's outputs. The writes among them are noted too."""
         operands = [*map((values + self._constants).__getitem__, self._operands)]
+        for number in self._overwritten_constants:
+            operands[number] = _disposable(operands[number])
         results = record_routine(self._routine, operands, tuple(numbers)) + operands
         return [*map(results.__getitem__, self._outputs)]

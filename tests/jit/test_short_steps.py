@@ -9,7 +9,9 @@ import pytest
 import facade
 from facade import nn
 from facade.jit import traced
+from facade.runtime import resident, tiers
 from facade.runtime.bundles import Bundle
+from facade.tracing import steps
 
 
 def trainer(wrap, dtype=facade.float32):
@@ -90,7 +92,11 @@ def test_it_trains_as_it_does_untraced_whatever_comes_between_steps(name, dtype)
     facade.testing.assert_close(run(traced), run(lambda step: step), rtol=1e-4, atol=1e-5)
 
 
-def test_it_compiles_once_launches_once_a_step_and_is_explained():
+@pytest.mark.parametrize("short", [True, False])
+def test_it_compiles_once_launches_once_a_step_and_is_explained(monkeypatch, short):
+    monkeypatch.setattr(resident, "MAX_ELEMENTS", resident.MAX_ELEMENTS * short)
+    steps._resident_program.cache_clear()  # An earlier test's programs would hide a second compilation.
+    tiers.forget()
     _, _, train = trainer(traced)
     train(0).item()
     before = facade.stats()
@@ -100,6 +106,23 @@ def test_it_compiles_once_launches_once_a_step_and_is_explained():
     after = facade.stats()
     assert (after.compiles - before.compiles, after.launches - before.launches) == (0, 4)
     assert [cut.fused for cut in report.cuts] == [True] * 4
+
+
+def test_a_constant_that_a_recorded_step_overwrites_starts_afresh_at_each_call(monkeypatch):
+    monkeypatch.setattr(resident, "MAX_ELEMENTS", 0)
+    weight = facade.zeros(1 << 16, requires_grad=True)
+    optimizer = facade.optim.SGD([weight], lr=1)
+
+    @traced
+    def step():
+        optimizer.zero_grad()
+        slope = facade.tensor(np.ones(1 << 16, np.float32)).mul_(2)
+        (weight * slope).sum().backward()
+        optimizer.step()
+        return slope
+
+    assert [step().mean().item() for _ in range(6)] == [2] * 6
+    assert weight.mean().item() == -12
 
 
 def test_a_bad_label_raises_and_changes_no_weight():
