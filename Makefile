@@ -22,8 +22,10 @@ demo: $(VENV)/installed-demo
 notebook: $(VENV)/installed-notebook
 	$(BIN)/python -m jupyterlab notebooks $(ARGS)
 
+# Many tests start a process, and each would compile the sources again where PYTHONDONTWRITEBYTECODE is set.
 test: $(VENV)/installed-test $(SUPPORT)
-	FACADE_TEST_DEVICE=$(DEVICE) $(BIN)/python -m pytest -q -n $(if $(filter tpu%,$(DEVICE)),0,2) $(ARGS)
+	$(BIN)/python -m compileall -q facade
+	FACADE_TEST_DEVICE=$(DEVICE) $(BIN)/python -m pytest -q -n $(if $(filter tpu%,$(DEVICE)),0,2) --dist worksteal $(ARGS)
 
 test-slow: $(VENV)/installed-test $(VENV)/installed-examples $(VENV)/installed-pretrained
 	$(BIN)/python -m pytest -q -m slow

@@ -1,3 +1,4 @@
+import gc
 import warnings
 
 import pytest
@@ -18,6 +19,10 @@ def pytest_collection_modifyitems(items):
     for item in items:
         if devices.DEVICE != "cpu" and devices.is_about_the_cpu(item.nodeid):
             item.add_marker(pytest.mark.skip(reason="it is about the CPU"))
+
+
+def pytest_collection_finish():
+    gc.freeze()  # Every full collection would go through all of PyTorch's operator database.
 
 
 @pytest.fixture(autouse=True)

@@ -10,13 +10,18 @@ from itertools import islice
 
 import numpy as np
 import torch
+from torch.testing._internal import common_utils
 from torch.testing._internal.common_methods_invocations import op_db
+from torch.testing._internal.opinfo import core as opinfo
 
 import facade
 from facade.runtime import tiers
 from tests.parity import checks, compare, translate
 from tests.parity.rules import rules_for
 from tests.parity.translate import Sample
+
+# For each sample, PyTorch would read the whole stack in search of a unittest case. That costs more than the check.
+common_utils.extract_test_fn = opinfo.extract_test_fn = lambda: None
 
 ENTRIES = {entry.full_name: entry for entry in op_db}
 # Weakest evidence first. "quick" is "fused" in a process that has these flags, which make compiling far quicker.
