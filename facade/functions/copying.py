@@ -14,8 +14,8 @@ from facade.core.views import detached, layout_of, point_at, strides_of, view_of
 from facade.core.writes import write
 from facade.functions.operands import check_fits
 from facade.runtime.formats import check_memory_format, memory_format
-from facade.runtime.recording import read
-from facade.runtime.values import from_host
+from facade.runtime.recording import duplicate, read
+from facade.runtime.values import Value, from_host
 
 
 def cast(array: Array, dtype: Any) -> Array:
@@ -166,14 +166,19 @@ def __copy__(self: Tensor) -> Tensor:
     return twin
 
 
+def _apart(value: Value) -> Tensor:
+    """Values never change, so sharing one would do. But a step on shared weights is a program of its own to compile."""
+    return wrap(duplicate(value)) if value.recorder is None else _clone(wrap(value))
+
+
 @composite(at=METHOD)
 def __deepcopy__(self: Tensor, memo: dict[int, Any]) -> Tensor:
     if not self.is_leaf:
         raise RuntimeError("only leaf tensors can be deep-copied; detach() this one first")
-    # Values are immutable, so a new cell is a full copy. Tensors that shared a cell share the new one.
+    # Tensors that shared a cell share the new one.
     alias = detached(self)
     if id(self._cell) not in memo:
-        memo[id(self._cell)] = (wrap(self._cell.value)._cell, self._cell)
+        memo[id(self._cell)] = (_apart(self._cell.value)._cell, self._cell)
     alias._cell = memo[id(self._cell)][0]
     if alias._view is not None:
         alias._view.version = -1

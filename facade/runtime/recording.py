@@ -10,7 +10,7 @@ from weakref import ref
 
 import numpy as np
 
-from facade.runtime import cuts, devices
+from facade.runtime import cuts, devices, xla
 from facade.runtime.bundles import Bundle, own_buffer
 from facade.runtime.calls import Call
 from facade.runtime.checks import Failure
@@ -18,7 +18,7 @@ from facade.runtime.pending import Recorder, current, lock
 from facade.runtime.routines import Routine
 from facade.runtime.sites import user_site
 from facade.runtime.tiers import Cause
-from facade.runtime.values import HostArray, Value
+from facade.runtime.values import HostArray, Value, concrete
 
 MAX_PENDING = 10_000
 # Such work gains nothing by waiting, and a long backlog makes Python's garbage collector go through the whole heap.
@@ -169,6 +169,16 @@ def cut(cause: Cause) -> None:
 def read(value: Value, cause: Cause = Cause.READ) -> HostArray:
     """The value's contents, which the caller must not change."""
     return np.asarray(cuts.buffer_of(value, current.recorder, cause))
+
+
+def duplicate(value: Value) -> Value:
+    """Where it can, an equal of a computed value that is donated apart from it. This records and compiles nothing."""
+    recorder = current.recorder
+    if recorder.symbolic or type(value.buffer) is Failure or not devices.xla_is_usable():
+        return value
+    with lock:
+        buffer = cuts.buffer_of(value, recorder, Cause.READ)
+        return concrete(buffer if isinstance(buffer, (np.ndarray, np.generic)) else xla.copied(buffer), value.spec)
 
 
 def sync() -> None:

@@ -106,6 +106,13 @@ def uploaded(array: Any, place: devices.device | None) -> jax.Array:
     return result
 
 
+def copied(array: jax.Array) -> jax.Array:
+    """An equal array in memory of its own, on the same devices."""
+    with jax.enable_x64(True), jax.ensure_compile_time_eval():
+        result: jax.Array = jax.device_put(array, array.sharding, may_alias=False)
+    return result
+
+
 def is_on(buffer: Any, target: Any) -> bool:
     """Whether a program for the JAX device `target` accepts `buffer` as it is."""
     return isinstance(buffer, (np.ndarray, np.generic)) or buffer.device == target
