@@ -6,20 +6,13 @@ from collections.abc import Callable, Sequence
 from functools import lru_cache
 from typing import Any
 
-import numpy as np
-
-from facade.runtime.recording import record_routine
+from facade.runtime.recording import duplicate, record_routine
 from facade.runtime.resident import Resident, ResidentProgram, can_be_resident
 from facade.runtime.routines import routine_of
-from facade.runtime.values import Value, concrete
+from facade.runtime.values import Value
 from facade.tracing.lifting import Lift
 
 _resident_program = lru_cache(maxsize=64)(ResidentProgram)
-
-
-def _disposable(constant: Value) -> Value:
-    """A value that the trace does not hold. So an optimizer's new state is donated, as its state is at later steps."""
-    return concrete(constant.buffer, constant.spec) if type(constant.buffer) is np.ndarray else constant
 
 
 class Step:
@@ -64,7 +57,8 @@ class Step:
     def record(self, values: list[Value], numbers: list[Any]) -> list[Value]:
         """Give the value of each of the lift's outputs. The writes among them are noted too."""
         operands = [*map((values + self._constants).__getitem__, self._operands)]
+        # The trace holds its constants. An optimizer's new state must be donated, as its state is at later steps.
         for number in self._overwritten_constants:
-            operands[number] = _disposable(operands[number])
+            operands[number] = duplicate(operands[number])
         results = record_routine(self._routine, operands, tuple(numbers)) + operands
         return [*map(results.__getitem__, self._outputs)]
