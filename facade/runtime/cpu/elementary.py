@@ -27,7 +27,7 @@ _TURNS_PER_RADIAN = 0x145F306DC9C882A53F84EAFA3EA69BB81B6C52B3278872083FC  # 2 *
     for shift in reversed(range(0, _TURN_BITS, _SPARE_BITS))
 )
 
-# Taylor's series, without the first power: of sin(2 pi t), of atan(t), and of log((1 + t) / (1 - t)).
+# The coefficients of the odd powers in Taylor's series: of sin(2 pi t), of atan(t), and of log((1 + t) / (1 - t)).
 _SINE = [(-1) ** k * math.tau ** (2 * k + 1) / math.factorial(2 * k + 1) for k in range(7)]
 _ARC_TANGENT = [(-1) ** k / (2 * k + 1) for k in range(11)]
 _LOGARITHM = [2 / (2 * k + 1) for k in range(7)]
