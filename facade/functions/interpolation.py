@@ -20,11 +20,10 @@ from facade.core.kernels import Array, Shape
 from facade.core.promotion import COMMON
 from facade.core.tensor import Tensor
 from facade.functions.pooling import adaptive_avg_pool
-from facade.functions.windows import Ints, along, take
+from facade.functions.taps import Taps, blend
+from facade.functions.windows import Ints
 
 Factors = float | Sequence[float]
-Taps = tuple[np.ndarray, np.ndarray]
-"""Positions and weights, with a row for each output."""
 
 _ANY_RANK = ("nearest", "nearest-exact", "area")
 _RANKS = {"linear": 1, "bilinear": 2, "bicubic": 2, "lanczos": 2, "trilinear": 3}
@@ -70,8 +69,8 @@ def _point_taps(outputs: np.ndarray, size: int, step: Any, mode: str, align_corn
     below = np.minimum(np.floor(points), size - 1)
     fraction = np.clip(points - below, 0, 1)
     if mode == "bicubic":
-        return below[:, None] + np.arange(-1, 3), np.stack(cubic_weights(fraction), 1)
-    return below[:, None] + np.arange(2), np.stack([1 - fraction, fraction], 1)
+        return Taps(below[:, None] + np.arange(-1, 3), np.stack(cubic_weights(fraction), 1))
+    return Taps(below[:, None] + np.arange(2), np.stack([1 - fraction, fraction], 1))
 
 
 def _antialiased_taps(outputs: np.ndarray, size: int, step: Any, mode: str) -> Taps:
@@ -83,23 +82,22 @@ def _antialiased_taps(outputs: np.ndarray, size: int, step: Any, mode: str) -> T
     distances = np.abs(positions - centres + 0.5) / stretch
     weights = np.where((positions < ends) & (distances < radius), weight_at(distances), 0)
     totals = weights.sum(1, keepdims=True)
-    return np.minimum(positions, ends - 1), weights / np.where(totals == 0, 1, totals)
+    return Taps(np.minimum(positions, ends - 1), weights / np.where(totals == 0, 1, totals))
 
 
 def _nearest(x: Array, axis: int, positions: np.ndarray) -> Array:
     repeats, left_over = divmod(len(positions), x.shape[axis])
     if not left_over and np.array_equal(positions, np.arange(len(positions)) // repeats):
-        return jnp.repeat(x, repeats, axis)  # A broadcast, whose gradient needs no scatter.
-    return take(x, positions, axis)
+        return jnp.repeat(x, repeats, axis)  # A broadcast needs no table.
+    return blend(x, Taps(positions[:, None]), axis)
 
 
-def _blend(x: Array, axis: int, positions: np.ndarray, weights: np.ndarray) -> Array:
-    if x.dtype != jnp.uint8:
-        return (take(x, positions, axis) * along(weights, axis)).sum(axis)
-    # Bytes are blended in fixed point, with as many bits as let the largest weight fit in an int16.
+def _blend_bytes(x: Array, taps: Taps, axis: int) -> Array:
+    """In fixed point, with as many bits as let the largest weight fit in an int16."""
+    weights = np.asarray(taps.weights)
     bits = next((bits for bits in range(22) if int(0.5 + weights.max() * 2 ** (bits + 1)) >= 2**15), 22)
     whole = np.trunc(weights * 2**bits + np.copysign(0.5, weights)).astype(np.int32)
-    sums = (take(x, positions, axis).astype(jnp.int32) * along(whole, axis)).sum(axis, jnp.int32)
+    sums = taps._replace(weights=whole).summed(x.astype(jnp.int32), axis)
     return jnp.clip((sums + 2 ** (bits - 1)) >> bits, 0, 255).astype(jnp.uint8)
 
 
@@ -130,7 +128,7 @@ def _upsample(
                 if antialias
                 else _point_taps(outputs, old, step, mode, align_corners)
             )
-            input = _blend(input, axis, *taps)
+            input = (_blend_bytes if input.dtype == jnp.uint8 else blend)(input, taps, axis)
     return input
 
 

@@ -10,13 +10,32 @@ import jax.numpy as jnp
 from facade.core.declare import FUNCTIONAL, TOP, op
 from facade.core.kernels import Array, Shape
 from facade.core.promotion import COMMON
-from facade.functions.windows import Ints, Windows, filled_sizes, padded, per_dimension, split_axis, take, windows_over
+from facade.functions.taps import Taps, blend
+from facade.functions.windows import (
+    Ints,
+    Windows,
+    elements,
+    filled_sizes,
+    padded,
+    per_dimension,
+    split_axis,
+    windows_over,
+)
+
+_MAX_SLICES = 49
 
 
 def _patches(images: Array, windows: Windows) -> Array:
-    rows, columns = ((sweep.positions() + sweep.padding).T for sweep in windows)
-    blocks = take(take(padded(images, windows, 0), rows, -2), columns, -1).swapaxes(-3, -2)
-    return blocks.reshape(*images.shape[:-3], math.prod(blocks.shape[-5:-2]), math.prod(blocks.shape[-2:]))
+    area, count = math.prod(sweep.kernel for sweep in windows), math.prod(sweep.steps for sweep in windows)
+    if area <= _MAX_SLICES and all(sweep.stride == 1 for sweep in windows):  # A strided slice has a slow gradient.
+        blocks = jnp.stack(elements(images, windows, 0), -3)
+    else:
+        blocks = padded(images, windows, 0)
+        for axis, sweep in zip((-2, -1), windows, strict=True):
+            positions = (sweep.positions() + sweep.padding).T.reshape(-1, 1)
+            blocks = split_axis(blend(blocks, Taps(positions), axis), axis, sweep.kernel, sweep.steps)
+        blocks = blocks.swapaxes(-3, -2)
+    return blocks.reshape(*images.shape[:-3], images.shape[-3] * area, count)
 
 
 @op(refuse="integer", linear=True, at=FUNCTIONAL, out=False, node="Im2ColBackward0")

@@ -17,6 +17,7 @@ from facade.core.tensor import Tensor
 from facade.functions.arithmetic import exact_divide
 from facade.functions.max_pooling import max_pool
 from facade.functions.operands import is_inexact
+from facade.functions.taps import Taps, blend
 from facade.functions.windows import (
     Ints,
     Sweep,
@@ -28,7 +29,6 @@ from facade.functions.windows import (
     pooling_windows,
     split_axis,
     spread,
-    take,
 )
 
 # Up to this width, adding a slice for each element of a window is faster than `reduce_window`.
@@ -123,8 +123,7 @@ def _adaptive_avg_pool(input: Array, output_size: Ints, rank: int) -> Array:
             input = split_axis(input, axis, count, size // count).mean(axis)
         else:
             positions, lengths = adaptive_windows(size, count)
-            inside = along(np.arange(positions.shape[1]) < lengths[:, None], axis)
-            sums = jnp.where(inside, take(input, positions, axis), 0).sum(axis)
+            sums = blend(input, Taps(positions, counted=np.arange(positions.shape[1]) < lengths[:, None]), axis)
             input = sums / along(lengths.astype(sums.dtype), axis)
     return input
 

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import operator
 from collections.abc import Sequence
+from functools import partial
 from typing import Any
 
 import jax.numpy as jnp
@@ -16,6 +17,7 @@ from facade.core.promotion import COMMON
 from facade.core.tensor import Tensor, wrap
 from facade.functions.gathering import check_index_dtype, index_select
 from facade.functions.shapes import flatten, given_sizes, transpose
+from facade.functions.tangents import transpose_of, with_tangents
 from facade.runtime.recording import read
 from facade.runtime.values import from_host
 
@@ -135,6 +137,11 @@ def __reversed__(self: Tensor) -> Tensor:
     return _flip(self, (0,)) if self.ndim else self
 
 
+def _shifted(input: Array, shift: Array, axis: int, back: bool = False) -> Array:
+    size, twice = input.shape[axis], jnp.concatenate([input, input], axis)
+    return lax.dynamic_slice_in_dim(twice, (shift if back else -shift) % size, size, axis, allow_negative_indices=False)
+
+
 @op(linear=True)
 def _roll(input: Array, shifts: Sequence[Offset], dims: Shape) -> Array:
     if not shifts or len(shifts) != (len(dims) or 1):
@@ -145,10 +152,8 @@ def _roll(input: Array, shifts: Sequence[Offset], dims: Shape) -> Array:
         raise IndexError("a dimension was given, but the tensor has none")
     result = input if dims else input.ravel()
     for shift, dim in zip(shifts, dims or (0,), strict=True):
-        axis = wrap_dim(dim, result.ndim)
-        size = result.shape[axis]
-        twice = jnp.concatenate([result, result], axis)
-        result = lax.dynamic_slice_in_dim(twice, -shift % size, size, axis, allow_negative_indices=False)
+        shifted = partial(_shifted, axis=wrap_dim(dim, result.ndim))
+        result = with_tangents(transpose_of(partial(shifted, back=True)), None)(shifted)(result, shift)
     return result.reshape(input.shape)
 
 

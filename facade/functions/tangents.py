@@ -40,6 +40,18 @@ def with_tangents(*rules: Rule | None) -> Callable[[Callable[..., Array]], Calla
     return decorate
 
 
+def transpose_of(backward: Callable[..., Array]) -> Rule:
+    """The rule for the first argument of a function that is linear in it, whose gradient is `backward(grad, *others)`.
+
+    Reverse mode transposes the rule, and so arrives at `backward` itself. Unlike `custom_vjp`, this keeps forward mode.
+    """
+
+    def rule(tangent: Array, result: Array, _: Array, *others: Array) -> Array:
+        return jax.linear_transpose(lambda grad: backward(grad, *others), result)(tangent)[0]
+
+    return rule
+
+
 def only_where(mask: Array, tangent: Array) -> Array:
     """`tangent`, with zero elsewhere. Unlike a product with the mask, this stops an infinite gradient too."""
     return jnp.where(mask, tangent, jnp.zeros((), tangent.dtype))

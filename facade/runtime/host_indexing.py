@@ -45,15 +45,15 @@ def _positions(
     return positions
 
 
-def _whole_rows(operand: Any, moved: Any, window_axes: Any, dropped: Any, indexed: Any, *batches: Any) -> bool:
-    """Whether a gather or scatter is a plain lookup along the first dimension, as an embedding's is."""
-    first = len(moved.shape) - len(operand.shape) + 1
-    lookup = tuple(dropped) == tuple(indexed) == (0,) and not any(batches)
-    return (
-        lookup
-        and tuple(window_axes) == tuple(range(first, len(moved.shape)))
-        and moved.shape[first:] == operand.shape[1:]
-    )
+def _lookup_axis(operand: Any, moved: Any, window_axes: Any, dropped: Any, indexed: Any, *batches: Any) -> int | None:
+    """The axis, if a gather or scatter is a plain lookup along one, as an embedding's is."""
+    if len(indexed) != 1 or tuple(dropped) != tuple(indexed) or any(batches):
+        return None
+    axis, rank = indexed[0], len(moved.shape)
+    after = rank - len(operand.shape) + axis + 1
+    others = operand.shape[:axis] + operand.shape[axis + 1 :]
+    in_place = tuple(window_axes) == (*range(axis), *range(after, rank))
+    return axis if in_place and moved.shape[:axis] + moved.shape[after:] == others else None
 
 
 def _all_below(indices: Any, limit: int) -> bool:
@@ -63,11 +63,11 @@ def _all_below(indices: Any, limit: int) -> bool:
 def gather_rule(step: Step) -> Function:
     positions = _positions(step.operands[0], step.results[0], *step.params["dimension_numbers"])
     fills = step.params["mode"] == lax.GatherScatterMode.FILL_OR_DROP
-    rows = _whole_rows(step.operands[0], step.results[0], *step.params["dimension_numbers"])
+    axis = _lookup_axis(step.operands[0], step.results[0], *step.params["dimension_numbers"])
 
     def gather(x: Any, indices: Any) -> Any:
-        if rows and _all_below(indices, len(x)):
-            return x.take(indices[..., 0], 0)
+        if axis is not None and _all_below(indices, x.shape[axis]):
+            return x.take(indices[..., 0], axis)
         where, inside = positions(indices)
         return np.where(inside, x[where], np.asarray(step.params["fill_value"], x.dtype)) if fills else x[where]
 
@@ -79,11 +79,11 @@ def scatter_with(combine: Function) -> Rule:
         operand, _, moved = step.operands
         positions = _positions(operand, moved, *step.params["dimension_numbers"])
         clips = step.params["mode"] == lax.GatherScatterMode.CLIP
-        rows = _whole_rows(operand, moved, *step.params["dimension_numbers"])
+        axis = _lookup_axis(operand, moved, *step.params["dimension_numbers"])
 
         def scatter(x: Any, indices: Any, updates: Any) -> Any:
-            if rows and _all_below(indices, len(x)):
-                where = indices[..., 0]
+            if axis is not None and _all_below(indices, x.shape[axis]):
+                where = (*[slice(None)] * axis, indices[..., 0])
             else:
                 where, inside = positions(indices)
                 if not clips and not inside.all():

@@ -11,13 +11,24 @@ from jax import lax
 
 import facade
 from facade.runtime import host, tiers, xla
-from facade.runtime.cpu import convolutions, lanes, layouts, products, reductions, scans, storing, tuning
+from facade.runtime.cpu import (
+    convolutions,
+    indexing,
+    lanes,
+    layouts,
+    products,
+    reductions,
+    running,
+    scans,
+    storing,
+    tuning,
+)
 from facade.runtime.listings import listing_of
 
 
 @pytest.fixture
 def everything_is_large(monkeypatch):
-    for module in (convolutions, layouts, products, reductions, storing, tuning):
+    for module in (convolutions, indexing, layouts, products, reductions, running, storing, tuning):
         monkeypatch.setattr(module, "SMALL", 1)
 
 
@@ -135,6 +146,70 @@ def test_programs_full_of_transpositions(seed, everything_is_large):
         return x
 
     assert_rewritten_alike(with_gradients(program), *normal((4, 3, 1, 6)))
+
+
+def random_lookup(random, x):
+    """A gather or a scatter, with some positions repeated and some out of range."""
+    axis, count = int(random.integers(x.ndim)), int(random.integers(1, x.ndim + 1))
+    mode, dtype = random.choice(["clip", "fill"]), random.choice(["int8", "int32", "int64"])
+
+    def positions(size, *shape):
+        return random.integers(-size - 1, size + 2, shape).astype(dtype)
+
+    if random.random() < 0.3:
+        sizes = [random.choice([1, size]) if each != axis else 5 for each, size in enumerate(x.shape)]
+        filled = {"fill_value": 2} if mode == "fill" else {}
+        return jnp.take_along_axis(x, positions(x.shape[axis], *sizes), axis, mode=mode, **filled)
+    chosen, shape = random.permutation(x.ndim)[:count], [(7,), (2, 3), ()][random.integers(3)]
+    index = tuple(positions(size, *shape) if each in chosen else slice(None) for each, size in enumerate(x.shape))
+    found = x.at[index].get(mode=mode, fill_value=2)
+    if way := random.choice(["", "add", "max", "min"]):
+        target, values = (x, jnp.sin(found)) if way == "add" else lax.stop_gradient((x, jnp.sin(found)))
+        return getattr(target.at[index], way)(values, mode=mode)
+    return found
+
+
+@pytest.mark.parametrize("seed", range(60))
+def test_gathers_and_scatters_of_arrays_in_any_order(seed, everything_is_large):
+    def program(x):
+        random = np.random.default_rng(seed)
+        found = random_lookup(random, x.transpose(random.permutation(x.ndim).tolist()))
+        return found.T if seed % 2 else found
+
+    assert_rewritten_alike(with_gradients(program), *normal((4, 3, 1, 9)))
+
+
+def test_a_gather_leaves_channels_last():
+    x, places = *normal((4, 20, 20, 16)), np.arange(40) // 2
+    function = with_gradients(lambda x: x.transpose(0, 3, 1, 2)[..., places].transpose(0, 2, 3, 1))
+    with xla.tracing():
+        steps = listing_of(jax.make_jaxpr(tuning.tuned(function, [x])[0])(x)).steps
+    zeros = [step.results[0] for step in steps if step.name == "broadcast_in_dim"]
+    moved = [step.operands[0] for step in steps if step.name == "transpose" and step.results[0].size >= x.size]
+    assert set(moved) <= set(zeros)
+    assert [step.results[0].shape[-1] for step in steps if step.name in ("gather", "scatter-add")] == [16, 16]
+
+
+@pytest.mark.parametrize("shape", [(5, 3), (8, 1, 9), (2, 131)])
+@pytest.mark.parametrize("dtype", [np.float32, np.int64])
+@pytest.mark.parametrize("reverse", [False, True])
+def test_running_totals_and_extremes(shape, dtype, reverse, everything_is_large):
+    x = (normal(shape)[0] * 1.3).astype(dtype)
+    if dtype is np.float32:
+        x.flat[[3, -4]] = np.inf, np.nan
+    ways = lax.cumsum, lax.cumprod, lax.cummax, lax.cummin
+    assert_rewritten_alike(lambda x: [way(x.T, axis, reverse) for way in ways for axis in range(x.ndim)], x)
+
+
+def test_a_long_running_sum_does_not_drift():
+    x = np.full(1_000_003, 0.1, np.float32)
+    np.testing.assert_allclose(compiled(lambda x: [x.cumsum()], x)(x)[0], x.cumsum(dtype=np.float64), rtol=1e-6)
+
+
+@pytest.mark.parametrize("axis", range(3))
+def test_a_sort_along_any_axis(axis, everything_is_large):
+    keys, values = normal((4, 5, 6), (6, 5, 4))
+    assert_rewritten_alike(lambda keys, values: [*lax.sort((keys.round(), values.T), axis)], keys, values)
 
 
 @pytest.mark.parametrize("decay", [0, 0.1])

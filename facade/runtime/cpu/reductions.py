@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 
 import jax.numpy as jnp
 import numpy as np
@@ -106,7 +106,7 @@ def _columns(name: str, x: Array, axes: Sequence[int]) -> Array:
     for axis in axes:
         while x.shape[axis] > _COLUMN:
             window = [_COLUMN if each == axis else 1 for each in range(x.ndim)]
-            identity = _identity(name, x.dtype)
+            identity = identity_of(_PAIRWISE[name], x.dtype)
             if x.size >= SMALL and x.shape[axis] % _COLUMN:  # The window's own padding would not be vectorised.
                 x = store(
                     lax.pad(x, identity, [(0, -size % width, 0) for size, width in zip(x.shape, window, strict=True)])
@@ -115,10 +115,11 @@ def _columns(name: str, x: Array, axes: Sequence[int]) -> Array:
     return _WHOLE[name](x, tuple(axes))
 
 
-def _identity(name: str, dtype: np.dtype) -> np.ndarray:
-    if name == "reduce_sum":
-        return np.zeros((), dtype)
+def identity_of(combine: Callable[..., Array], dtype: np.dtype) -> np.ndarray:
+    """What `lax.add`, `mul`, `max` or `min` can combine with any number, and leave it as it was."""
+    if combine in (lax.add, lax.mul):
+        return np.array(combine is lax.mul, dtype)
     if dtype.kind == "b":
-        return np.array(name == "reduce_min")
+        return np.array(combine is lax.min)
     lowest, highest = (np.iinfo(dtype).min, np.iinfo(dtype).max) if dtype.kind in "iu" else (-np.inf, np.inf)
-    return np.array(lowest if name == "reduce_max" else highest, dtype)
+    return np.array(lowest if combine is lax.max else highest, dtype)

@@ -13,7 +13,7 @@ import jax
 import jax.numpy as jnp
 from jax import Array, lax
 
-from facade.runtime.cpu import convolutions, layouts, products, reductions, scans
+from facade.runtime.cpu import convolutions, indexing, layouts, products, reductions, running, scans
 from facade.runtime.cpu.layouts import Laid, noting_memory, store
 from facade.runtime.cpu.storing import ELEMENTWISE, REDUCTIONS, SMALL, stored_variables
 from facade.runtime.cpu.sums import with_merged_sums
@@ -26,17 +26,21 @@ _LARGE_BYTES, _MODEST_TOTAL_BYTES = 1 << 19, 1 << 30
 _RULES: dict[str, Callable[..., Any]] = {
     **dict.fromkeys(ELEMENTWISE, layouts.elementwise),
     **dict.fromkeys(REDUCTIONS, reductions.reduction),
+    **dict.fromkeys(("scatter", "scatter-add", "scatter-max", "scatter-min", "scatter-mul"), indexing.scatter),
+    **dict.fromkeys(running.PAIRWISE, running.accumulated),
     "argmax": reductions.position,
     "argmin": reductions.position,
     "broadcast_in_dim": layouts.broadcast_in_dim,
     "concatenate": layouts.concatenate,
     "conv_general_dilated": convolutions.conv_general_dilated,
     "dot_general": products.dot_general,
+    "gather": indexing.gather,
     "optimization_barrier": layouts.optimization_barrier,
     "pad": layouts.pad,
     "reshape": layouts.reshape,
     "rev": layouts.rev,
     "slice": layouts.slice_,
+    "sort": layouts.sort,
     "split": layouts.split,
     "squeeze": layouts.reshape,
     "transpose": layouts.transpose,
