@@ -6,19 +6,19 @@ the input's channels, and its result is small.
 
 from __future__ import annotations
 
-import itertools
 import math
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Sequence
 from functools import partial, reduce
-from typing import NamedTuple
 
 import jax.numpy as jnp
 import numpy as np
 from jax import Array, lax
 
-from facade.runtime.cpu.layouts import Laid, Order, store
+from facade.runtime.cpu.layouts import Laid, Order, arranged, noting_memory, rev, store
+from facade.runtime.cpu.phases import by_phases
 from facade.runtime.cpu.reductions import reduced
 from facade.runtime.cpu.storing import SMALL
+from facade.runtime.cpu.sweeps import Axes, Axis, padded, patches, slices, without_idle_taps
 from facade.runtime.listings import Step
 
 # Eigen needs about this many channels, going in and coming out, to fill its vectors.
@@ -28,121 +28,120 @@ _DEEP = 32
 # The program grows with the number of slices that a convolution is written as.
 _MAX_SLICES = 49
 # A matrix of patches holds the input once for each tap.
-_MAX_PATCH_ELEMENTS = 1 << 25
+_MAX_PATCH_ELEMENTS, _MAX_PATCH_TAPS = 1 << 25, 256
 # An input of any size may be copied this many times.
 _MAX_COPIES = 5
 
 
-class _Axis(NamedTuple):
-    """One spatial dimension. The padding after the input is whatever gives the result its size."""
-
-    size: int
-    stride: int = 1
-    padding: int = 0
-    dilation: int = 1
-    spacing: int = 1
-    """The input's dilation."""
-
-    def pads(self, length: int, taps: int) -> tuple[int, int]:
-        reach = (self.size - 1) * self.stride + (taps - 1) * self.dilation
-        return self.padding, reach - (length - 1) * self.spacing - self.padding
-
-    def exchanged(self, taps: int) -> _Axis:
-        """The same sweep, with the roles of the filter's positions and the result's exchanged."""
-        return self._replace(size=taps, stride=self.dilation, dilation=self.stride)
-
-
-Axes = Sequence[_Axis]
-
-
 def conv_general_dilated(step: Step, x: Laid, filters: Laid) -> Laid | None:
     params, result = step.params, step.results[0]
-    (batch, channels, *space), (outputs, inputs, *window), (rows, features, *places) = params["dimension_numbers"]
-    if not space or result.dtype != x.array.dtype or max(x.array.size, result.size) < SMALL:
+    images, banks, (rows, features, *places) = params["dimension_numbers"]
+    if not places or result.dtype != x.array.dtype or max(x.array.size, result.size) < SMALL:
         return None
     settings = params["window_strides"], params["padding"], params["rhs_dilation"], params["lhs_dilation"]
-    axes = [_Axis(result.shape[p], s, low, *gaps) for p, s, (low, _), *gaps in zip(places, *settings, strict=True)]
-    taps, sizes = [filters.shape[axis] for axis in window], [axis.size for axis in axes]
-    exchanged = [axis.exchanged(count) for axis, count in zip(axes, taps, strict=True)]
-    groups, batch_groups = params["feature_group_count"], params["batch_group_count"]
-    few_taps, few_results = (result.dtype == np.float32 and math.prod(s) <= _MAX_SLICES for s in (taps, sizes))
-    fits = x.shape[batch] * x.shape[channels] * math.prod(taps) * math.prod(sizes) <= _MAX_PATCH_ELEMENTS
-
-    if few_results and groups == 1 and math.prod(sizes) < math.prod(taps):  # Probably the gradient of filters.
-        if batch_groups == x.shape[batch] == filters.shape[outputs]:
-            change = filters.to((inputs, *window, outputs))
-            parts = _slices(x.to((channels, *space, batch)), 1, exchanged, sizes)
-            sums = jnp.stack([reduced(part * change, range(change.ndim - 1)) for part in parts])
-            return Laid(sums.reshape(1, *sizes, -1), (rows, *places, features))
-        if batch_groups > 1 or (fits and x.shape[batch] < _ENOUGH_CHANNELS):
-            images, change = x.to((batch, channels, *space)), filters.to((inputs, *window, outputs))
-            return Laid(_filter_gradient(images, change, exchanged, sizes, batch_groups), (*places, rows, features))
-
-    bank = filters.to((*window, inputs, outputs))
-    depth, strided = math.prod(bank.shape[:-1]), any(axis.stride > 1 for axis in axes)
-    if few_taps and groups == x.shape[channels] == filters.shape[outputs] and batch_groups == 1:
-        found = _by_phases(_depthwise, x.to((batch, *space, channels)), bank, axes)
-    elif groups > 1 or batch_groups > 1:
-        found = _direct(step, x.to((batch, *space, channels)), bank, axes)
-    elif few_taps and fits and x.shape[channels] < _ENOUGH_CHANNELS and (depth < _DEEP or not strided):
-        return _from_patches(
-            _patches(x.to((channels, batch, *space)), axes, taps), bank, sizes, (rows, *places, features)
-        )
+    axes = [Axis(result.shape[p], s, low, *gaps) for p, s, (low, _), *gaps in zip(places, *settings, strict=True)]
+    x, filters, groups = x.permuted(images), filters.permuted(banks), params["batch_group_count"]
+    filters, axes = without_idle_taps(filters, axes, x.shape[2:])
+    has_small_result = math.prod(axis.size for axis in axes) < math.prod(filters.shape[2:])
+    if groups > 1 or (params["feature_group_count"] == 1 and has_small_result):
+        found = _filter_gradient(step, x, filters, axes, groups)
     else:
-        found = _by_phases(partial(_dense, step), x.to((batch, *space, channels)), bank, axes)
-    return Laid(found, (rows, *places, features))
+        found = _convolved(step, x, filters, axes)
+    return Laid(found.array, arranged((rows, features, *places), found.order))
 
 
-def _padded(x: Array, first: int, axes: Axes, taps: Sequence[int]) -> Array:
-    """The spatial dimensions start at `first`."""
-    config = [(0, 0, 0)] * x.ndim
-    for number, (axis, count) in enumerate(zip(axes, taps, strict=True), first):
-        config[number] = (*axis.pads(x.shape[number], count), axis.spacing - 1)
-    if max(map(max, config)) > 0 or any(low for low, _, _ in config):
-        return store(lax.pad(x, np.zeros((), x.dtype), config))
-    return x
+def is_grouped(step: Step) -> bool:
+    """Whether its rewrite may be a loop."""
+    return step.params.get("feature_group_count", 1) * step.params.get("batch_group_count", 1) > 1
 
 
-def _slices(x: Array, first: int, axes: Axes, taps: Sequence[int]) -> Iterator[Array]:
-    """For each position of the filter, the elements that it meets."""
-    x = _padded(x, first, axes, taps)
-    starts, limits, strides = [0] * x.ndim, list(x.shape), [1] * x.ndim
-    for position in itertools.product(*map(range, taps)):
-        for number, (axis, tap) in enumerate(zip(axes, position, strict=True), first):
-            starts[number], strides[number] = tap * axis.dilation, axis.stride
-            limits[number] = starts[number] + (axis.size - 1) * axis.stride + 1
-        yield lax.slice(x, starts, limits, strides)
+def reversed_operand(convolution: Step, step: Step, x: Laid) -> Laid:
+    """Filters are reversed once they have been moved. Before, their short rows would make that a slow loop."""
+    outputs, inputs, *window = convolution.params["dimension_numbers"][1]
+    order = (*window, inputs, outputs) if step.results[0] is convolution.operands[1] else x.order
+    return rev(step, Laid(x.to(order), order))
 
 
-def _patches(x: Array, axes: Axes, taps: Sequence[int]) -> Array:
-    """From (channels, batch, *space), a matrix with a row for each tap and channel."""
-    positions = itertools.product(*(range(0, n * a.dilation, a.dilation) for a, n in zip(axes, taps, strict=True)))
-    space, reach = tuple(range(2, x.ndim)), [(axis.size - 1) * axis.stride + 1 for axis in axes]
-    numbers = lax.GatherDimensionNumbers(tuple(range(1, x.ndim + 1)), (), space)
-    starts, sizes = np.array([*positions], np.int32), (*x.shape[:2], *reach)
-    shifted = lax.gather(_padded(x, 2, axes, taps), starts, numbers, sizes, mode="promise_in_bounds")
-    rows = store(shifted[..., *(slice(None, None, axis.stride) for axis in axes)])
-    return rows.reshape(len(rows) * len(x), -1)
+def _convolved(step: Step, x: Laid, filters: Laid, axes: Axes) -> Laid:
+    """From (batch, channels, *space) and (outputs, inputs, *window) to (batch, outputs, *places)."""
+    (batch, channels, *_), (outputs, inputs, *taps) = x.shape, filters.shape
+    space, sizes = range(2, len(x.shape)), [axis.size for axis in axes]
+    order, groups = (0, *space, 1), channels // inputs
+    if groups == channels == outputs and _suits_slices(x.array, taps):
+        return Laid(by_phases(_depthwise, x.to(order), filters.to((*space, 1, 0)), axes), order)
+    if groups > 1:
+        return _by_groups(partial(_convolved, step, axes=axes), groups, x, 1, filters)
+    if x.array.size == batch * channels and all(map(Axis.shows_each_tap, axes, taps)):
+        product = x.plain().reshape(batch, -1) @ filters.to((1, *space, 0)).reshape(inputs, -1)
+        return Laid(lax.rev(product.reshape(batch, *taps, -1), range(1, len(axes) + 1)), order)
+    bank = filters.to((*space, 1, 0))
+    is_shallow = inputs * math.prod(taps) < _DEEP or all(axis.stride == 1 for axis in axes)
+    if is_shallow and inputs < _ENOUGH_CHANNELS and math.prod(taps) <= _MAX_PATCH_TAPS and _patches_fit(x, taps, sizes):
+        return _from_patches(patches(x.to((1, 0, *space)), axes, taps), bank, sizes, order)
+    return Laid(by_phases(partial(_dense, step), x.to(order), bank, axes), order)
 
 
-def _from_patches(patches: Array, filters: Array, sizes: Sequence[int], order: Order) -> Laid:
+def _filter_gradient(step: Step, x: Laid, change: Laid, axes: Axes, groups: int = 1) -> Laid:
+    """From (channels, batch, *space) and (outputs, batch, *places) to (inputs, outputs, *window)."""
+    (channels, batch, *_), (outputs, _, *places) = x.shape, change.shape
+    space, taps = range(2, len(x.shape)), [axis.size for axis in axes]
+    is_depthwise = groups == channels == outputs and _suits_slices(x.array, taps)
+    if groups > 1 and not is_depthwise:
+        return _by_groups(partial(_filter_gradient, step, axes=axes), groups, x, 0, change)
+    if any(axis.spacing > 1 for axis in axes) and all(axis.dilation == 1 for axis in axes):
+        # This is a transposed convolution's. With the operands exchanged, the gaps in its input become a stride.
+        found = _filter_gradient(step, change, x, [axis.mirrored() for axis in axes], groups)
+        found = Laid(store(lax.rev(found.array, found.places(space))), found.order)
+        return found if is_depthwise else found.permuted((1, 0, *space))
+    forward = [*map(Axis.exchanged, axes, places)]
+    if is_depthwise:
+        grads = change.to((1, *space, 0))
+        sums = [reduced(part * grads, range(grads.ndim - 1)) for part in slices(x.to((1, *space, 0)), 1, forward, taps)]
+        return Laid(jnp.stack(sums).reshape(1, *taps, -1), (0, *space, 1))
+    if min(channels, batch) < _ENOUGH_CHANNELS and _patches_fit(x, taps, places):
+        product = _deep_product(patches(x.plain(), forward, taps), change.to((1, *space, 0)).reshape(-1, outputs))
+        return Laid(product.reshape(*taps, -1, outputs), (*space, 0, 1))
+    return _convolved(step, x, change, axes)
+
+
+def _suits_slices(x: Array, taps: Sequence[int]) -> bool:
+    return x.dtype == np.float32 and math.prod(taps) <= _MAX_SLICES
+
+
+def _patches_fit(x: Laid, taps: Sequence[int], places: Sequence[int]) -> bool:
+    return x.array.dtype == np.float32 and math.prod([*x.shape[:2], *taps, *places]) <= _MAX_PATCH_ELEMENTS
+
+
+def _by_groups(convolve: Callable[[Laid, Laid], Laid], groups: int, x: Laid, axis: int, filters: Laid) -> Laid:
+    """A loop over the groups, which share `x` along `axis`, and the filters' outputs. Each works within the cache."""
+    order: Order = ()
+
+    def share(whole: Laid, axis: int, group: Array) -> Laid:
+        size = whole.shape[axis] // groups
+        part = lax.dynamic_slice_in_dim(whole.array, group * size, size, whole.order.index(axis))
+        return Laid(store(part), whole.order)
+
+    def convolve_group(group: Array) -> Array:
+        nonlocal order
+        found = convolve(share(x, axis, group), share(filters, 0, group))
+        order = found.order
+        return store(found.array)
+
+    with noting_memory():  # An enclosing loop's lanes cannot hold this one's arrays.
+        stack = lax.map(convolve_group, np.arange(groups, dtype=np.uint32))
+    place = order.index(1)
+    beside_outputs = Laid(stack).to((*range(1, place + 1), 0, *range(place + 1, stack.ndim)))
+    return Laid(lax.collapse(beside_outputs, place, place + 2), order)
+
+
+def _from_patches(matrix: Array, filters: Array, sizes: Sequence[int], order: Order) -> Laid:
     """Convolve by a matrix product, transposing whichever is smaller of the patches and the result."""
-    bank = filters.reshape(len(patches), -1)
+    bank = filters.reshape(len(matrix), -1)
     depth, outputs = bank.shape
     if outputs >= depth:
-        return Laid((Laid(patches).to((1, 0)) @ bank).reshape(-1, *sizes, outputs), order)
-    planes = Laid(store(store(bank.T) @ patches).reshape(outputs, -1, *sizes), (order[-1], *order[:-1]))
+        return Laid((Laid(matrix).to((1, 0)) @ bank).reshape(-1, *sizes, outputs), order)
+    planes = Laid(store(store(bank.T) @ matrix).reshape(outputs, -1, *sizes), (order[-1], *order[:-1]))
     return planes if outputs < _ENOUGH_CHANNELS else Laid(planes.to(order), order)
-
-
-def _filter_gradient(x: Array, change: Array, axes: Axes, taps: Sequence[int], groups: int) -> Array:
-    """(*window, inputs, outputs), from (channels, batch, *space) and the result's gradient, with its channels last."""
-    outputs = change.shape[-1]
-    if groups == 1:
-        return _deep_product(_patches(x, axes, taps), change.reshape(-1, outputs)).reshape(*taps, -1, outputs)
-    right = Laid(change.reshape(-1, groups, outputs // groups)).to((1, 0, 2))
-    products = [part.reshape(groups, len(x) // groups, -1) @ right for part in _slices(x, 2, axes, taps)]
-    return jnp.stack(products).swapaxes(1, 2).reshape(*taps, -1, outputs)
 
 
 def _deep_product(a: Array, b: Array) -> Array:
@@ -155,20 +154,21 @@ def _deep_product(a: Array, b: Array) -> Array:
 
 
 def _depthwise(x: Array, filters: Array, axes: Axes) -> Array:
-    """Convolve each channel of (batch, *space, channels) with its own filter, of (*window, 1, channels)."""
-    weights = lax.squeeze(store(filters.reshape(1, -1, x.shape[-1])), [0])
-    return store(reduce(lax.add, map(jnp.multiply, _slices(x, 1, axes, filters.shape[:-2]), weights)))
+    """Convolve each channel of (batch, *space, channels) with its own filters, of (*window, 1, phases * channels)."""
+    window = filters.shape[:-2]
+    weights = lax.squeeze(store(filters.reshape(1, math.prod(window), -1, x.shape[-1])), [0])
+    terms = (part[..., None, :] * weight for part, weight in zip(slices(x, 1, axes, window), weights, strict=True))
+    return lax.collapse(store(reduce(lax.add, terms)), -2)
 
 
 def _dense(step: Step, x: Array, filters: Array, axes: Axes) -> Array:
-    """Convolve (batch, *space, inputs) with (*window, inputs, outputs), without groups."""
+    """Convolve (batch, *space, inputs) with (*window, inputs, outputs)."""
     *window, inputs, outputs = filters.shape
     taps = math.prod(window)
     if taps == 1 and all(axis.spacing == 1 for axis in axes):
-        return next(_slices(x, 1, axes, window)) @ filters.reshape(-1, outputs)
-    fits = taps <= _MAX_SLICES and x.size // inputs * taps * outputs <= _MAX_PATCH_ELEMENTS
-    plain = x.dtype == np.float32 and all(axis.stride == axis.spacing == 1 for axis in axes)
-    if fits and plain and outputs < _ENOUGH_CHANNELS <= inputs:
+        return next(slices(x, 1, axes, window)) @ filters.reshape(-1, outputs)
+    fits = _suits_slices(x, window) and x.size // inputs * taps * outputs <= _MAX_PATCH_ELEMENTS
+    if fits and all(axis.stride == axis.spacing == 1 for axis in axes) and outputs < _ENOUGH_CHANNELS <= inputs:
         return _to_few_channels(x, filters, axes)
     return _direct(step, x, filters, axes)
 
@@ -177,7 +177,7 @@ def _to_few_channels(x: Array, filters: Array, axes: Axes) -> Array:
     """One product gives each tap's share at every position, and the shares are then shifted and added."""
     *window, inputs, outputs = filters.shape
     shares = store(filters.mT).reshape(-1, inputs) @ x.reshape(-1, inputs).T
-    shifted = _slices(store(shares).reshape(-1, outputs, *x.shape[:-1]), 3, axes, window)
+    shifted = slices(store(shares).reshape(-1, outputs, *x.shape[:-1]), 3, axes, window)
     planes = reduce(lax.add, (lax.index_in_dim(each, tap, keepdims=False) for tap, each in enumerate(shifted)))
     return Laid(planes).to((*range(1, x.ndim), 0))
 
@@ -188,15 +188,19 @@ def _direct(step: Step, x: Array, filters: Array, axes: Axes) -> Array:
         copies = axes[0].size * len(filters) / x.shape[1]
         if copies <= _MAX_COPIES or copies * x.size <= _MAX_PATCH_ELEMENTS:
             return _by_planes(step, x, filters, axes)
+    if math.prod(filters.shape[:-2]) > math.prod(x.shape[1:-1]):  # XLA would exchange the two, and lose Eigen.
+        x, axes = padded(x, 1, axes, filters.shape[:-2]), [axis._replace(padding=0, spacing=1) for axis in axes]
     images = (0, rank + 1, *range(1, rank + 1))
     return step.bind(
         x,
         filters,
         window_strides=tuple(axis.stride for axis in axes),
-        padding=tuple(map(_Axis.pads, axes, x.shape[1:], filters.shape)),
+        padding=tuple(map(Axis.pads, axes, x.shape[1:], filters.shape)),
         lhs_dilation=tuple(axis.spacing for axis in axes),
         rhs_dilation=tuple(axis.dilation for axis in axes),
         dimension_numbers=lax.ConvDimensionNumbers(images, (rank + 1, rank, *range(rank)), images),
+        feature_group_count=1,
+        batch_group_count=1,
     )
 
 
@@ -204,27 +208,7 @@ def _by_planes(step: Step, x: Array, filters: Array, axes: Axes) -> Array:
     """Eigen is slow in three dimensions. So the first one's results join the batch, and its taps join the channels."""
     first, taps, rank = axes[0], len(filters), len(axes)
     places = np.add.outer(np.arange(first.size) * first.stride, np.arange(taps) * first.dilation).astype(np.int32)
-    padded = _padded(x, 1, [first], [taps])
-    grouped = padded.reshape(*padded.shape[:-1], -1, filters.shape[-2])
-    planes = store(jnp.moveaxis(grouped.at[:, places].get(mode="promise_in_bounds"), 2, -2))
+    planes = store(jnp.moveaxis(padded(x, 1, [first], [taps]).at[:, places].get(mode="promise_in_bounds"), 2, -2))
     bank = store(jnp.moveaxis(filters, 0, rank - 1)).reshape(*filters.shape[1:-2], -1, filters.shape[-1])
     found = _direct(step, planes.reshape(len(x) * first.size, *x.shape[2:-1], -1), bank, axes[1:])
     return found.reshape(-1, first.size, *found.shape[1:])
-
-
-def _by_phases(convolve: Callable[[Array, Array, Axes], Array], x: Array, filters: Array, axes: Axes) -> Array:
-    """Convolve a dilated input without multiplying by its zeros: each phase of the result meets only some taps."""
-    if not 1 < math.prod(axis.spacing for axis in axes) <= 8 or any(a.stride * a.dilation > 1 for a in axes):
-        return convolve(x, filters, axes)
-    counts = [-(-axis.size // axis.spacing) for axis in axes]
-    parts = []
-    for phases in itertools.product(*(range(axis.spacing) for axis in axes)):
-        leads = [divmod(axis.padding - phase, axis.spacing) for axis, phase in zip(axes, phases, strict=True)]
-        taps = filters[tuple(slice(first, None, axis.spacing) for axis, (_, first) in zip(axes, leads, strict=True))]
-        dense = [_Axis(count, padding=padding) for count, (padding, _) in zip(counts, leads, strict=True)]
-        shape = (len(x), *counts, filters.shape[-1])
-        parts.append(convolve(x, taps, dense) if taps.size else jnp.zeros(shape, x.dtype))
-    for number, axis in reversed(list(enumerate(axes, 2))):
-        parts = [jnp.stack(parts[i : i + axis.spacing], number) for i in range(0, len(parts), axis.spacing)]
-    whole = store(parts[0]).reshape(len(x), *(n * axis.spacing for n, axis in zip(counts, axes, strict=True)), -1)
-    return whole[:, *(slice(axis.size) for axis in axes)]

@@ -75,6 +75,9 @@ class Laid:
     def plain(self) -> Array:
         return self.to(range(len(self.shape)))
 
+    def permuted(self, permutation: Order) -> Laid:
+        return Laid(self.array, [permutation.index(axis) for axis in self.order], self.loose)
+
     def _rearranged(self, order: Order) -> Array:
         if self.lies_in(order):
             return lax.reshape(self.array, arranged(self.shape, order))
@@ -115,12 +118,8 @@ def elementwise(step: Step, *operands: Laid, order: Order | None = None) -> Laid
     return Laid(step.bind(*arrays), order, loose=not firm)
 
 
-def _permuted(x: Laid, permutation: Order) -> Laid:
-    return Laid(x.array, [permutation.index(axis) for axis in x.order], x.loose)
-
-
 def transpose(step: Step, x: Laid) -> Laid:
-    return _permuted(x, step.params["permutation"])
+    return x.permuted(step.params["permutation"])
 
 
 def broadcast_in_dim(step: Step, x: Laid) -> Laid:
@@ -156,7 +155,7 @@ def _regrouped(x: Laid, shape: tuple[int, ...]) -> Order | None:
 def reshape(step: Step, x: Laid) -> Laid:
     shape = step.results[0].shape
     if step.name == "reshape" and step.params["dimensions"] is not None:
-        x = _permuted(x, step.params["dimensions"])
+        x = x.permuted(step.params["dimensions"])
     order = _regrouped(x, shape)
     if order is None:
         return Laid(lax.reshape(x.plain(), shape), loose=x.loose)
@@ -166,6 +165,16 @@ def reshape(step: Step, x: Laid) -> Laid:
 def slice_(step: Step, x: Laid) -> Laid:
     bounds = {name: given and arranged(given, x.order) for name, given in step.params.items()}
     return Laid(step.bind(x.array, **bounds), x.order, x.loose)
+
+
+def dynamic_slice(step: Step, x: Laid, *starts: Laid) -> Laid:
+    corner, sizes = arranged([start.array for start in starts], x.order), step.params["slice_sizes"]
+    return Laid(step.bind(x.array, *corner, slice_sizes=arranged(sizes, x.order)), x.order, x.loose)
+
+
+def dynamic_update_slice(step: Step, x: Laid, update: Laid, *starts: Laid) -> Laid:
+    order = update.order if x.loose else x.order
+    return Laid(step.bind(x.to(order), update.to(order), *arranged([start.array for start in starts], order)), order)
 
 
 def split(step: Step, x: Laid) -> list[Laid]:

@@ -34,6 +34,8 @@ _RULES: dict[str, Callable[..., Any]] = {
     "concatenate": layouts.concatenate,
     "conv_general_dilated": convolutions.conv_general_dilated,
     "dot_general": products.dot_general,
+    "dynamic_slice": layouts.dynamic_slice,
+    "dynamic_update_slice": layouts.dynamic_update_slice,
     "gather": indexing.gather,
     "optimization_barrier": layouts.optimization_barrier,
     "pad": layouts.pad,
@@ -66,7 +68,9 @@ def tuned(function: Callable[..., Any], arguments: Sequence[Any]) -> tuple[Calla
 def _options(listing: Listing) -> dict[str, Any]:
     # Barriers must last until XLA has fused and scheduled, and `reductions` has already split the long reductions.
     disabled = ["cse_barrier_expander", "tree_reduction_rewriter"]
-    if any(step.name == "optimization_barrier" for step in _nested_steps(listing)):
+    nested = [*_nested_steps(listing)]
+    has_barrier = any(step.name == "optimization_barrier" for step in nested)
+    if has_barrier or any(map(convolutions.is_grouped, [*listing.steps, *nested])):
         disabled.append("small-while-loop-hoisting")  # It makes one kernel of a tiny loop, and fails at a barrier.
     options = {"xla_disable_hlo_passes": ",".join(disabled)}
     # Steps that share scratch memory cannot overlap, and this schedule shares less.
@@ -127,9 +131,9 @@ def _last_products(listing: Listing) -> dict[Variable, Variable]:
     latest, found = {}, {}
     for step in listing.steps:
         for weight in filter(None, map(weights.get, step.operands)):
-            if step.name == "transpose":
+            if step.name in ("transpose", "rev"):
                 weights[step.results[0]] = weight
-            elif step.name == "dot_general":
+            elif step.name in ("dot_general", "conv_general_dilated"):
                 latest[weight] = step.results[0]
             elif step.name in ELEMENTWISE and weight in latest:
                 found[latest.pop(weight)] = weight
@@ -190,6 +194,8 @@ class _Replay:
                 return [total]
         if rule is layouts.elementwise and step.results[0] in self._anchored:
             rule = partial(rule, order=tuple(range(len(step.results[0].shape))))
+        if rule is layouts.rev and (user := self._last_uses.get(step.results[0])):
+            rule = partial(convolutions.reversed_operand, user) if user.name == "conv_general_dilated" else rule
         if results := rule and rule(step, *operands):
             return [results] if isinstance(results, Laid) else results
         if step.name == "scan":

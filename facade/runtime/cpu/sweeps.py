@@ -1,0 +1,86 @@
+"""The path of a filter over its input, and the elements that each of its taps meets."""
+
+from __future__ import annotations
+
+import itertools
+from collections.abc import Iterator, Sequence
+from typing import NamedTuple
+
+import numpy as np
+from jax import Array, lax
+
+from facade.runtime.cpu.layouts import Laid, store
+
+
+class Axis(NamedTuple):
+    """One spatial dimension. The padding after the input is whatever gives the result its size."""
+
+    size: int
+    stride: int = 1
+    padding: int = 0
+    dilation: int = 1
+    spacing: int = 1
+    """The input's dilation."""
+
+    def pads(self, length: int, taps: int) -> tuple[int, int]:
+        reach = (self.size - 1) * self.stride + (taps - 1) * self.dilation
+        return self.padding, reach - (length - 1) * self.spacing - self.padding
+
+    def shows_each_tap(self, taps: int) -> bool:
+        """Whether an input of one element meets each tap once, from the last to the first."""
+        return self._replace(spacing=1) == Axis(taps, padding=taps - 1)
+
+    def exchanged(self, taps: int) -> Axis:
+        """The same sweep, with the roles of the filter's positions and the result's exchanged."""
+        return self._replace(size=taps, stride=self.dilation, dilation=self.stride)
+
+    def mirrored(self) -> Axis:
+        """The sweep of the input over an undilated filter, which gives the result backwards."""
+        return Axis(self.size, self.stride, (self.size - 1) * self.stride - self.padding, dilation=self.spacing)
+
+
+Axes = Sequence[Axis]
+
+
+def without_idle_taps(filters: Laid, axes: Axes, space: Sequence[int]) -> tuple[Laid, list[Axis]]:
+    """Crop (outputs, inputs, *window) to the taps that reach the input. The others meet only padding."""
+    array, kept = filters.array, []
+    for number, (axis, length) in enumerate(zip(axes, space, strict=True), 2):
+        taps = range(filters.shape[number])
+        reach = range(axis.padding - (axis.size - 1) * axis.stride, axis.padding + (length - 1) * axis.spacing + 1)
+        busy = [tap for tap in taps if tap * axis.dilation in reach] or taps
+        array = lax.slice_in_dim(array, busy[0], busy[-1] + 1, axis=filters.order.index(number))
+        kept.append(axis._replace(padding=axis.padding - busy[0] * axis.dilation))
+    return (filters if array.shape == filters.array.shape else Laid(store(array), filters.order)), kept
+
+
+def padded(x: Array, first: int, axes: Axes, taps: Sequence[int]) -> Array:
+    """The spatial dimensions start at `first`."""
+    config = [(0, 0, 0)] * x.ndim
+    for number, (axis, count) in enumerate(zip(axes, taps, strict=True), first):
+        config[number] = (*axis.pads(x.shape[number], count), axis.spacing - 1)
+    if max(map(max, config)) > 0 or any(low for low, _, _ in config):
+        return store(lax.pad(x, np.zeros((), x.dtype), config))
+    return x
+
+
+def slices(x: Array, first: int, axes: Axes, taps: Sequence[int]) -> Iterator[Array]:
+    """For each position of the filter, the elements that it meets."""
+    x = padded(x, first, axes, taps)
+    starts, limits, strides = [0] * x.ndim, list(x.shape), [1] * x.ndim
+    for position in itertools.product(*map(range, taps)):
+        for number, (axis, tap) in enumerate(zip(axes, position, strict=True), first):
+            starts[number], strides[number] = tap * axis.dilation, axis.stride
+            limits[number] = starts[number] + (axis.size - 1) * axis.stride + 1
+        yield lax.slice(x, starts, limits, strides)
+
+
+def patches(x: Array, axes: Axes, taps: Sequence[int]) -> Array:
+    """From (channels, batch, *space), a matrix with a row for each tap and channel."""
+    positions = itertools.product(*(range(0, n * a.dilation, a.dilation) for a, n in zip(axes, taps, strict=True)))
+    space, reach = tuple(range(2, x.ndim)), [(axis.size - 1) * axis.stride + 1 for axis in axes]
+    numbers = lax.GatherDimensionNumbers(tuple(range(1, x.ndim + 1)), (), space)
+    starts, sizes = np.array([*positions], np.int32), (*x.shape[:2], *reach)
+    shifted = lax.gather(padded(x, 2, axes, taps), starts, numbers, sizes, mode="promise_in_bounds")
+    rows = store(shifted[..., *(slice(None, None, axis.stride) for axis in axes)])
+    return rows.reshape(len(rows) * len(x), -1)
