@@ -14,7 +14,7 @@ MATRIX ?= .venv-matrix
 LEGS := matrix-0.10.2 matrix-0.11.2 matrix-newest
 
 .PHONY: demo notebook test test-slow test-install matrix $(LEGS) lint bench bench-memory bench-irregular parity
-.PHONY: bench-scaling bench-startup generate render-notebooks
+.PHONY: bench-operators bench-scaling bench-startup generate render-notebooks
 
 demo: $(VENV)/installed-demo
 	$(BIN)/python examples/digits.py
@@ -51,8 +51,8 @@ bench: $(VENV)/installed-test $(SUPPORT)
 bench-scaling: $(VENV)/installed-test $(SUPPORT)
 	$(BIN)/python -m benchmarks.scaling --device $(DEVICE) $(ARGS)
 
-bench-memory bench-irregular bench-startup: bench-%: $(VENV)/installed-test
-	$(BIN)/python -m benchmarks.$*
+bench-memory bench-irregular bench-operators bench-startup: bench-%: $(VENV)/installed-test
+	$(BIN)/python -m benchmarks.$* $(ARGS)
 
 parity: $(VENV)/installed-test
 	$(BIN)/python -m tests.parity $(OPS) $(ARGS)
