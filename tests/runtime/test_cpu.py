@@ -109,6 +109,7 @@ AWKWARD_CONVOLUTIONS = {
     "the same with a stride": ((2, 2), 3, {"padding": 1, "stride": 2}),
     "an image of one pixel": ((1, 1), 3, {"padding": 1}),
     "a transposed one from one pixel": ((1, 1), 4, {"padding": 3}),
+    "filters as wide as the image": ((9, 4), 4, {}),
     "a result larger than the input": ((6, 5), 3, {"padding": 4, "dilation": 2}),
     "taps that lie outside the image": ((4, 4), 3, {"padding": 6, "dilation": 6}),
     "a transposed one with a stride": ((5, 4), 3, {"padding": 2, "spacing": 2}),
@@ -134,6 +135,24 @@ def test_awkward_convolutions_reach_xla_in_its_fast_form(name, batch, everything
         assert not convolutions.is_grouped(step)
         assert step.params["lhs_dilation"] == (1, 1)
         assert np.prod(filters.shape[:2]) <= np.prod(x.shape[1:3])
+
+
+@pytest.mark.parametrize("dtype", [jnp.bfloat16, jnp.float16, jnp.float64, jnp.complex64, jnp.int32])
+@pytest.mark.parametrize("options", [{"padding": 1}, {"stride": 2, "groups": 2}, {"groups": 16}], ids=str)
+def test_convolutions_of_other_dtypes(dtype, options, everything_is_large):
+    """The numbers are small integers, so every sum is exact until it is rounded once."""
+    shapes = (2, 16, 7, 6), (16, 16 // options.get("groups", 1), 3, 3)
+
+    def function(x, filters):
+        if dtype == jnp.int32:
+            return [convolution(**options)(x, filters)]
+        result, pull_back = jax.vjp(convolution(**options), x, filters)
+        return [result, *pull_back(jnp.ones_like(result))]
+
+    with xla.tracing():
+        arrays = [np.round(array).astype(dtype) for array in normal(*shapes)]
+        for found, expected in zip(compiled(function, *arrays)(*arrays), function(*arrays), strict=True):
+            np.testing.assert_array_equal(found, expected, strict=True)
 
 
 def test_many_tiny_groups_compile():
@@ -166,7 +185,7 @@ def test_a_slice_at_a_given_offset_keeps_the_channels_last():
 )
 def test_convolutions_of_volumes_run_as_planes(options, everything_is_large):
     options = {"window_strides": (1, 1, 1), "padding": [(1, 1)] * 3, "feature_group_count": 1} | options
-    x, filters = normal((2, 8 * options["feature_group_count"], 6, 5, 7), (10, 8, 3, 2, 3))
+    x, filters = normal((2, 8 * options["feature_group_count"], 6, 5, 7), (18, 8, 3, 2, 3))
     if "lhs_dilation" not in options:  # There it may meet the padding of the result's gradient, as in PyTorch.
         x[0, 0, 0, 0, 0] = np.nan
     function = with_gradients(partial(lax.conv_general_dilated, **options))
@@ -191,6 +210,8 @@ def random_move(random, x):
         lambda: jnp.where(x > 0, x, lax.broadcasted_iota(x.dtype, x.shape, axis)) - x.ravel().reshape(x.shape) / 2,
         lambda: lax.dot_general(x, jnp.cos(x), ((order[axis:-1],) * 2, (order[:axis],) * 2)) / x.size,
         lambda: jnp.tensordot(jnp.cos(x).reshape(x.shape[axis], -1)[:, :3], x, (0, axis)),
+        lambda: jnp.stack(jnp.unstack(x, axis=axis)[:3], order[0]),
+        lambda: lax.dynamic_update_slice_in_dim(x, lax.dynamic_slice_in_dim(-x, jnp.array(1), 1, axis), 0, axis),
     ]
     return moves[random.integers(len(moves))]()
 

@@ -15,7 +15,7 @@ import numpy as np
 from jax import Array, lax
 
 from facade.runtime.cpu.layouts import Laid, Order, arranged, noting_memory, rev, store
-from facade.runtime.cpu.phases import by_phases
+from facade.runtime.cpu.phases import by_phases, has_phases
 from facade.runtime.cpu.reductions import reduced
 from facade.runtime.cpu.storing import SMALL
 from facade.runtime.cpu.sweeps import Axes, Axis, padded, patches, slices, without_idle_taps
@@ -23,6 +23,8 @@ from facade.runtime.listings import Step
 
 # Eigen needs about this many channels, going in and coming out, to fill its vectors.
 _ENOUGH_CHANNELS = 8
+# In the gradient of filters, the images are the channels that go in. There patches gain less.
+_ENOUGH_IMAGES = 3
 # A patch of this many elements is long. With a stride, Eigen gathers those faster than XLA does.
 _DEEP = 32
 # The program grows with the number of slices that a convolution is written as.
@@ -36,7 +38,11 @@ _MAX_COPIES = 5
 def conv_general_dilated(step: Step, x: Laid, filters: Laid) -> Laid | None:
     params, result = step.params, step.results[0]
     images, banks, (rows, features, *places) = params["dimension_numbers"]
-    if not places or result.dtype != x.array.dtype or max(x.array.size, result.size) < SMALL:
+    if not places or max(x.array.size, result.size) < SMALL:
+        return None
+    if x.array.dtype in (jnp.float16, jnp.bfloat16):
+        x, filters = (Laid(laid.array.astype(np.float32), laid.order) for laid in (x, filters))
+    if np.promote_types(result.dtype, np.float32) != x.array.dtype:
         return None
     settings = params["window_strides"], params["padding"], params["rhs_dilation"], params["lhs_dilation"]
     axes = [Axis(result.shape[p], s, low, *gaps) for p, s, (low, _), *gaps in zip(places, *settings, strict=True)]
@@ -47,7 +53,7 @@ def conv_general_dilated(step: Step, x: Laid, filters: Laid) -> Laid | None:
         found = _filter_gradient(step, x, filters, axes, groups)
     else:
         found = _convolved(step, x, filters, axes)
-    return Laid(found.array, arranged((rows, features, *places), found.order))
+    return Laid(found.array.astype(result.dtype), arranged((rows, features, *places), found.order))
 
 
 def is_grouped(step: Step) -> bool:
@@ -64,28 +70,32 @@ def reversed_operand(convolution: Step, step: Step, x: Laid) -> Laid:
 
 def _convolved(step: Step, x: Laid, filters: Laid, axes: Axes) -> Laid:
     """From (batch, channels, *space) and (outputs, inputs, *window) to (batch, outputs, *places)."""
-    (batch, channels, *_), (outputs, inputs, *taps) = x.shape, filters.shape
+    (_, channels, *lengths), (outputs, inputs, *taps) = x.shape, filters.shape
     space, sizes = range(2, len(x.shape)), [axis.size for axis in axes]
     order, groups = (0, *space, 1), channels // inputs
-    if groups == channels == outputs and _suits_slices(x.array, taps):
-        return Laid(by_phases(_depthwise, x.to(order), filters.to((*space, 1, 0)), axes), order)
-    if groups > 1:
+    is_depthwise = 1 < groups == channels == outputs and math.prod(taps) <= _MAX_SLICES
+    if groups > 1 and not is_depthwise:
         return _by_groups(partial(_convolved, step, axes=axes), groups, x, 1, filters)
-    if x.array.size == batch * channels and all(map(Axis.shows_each_tap, axes, taps)):
-        product = x.plain().reshape(batch, -1) @ filters.to((1, *space, 0)).reshape(inputs, -1)
-        return Laid(lax.rev(product.reshape(batch, *taps, -1), range(1, len(axes) + 1)), order)
-    bank = filters.to((*space, 1, 0))
+    bank, spaced = filters.to((*space, 1, 0)), [*map(Axis.spaced_out, axes, lengths)]
+
+    def convolve_phase(images: Array, part: Array, dense: Axes) -> Array:
+        return _convolved(step, Laid(images, order), Laid(part, (*space, 1, 0)), dense).to(order)
+
+    if has_phases(spaced):
+        return Laid(by_phases(_depthwise if is_depthwise else convolve_phase, x.to(order), bank, spaced), order)
+    if is_depthwise:
+        return Laid(_depthwise(x.to(order), bank, axes), order)
     is_shallow = inputs * math.prod(taps) < _DEEP or all(axis.stride == 1 for axis in axes)
-    if is_shallow and inputs < _ENOUGH_CHANNELS and math.prod(taps) <= _MAX_PATCH_TAPS and _patches_fit(x, taps, sizes):
+    if math.prod(taps) <= _MAX_PATCH_TAPS and _needs_patches(x, taps, sizes, is_shallow and inputs < _ENOUGH_CHANNELS):
         return _from_patches(patches(x.to((1, 0, *space)), axes, taps), bank, sizes, order)
-    return Laid(by_phases(partial(_dense, step), x.to(order), bank, axes), order)
+    return Laid(_dense(step, x.to(order), bank, axes), order)
 
 
 def _filter_gradient(step: Step, x: Laid, change: Laid, axes: Axes, groups: int = 1) -> Laid:
     """From (channels, batch, *space) and (outputs, batch, *places) to (inputs, outputs, *window)."""
     (channels, batch, *_), (outputs, _, *places) = x.shape, change.shape
     space, taps = range(2, len(x.shape)), [axis.size for axis in axes]
-    is_depthwise = groups == channels == outputs and _suits_slices(x.array, taps)
+    is_depthwise = groups == channels == outputs and math.prod(taps) <= _MAX_SLICES
     if groups > 1 and not is_depthwise:
         return _by_groups(partial(_filter_gradient, step, axes=axes), groups, x, 0, change)
     if any(axis.spacing > 1 for axis in axes) and all(axis.dilation == 1 for axis in axes):
@@ -98,18 +108,16 @@ def _filter_gradient(step: Step, x: Laid, change: Laid, axes: Axes, groups: int 
         grads = change.to((1, *space, 0))
         sums = [reduced(part * grads, range(grads.ndim - 1)) for part in slices(x.to((1, *space, 0)), 1, forward, taps)]
         return Laid(jnp.stack(sums).reshape(1, *taps, -1), (0, *space, 1))
-    if min(channels, batch) < _ENOUGH_CHANNELS and _patches_fit(x, taps, places):
+    if _needs_patches(x, taps, places, channels < _ENOUGH_CHANNELS or batch < _ENOUGH_IMAGES):
         product = _deep_product(patches(x.plain(), forward, taps), change.to((1, *space, 0)).reshape(-1, outputs))
         return Laid(product.reshape(*taps, -1, outputs), (*space, 0, 1))
     return _convolved(step, x, change, axes)
 
 
-def _suits_slices(x: Array, taps: Sequence[int]) -> bool:
-    return x.dtype == np.float32 and math.prod(taps) <= _MAX_SLICES
-
-
-def _patches_fit(x: Laid, taps: Sequence[int], places: Sequence[int]) -> bool:
-    return x.array.dtype == np.float32 and math.prod([*x.shape[:2], *taps, *places]) <= _MAX_PATCH_ELEMENTS
+def _needs_patches(x: Laid, taps: Sequence[int], places: Sequence[int], is_narrow: bool) -> bool:
+    """Eigen is slow on narrow operands, and is used only for float32."""
+    fits = math.prod([*x.shape[:2], *taps, *places]) <= _MAX_PATCH_ELEMENTS
+    return fits and (is_narrow or x.array.dtype != np.float32)
 
 
 def _by_groups(convolve: Callable[[Laid, Laid], Laid], groups: int, x: Laid, axis: int, filters: Laid) -> Laid:
@@ -146,7 +154,7 @@ def _from_patches(matrix: Array, filters: Array, sizes: Sequence[int], order: Or
 
 def _deep_product(a: Array, b: Array) -> Array:
     """`a @ b`. With too few rows to share among threads, only as a convolution does XLA share the sum."""
-    if len(a) >= _DEEP:
+    if len(a) >= _DEEP or a.dtype != np.float32:
         return a @ b
     layout = ("NHWC", "HWIO", "NHWC")
     found = lax.conv_general_dilated(a[:, None, None], b[None, None], (1, 1), "VALID", dimension_numbers=layout)
@@ -167,7 +175,7 @@ def _dense(step: Step, x: Array, filters: Array, axes: Axes) -> Array:
     taps = math.prod(window)
     if taps == 1 and all(axis.spacing == 1 for axis in axes):
         return next(slices(x, 1, axes, window)) @ filters.reshape(-1, outputs)
-    fits = _suits_slices(x, window) and x.size // inputs * taps * outputs <= _MAX_PATCH_ELEMENTS
+    fits = taps <= _MAX_SLICES and x.size // inputs * taps * outputs <= _MAX_PATCH_ELEMENTS
     if fits and all(axis.stride == axis.spacing == 1 for axis in axes) and outputs < _ENOUGH_CHANNELS <= inputs:
         return _to_few_channels(x, filters, axes)
     return _direct(step, x, filters, axes)
@@ -201,6 +209,7 @@ def _direct(step: Step, x: Array, filters: Array, axes: Axes) -> Array:
         dimension_numbers=lax.ConvDimensionNumbers(images, (rank + 1, rank, *range(rank)), images),
         feature_group_count=1,
         batch_group_count=1,
+        preferred_element_type=None,
     )
 
 

@@ -197,6 +197,19 @@ def concatenate(step: Step, *parts: Laid) -> Laid:
     return Laid(in_memory(step.bind(*arrays, dimension=order.index(step.params["dimension"]))), order)
 
 
+def stack(step: Step, *parts: Laid) -> Laid:
+    axis, inner = step.params["axis"], max(parts, key=lambda part: not part.loose).order
+    order = _completed([each + (each >= axis) for each in inner], len(inner) + 1)
+    arrays = [in_memory(part.to(inner)) for part in parts]
+    return Laid(in_memory(step.bind(*arrays, axis=order.index(axis))), order)
+
+
+def unstack(step: Step, x: Laid) -> list[Laid]:
+    axis = step.params["axis"]
+    order = [each - (each > axis) for each in x.order if each != axis]
+    return [Laid(part, order, x.loose) for part in step.bind(x.array, axis=x.order.index(axis))]
+
+
 def sort(step: Step, *operands: Laid) -> list[Laid]:
     """XLA sorts neighbours in memory several times faster than elements that lie apart."""
     axis = step.params["dimension"]

@@ -49,9 +49,11 @@ def _together(convolve: Convolve, x: Array, filters: Array, runs: Sequence[_Run]
     return convolve(x, store(lax.collapse(bank, rank + 1)), axes).reshape(shape)
 
 
+def has_phases(axes: Axes) -> bool:
+    return any(axis.spacing > 1 for axis in axes) and all(axis.stride == axis.dilation == 1 for axis in axes)
+
+
 def by_phases(convolve: Convolve, x: Array, filters: Array, axes: Axes) -> Array:
-    if all(axis.spacing == 1 for axis in axes) or any(axis.stride * axis.dilation > 1 for axis in axes):
-        return convolve(x, filters, axes)
     rank, runs = len(axes), [*map(_runs, axes, filters.shape)]
     paired = (0, *(axis for place in range(1, rank + 1) for axis in (place, place + rank)), 2 * rank + 1)
     parts = [_together(convolve, x, filters, chosen).transpose(paired) for chosen in itertools.product(*runs)]

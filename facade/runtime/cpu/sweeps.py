@@ -26,9 +26,9 @@ class Axis(NamedTuple):
         reach = (self.size - 1) * self.stride + (taps - 1) * self.dilation
         return self.padding, reach - (length - 1) * self.spacing - self.padding
 
-    def shows_each_tap(self, taps: int) -> bool:
-        """Whether an input of one element meets each tap once, from the last to the first."""
-        return self._replace(spacing=1) == Axis(taps, padding=taps - 1)
+    def spaced_out(self, length: int) -> Axis:
+        """An input of one element may have any spacing. With the widest, each result is a phase with one tap."""
+        return self._replace(spacing=self.size) if length == self.stride == self.dilation == 1 else self
 
     def exchanged(self, taps: int) -> Axis:
         """The same sweep, with the roles of the filter's positions and the result's exchanged."""

@@ -45,7 +45,9 @@ _RULES: dict[str, Callable[..., Any]] = {
     "sort": layouts.sort,
     "split": layouts.split,
     "squeeze": layouts.reshape,
+    "stack": layouts.stack,
     "transpose": layouts.transpose,
+    "unstack": layouts.unstack,
 }
 
 
