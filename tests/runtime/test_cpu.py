@@ -116,6 +116,8 @@ AWKWARD_CONVOLUTIONS = {
     "patches that do not overlap": ((16, 13), 4, {"stride": 4}),
     "a stride longer than the filters": ((16, 13), 2, {"stride": 5, "padding": 1}),
     "a wide transposed one": ((3, 4), 7, {"padding": 5, "spacing": 4}),
+    "a stride with dilation": ((11, 12), 3, {"stride": 3, "dilation": 2}),
+    "a stride that divides the dilation": ((11, 12), 3, {"stride": 2, "dilation": 4, "padding": 1}),
     "groups with a stride": ((7, 8), 3, {"groups": 2, "padding": 1, "stride": 2}),
     "transposed groups": ((4, 5), 4, {"groups": 4, "padding": 2, "spacing": 2}),
     "two outputs for each channel": ((7, 8), 3, {"groups": 16, "stride": 3}),
@@ -153,6 +155,24 @@ def test_convolutions_of_other_dtypes(dtype, options, everything_is_large):
         arrays = [np.round(array).astype(dtype) for array in normal(*shapes)]
         for found, expected in zip(compiled(function, *arrays)(*arrays), function(*arrays), strict=True):
             np.testing.assert_array_equal(found, expected, strict=True)
+
+
+@pytest.mark.parametrize(("batch", "inputs", "outputs"), [(6, 3, 16), (7, 16, 2), (2, 8, 8)])
+def test_a_batch_with_too_many_patches_is_taken_in_parts(batch, inputs, outputs, everything_is_large, monkeypatch):
+    monkeypatch.setattr(convolutions, "_MAX_PATCH_ELEMENTS", 6000)
+    monkeypatch.setattr(convolutions, "_PART_ELEMENTS", 4000)
+    function, arrays = with_gradients(convolution(padding=1)), normal((batch, inputs, 8, 8), (outputs, inputs, 3, 3))
+    assert_rewritten_alike(function, *arrays)
+    assert "while" in compiled(function, *arrays).as_text()
+
+
+def test_filters_are_updated_without_a_copy():
+    def update(x, filters):
+        dx, change = jax.grad(lambda *a: jnp.square(convolution(padding=1)(*a)).sum(), (0, 1))(x, filters)
+        return [filters - change, dx]
+
+    text = compiled(update, *normal((8, 64, 4, 4), (48, 64, 3, 3)), donate=[1]).as_text()
+    assert not re.search(r"^\s*%?copy[.\d]* = f32\[48,64,3,3\]", text[text.index("ENTRY") :], re.MULTILINE)
 
 
 def test_many_tiny_groups_compile():

@@ -7,30 +7,33 @@ the input's channels, and its result is small.
 from __future__ import annotations
 
 import math
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from functools import partial, reduce
 
 import jax.numpy as jnp
 import numpy as np
 from jax import Array, lax
 
-from facade.runtime.cpu.layouts import Laid, Order, arranged, noting_memory, rev, store
+from facade.runtime.cpu.layouts import Laid, arranged, rev, store
+from facade.runtime.cpu.parts import joined, summed
 from facade.runtime.cpu.phases import by_phases, has_phases
 from facade.runtime.cpu.reductions import reduced
 from facade.runtime.cpu.storing import SMALL
 from facade.runtime.cpu.sweeps import Axes, Axis, padded, patches, slices, without_idle_taps
 from facade.runtime.listings import Step
 
-# Eigen needs about this many channels, going in and coming out, to fill its vectors.
+# Eigen needs about this many channels, going in and coming out, to fill its vectors. XLA uses it only for float32.
 _ENOUGH_CHANNELS = 8
 # In the gradient of filters, the images are the channels that go in. There patches gain less.
 _ENOUGH_IMAGES = 3
 # A patch of this many elements is long. With a stride, Eigen gathers those faster than XLA does.
 _DEEP = 32
-# The program grows with the number of slices that a convolution is written as.
-_MAX_SLICES = 49
+# The program grows with the number of slices that a depthwise convolution is written as, or one to few channels.
+_MAX_SLICES, _MAX_SHIFTS = 49, 81
 # A matrix of patches holds the input once for each tap.
 _MAX_PATCH_ELEMENTS, _MAX_PATCH_TAPS = 1 << 25, 256
+# A batch with more elements than that is taken in parts of this many.
+_PART_ELEMENTS = 1 << 22
 # An input of any size may be copied this many times.
 _MAX_COPIES = 5
 
@@ -57,7 +60,7 @@ def conv_general_dilated(step: Step, x: Laid, filters: Laid) -> Laid | None:
 
 
 def is_grouped(step: Step) -> bool:
-    """Whether its rewrite may be a loop."""
+    """Whether its rewrite may be a loop with tiny steps."""
     return step.params.get("feature_group_count", 1) * step.params.get("batch_group_count", 1) > 1
 
 
@@ -71,24 +74,35 @@ def reversed_operand(convolution: Step, step: Step, x: Laid) -> Laid:
 def _convolved(step: Step, x: Laid, filters: Laid, axes: Axes) -> Laid:
     """From (batch, channels, *space) and (outputs, inputs, *window) to (batch, outputs, *places)."""
     (_, channels, *lengths), (outputs, inputs, *taps) = x.shape, filters.shape
-    space, sizes = range(2, len(x.shape)), [axis.size for axis in axes]
-    order, groups = (0, *space, 1), channels // inputs
+    space, groups = range(2, len(x.shape)), channels // inputs
     is_depthwise = 1 < groups == channels == outputs and math.prod(taps) <= _MAX_SLICES
     if groups > 1 and not is_depthwise:
-        return _by_groups(partial(_convolved, step, axes=axes), groups, x, 1, filters)
-    bank, spaced = filters.to((*space, 1, 0)), [*map(Axis.spaced_out, axes, lengths)]
+        return joined(partial(_convolved, step, axes=axes), groups, (x, 1), (filters, 0), along=1)
+    order, bank, spaced = (0, *space, 1), filters.to((*space, 1, 0)), [*map(Axis.spaced_out, axes, lengths)]
 
-    def convolve_phase(images: Array, part: Array, dense: Axes) -> Array:
-        return _convolved(step, Laid(images, order), Laid(part, (*space, 1, 0)), dense).to(order)
+    def dense_phase(images: Array, part: Array, sweep: Axes) -> Array:
+        return _dense(step, Laid(images, order), part, sweep).to(order)
 
     if has_phases(spaced):
-        return Laid(by_phases(_depthwise if is_depthwise else convolve_phase, x.to(order), bank, spaced), order)
-    if is_depthwise:
-        return Laid(_depthwise(x.to(order), bank, axes), order)
-    is_shallow = inputs * math.prod(taps) < _DEEP or all(axis.stride == 1 for axis in axes)
-    if math.prod(taps) <= _MAX_PATCH_TAPS and _needs_patches(x, taps, sizes, is_shallow and inputs < _ENOUGH_CHANNELS):
-        return _from_patches(patches(x.to((1, 0, *space)), axes, taps), bank, sizes, order)
-    return Laid(_dense(step, x.to(order), bank, axes), order)
+        return Laid(by_phases(_depthwise if is_depthwise else dense_phase, x.to(order), bank, spaced), order)
+    return Laid(_depthwise(x.to(order), bank, axes), order) if is_depthwise else _dense(step, x, bank, axes)
+
+
+def _dense(step: Step, x: Laid, filters: Array, axes: Axes) -> Laid:
+    """Without groups, and with filters of (*window, inputs, outputs)."""
+    (batch, _, *lengths), (*window, inputs, outputs) = x.shape, filters.shape
+    taps, order = math.prod(window), (0, *range(2, len(x.shape)), 1)
+    is_unstrided = all(axis.stride == 1 for axis in axes)
+    is_narrow = inputs < _ENOUGH_CHANNELS and (inputs * taps < _DEEP or is_unstrided)
+    if (is_narrow or filters.dtype != np.float32) and taps <= _MAX_PATCH_TAPS:
+        if parts := _parts(batch, inputs * taps * math.prod(axis.size for axis in axes)):
+            return joined(partial(_from_patches, filters=filters, axes=axes), parts, (x, 0), along=0)
+    if taps == 1:
+        return Laid(next(slices(x.to(order), 1, axes, window)) @ filters.reshape(inputs, outputs), order)
+    if outputs < _ENOUGH_CHANNELS <= inputs and taps <= _MAX_SHIFTS and is_unstrided:
+        if parts := _parts(batch, outputs * taps * math.prod(lengths)):
+            return joined(partial(_to_few_channels, filters=filters, axes=axes), parts, (x, 0), along=0)
+    return Laid(_direct(step, x.to(order), filters, axes), order)
 
 
 def _filter_gradient(step: Step, x: Laid, change: Laid, axes: Axes, groups: int = 1) -> Laid:
@@ -97,9 +111,10 @@ def _filter_gradient(step: Step, x: Laid, change: Laid, axes: Axes, groups: int 
     space, taps = range(2, len(x.shape)), [axis.size for axis in axes]
     is_depthwise = groups == channels == outputs and math.prod(taps) <= _MAX_SLICES
     if groups > 1 and not is_depthwise:
-        return _by_groups(partial(_filter_gradient, step, axes=axes), groups, x, 0, change)
-    if any(axis.spacing > 1 for axis in axes) and all(axis.dilation == 1 for axis in axes):
-        # This is a transposed convolution's. With the operands exchanged, the gaps in its input become a stride.
+        return joined(partial(_filter_gradient, step, axes=axes), groups, (x, 0), (change, 0), along=1)
+    # Exchanging the operands turns the gaps in a transposed convolution's input into a stride, and outputs into inputs.
+    gains = any(axis.spacing > 1 for axis in axes) or outputs < _ENOUGH_CHANNELS <= channels
+    if gains and all(axis.dilation == 1 for axis in axes):
         found = _filter_gradient(step, change, x, [axis.mirrored() for axis in axes], groups)
         found = Laid(store(lax.rev(found.array, found.places(space))), found.order)
         return found if is_depthwise else found.permuted((1, 0, *space))
@@ -108,48 +123,37 @@ def _filter_gradient(step: Step, x: Laid, change: Laid, axes: Axes, groups: int 
         grads = change.to((1, *space, 0))
         sums = [reduced(part * grads, range(grads.ndim - 1)) for part in slices(x.to((1, *space, 0)), 1, forward, taps)]
         return Laid(jnp.stack(sums).reshape(1, *taps, -1), (0, *space, 1))
-    if _needs_patches(x, taps, places, channels < _ENOUGH_CHANNELS or batch < _ENOUGH_IMAGES):
-        product = _deep_product(patches(x.plain(), forward, taps), change.to((1, *space, 0)).reshape(-1, outputs))
-        return Laid(product.reshape(*taps, -1, outputs), (*space, 0, 1))
+    needs_patches = channels < _ENOUGH_CHANNELS or batch < _ENOUGH_IMAGES or x.array.dtype != np.float32
+    if needs_patches and (parts := _parts(batch, math.prod([channels, *taps, *places]))):
+        return summed(partial(_gradient_from_patches, axes=forward, taps=taps), parts, (x, 1), (change, 1))
     return _convolved(step, x, change, axes)
 
 
-def _needs_patches(x: Laid, taps: Sequence[int], places: Sequence[int], is_narrow: bool) -> bool:
-    """Eigen is slow on narrow operands, and is used only for float32."""
-    fits = math.prod([*x.shape[:2], *taps, *places]) <= _MAX_PATCH_ELEMENTS
-    return fits and (is_narrow or x.array.dtype != np.float32)
+def _parts(batch: int, each: int) -> int | None:
+    """Into how many equal parts to cut a batch whose images need `each` elements. None if one is too large."""
+    if each > _MAX_PATCH_ELEMENTS:
+        return None
+    if batch * each <= _MAX_PATCH_ELEMENTS:
+        return 1
+    return batch // max(size for size in range(1, max(_PART_ELEMENTS // each, 1) + 1) if batch % size == 0)
 
 
-def _by_groups(convolve: Callable[[Laid, Laid], Laid], groups: int, x: Laid, axis: int, filters: Laid) -> Laid:
-    """A loop over the groups, which share `x` along `axis`, and the filters' outputs. Each works within the cache."""
-    order: Order = ()
-
-    def share(whole: Laid, axis: int, group: Array) -> Laid:
-        size = whole.shape[axis] // groups
-        part = lax.dynamic_slice_in_dim(whole.array, group * size, size, whole.order.index(axis))
-        return Laid(store(part), whole.order)
-
-    def convolve_group(group: Array) -> Array:
-        nonlocal order
-        found = convolve(share(x, axis, group), share(filters, 0, group))
-        order = found.order
-        return store(found.array)
-
-    with noting_memory():  # An enclosing loop's lanes cannot hold this one's arrays.
-        stack = lax.map(convolve_group, np.arange(groups, dtype=np.uint32))
-    place = order.index(1)
-    beside_outputs = Laid(stack).to((*range(1, place + 1), 0, *range(place + 1, stack.ndim)))
-    return Laid(lax.collapse(beside_outputs, place, place + 2), order)
-
-
-def _from_patches(matrix: Array, filters: Array, sizes: Sequence[int], order: Order) -> Laid:
+def _from_patches(x: Laid, filters: Array, axes: Axes) -> Laid:
     """Convolve by a matrix product, transposing whichever is smaller of the patches and the result."""
+    space, sizes = range(2, len(x.shape)), [axis.size for axis in axes]
+    matrix, order = patches(x.to((1, 0, *space)), axes, filters.shape[:-2]), (0, *space, 1)
     bank = filters.reshape(len(matrix), -1)
     depth, outputs = bank.shape
     if outputs >= depth:
         return Laid((Laid(matrix).to((1, 0)) @ bank).reshape(-1, *sizes, outputs), order)
-    planes = Laid(store(store(bank.T) @ matrix).reshape(outputs, -1, *sizes), (order[-1], *order[:-1]))
+    planes = Laid(store(store(bank.T) @ matrix).reshape(outputs, -1, *sizes), (1, 0, *space))
     return planes if outputs < _ENOUGH_CHANNELS else Laid(planes.to(order), order)
+
+
+def _gradient_from_patches(x: Laid, change: Laid, axes: Axes, taps: Sequence[int]) -> Laid:
+    space, outputs = range(2, len(x.shape)), change.shape[0]
+    product = _deep_product(patches(x.plain(), axes, taps), change.to((1, *space, 0)).reshape(-1, outputs))
+    return Laid(product.reshape(*taps, -1, outputs), (*space, 0, 1))
 
 
 def _deep_product(a: Array, b: Array) -> Array:
@@ -169,25 +173,14 @@ def _depthwise(x: Array, filters: Array, axes: Axes) -> Array:
     return lax.collapse(store(reduce(lax.add, terms)), -2)
 
 
-def _dense(step: Step, x: Array, filters: Array, axes: Axes) -> Array:
-    """Convolve (batch, *space, inputs) with (*window, inputs, outputs)."""
-    *window, inputs, outputs = filters.shape
-    taps = math.prod(window)
-    if taps == 1 and all(axis.spacing == 1 for axis in axes):
-        return next(slices(x, 1, axes, window)) @ filters.reshape(-1, outputs)
-    fits = taps <= _MAX_SLICES and x.size // inputs * taps * outputs <= _MAX_PATCH_ELEMENTS
-    if fits and all(axis.stride == axis.spacing == 1 for axis in axes) and outputs < _ENOUGH_CHANNELS <= inputs:
-        return _to_few_channels(x, filters, axes)
-    return _direct(step, x, filters, axes)
-
-
-def _to_few_channels(x: Array, filters: Array, axes: Axes) -> Array:
+def _to_few_channels(x: Laid, filters: Array, axes: Axes) -> Laid:
     """One product gives each tap's share at every position, and the shares are then shifted and added."""
-    *window, inputs, outputs = filters.shape
-    shares = store(filters.mT).reshape(-1, inputs) @ x.reshape(-1, inputs).T
-    shifted = slices(store(shares).reshape(-1, outputs, *x.shape[:-1]), 3, axes, window)
+    (*window, inputs, outputs), space = filters.shape, range(2, len(x.shape))
+    images = x.to(order := (0, *space, 1))
+    shares = store(filters.mT).reshape(-1, inputs) @ images.reshape(-1, inputs).T
+    shifted = slices(store(shares).reshape(-1, outputs, *images.shape[:-1]), 3, axes, window)
     planes = reduce(lax.add, (lax.index_in_dim(each, tap, keepdims=False) for tap, each in enumerate(shifted)))
-    return Laid(planes).to((*range(1, x.ndim), 0))
+    return Laid(Laid(planes, (1, 0, *space)).to(order), order)
 
 
 def _direct(step: Step, x: Array, filters: Array, axes: Axes) -> Array:

@@ -6,6 +6,7 @@ With inputs `n` apart, every `n`th result meets the same taps. Those results are
 from __future__ import annotations
 
 import itertools
+import math
 from collections.abc import Callable, Sequence
 from typing import NamedTuple
 
@@ -21,7 +22,7 @@ Convolve = Callable[[Array, Array, Axes], Array]
 
 
 class _Run(NamedTuple):
-    """Neighbouring phases that read the same inputs. An axis has at most three runs, whatever its spacing."""
+    """Neighbouring phases that read the same inputs. An undilated axis has at most three runs."""
 
     axis: Axis
     taps: np.ndarray
@@ -29,12 +30,18 @@ class _Run(NamedTuple):
 
 
 def _runs(axis: Axis, length: int) -> list[_Run]:
-    leads = (divmod(axis.padding - phase, axis.spacing) for phase in range(axis.spacing))
-    phases = [(padding, range(first, length, axis.spacing)) for padding, first in leads]
-    return [
-        _Run(Axis(-(-axis.size // axis.spacing), padding=padding), np.array([taps for _, taps in run], np.int32).T)
-        for (padding, _), run in itertools.groupby(phases, lambda phase: (phase[0], len(phase[1])))
-    ]
+    def inputs_by_tap(phase: int) -> dict[int, int]:
+        """The taps that meet an input for this phase's first result, and that input's position."""
+        met = {tap: divmod(phase + tap * axis.dilation - axis.padding, axis.spacing) for tap in range(length)}
+        return {tap: position for tap, (position, gap) in met.items() if not gap}
+
+    size, runs = -(-axis.size // axis.spacing), []
+    for positions, phases in itertools.groupby(map(inputs_by_tap, range(axis.spacing)), lambda met: [*met.values()]):
+        dense = Axis(
+            size, padding=-min(positions, default=0), dilation=axis.dilation // math.gcd(axis.dilation, axis.spacing)
+        )
+        runs.append(_Run(dense, np.array([[*met] for met in phases], np.int32).T))
+    return runs
 
 
 def _together(convolve: Convolve, x: Array, filters: Array, runs: Sequence[_Run]) -> Array:
@@ -50,7 +57,7 @@ def _together(convolve: Convolve, x: Array, filters: Array, runs: Sequence[_Run]
 
 
 def has_phases(axes: Axes) -> bool:
-    return any(axis.spacing > 1 for axis in axes) and all(axis.stride == axis.dilation == 1 for axis in axes)
+    return any(axis.spacing > 1 for axis in axes) and all(axis.stride == 1 for axis in axes)
 
 
 def by_phases(convolve: Convolve, x: Array, filters: Array, axes: Axes) -> Array:
