@@ -50,7 +50,7 @@ def summed(function: Callable[..., Laid], count: int, *cuts: Cut) -> Laid:
     """The sum of the function's results for each of `count` parts."""
     if count == 1:
         return function(*(whole for whole, _ in cuts))
-    on_part, numbers = _OnPart(function, count, cuts), np.arange(count, dtype=np.uint32)
+    on_part, numbers = _OnPart(function, count, cuts), jnp.arange(count, dtype=np.uint32)
     zeros = jnp.zeros_like(jax.eval_shape(on_part, numbers[0]))
     total, _ = lax.scan(lambda total, number: (total + on_part(number), None), zeros, numbers)
     return Laid(total, on_part.order)
