@@ -514,7 +514,8 @@ def test_a_sum_of_exponentials_over_a_ragged_row(axes):
 
 
 @pytest.mark.parametrize(
-    ("inputs", "outputs", "kernel", "stride"), [(3, 6, 5, 1), (3, 16, 3, 1), (1, 32, 3, 1), (3, 8, 7, 2), (16, 3, 3, 1)]
+    ("inputs", "outputs", "kernel", "stride"),
+    [(3, 6, 5, 1), (3, 16, 3, 1), (3, 32, 3, 1), (3, 20, 3, 2), (1, 32, 3, 1), (3, 8, 7, 2), (16, 3, 3, 1)],
 )
 @pytest.mark.parametrize("spacing", [1, 2])
 def test_convolutions_with_few_channels(inputs, outputs, kernel, stride, spacing, everything_is_large):

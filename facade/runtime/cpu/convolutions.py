@@ -19,7 +19,7 @@ from facade.runtime.cpu.parts import joined, summed
 from facade.runtime.cpu.phases import by_phases, has_phases
 from facade.runtime.cpu.reductions import reduced
 from facade.runtime.cpu.storing import SMALL
-from facade.runtime.cpu.sweeps import Axes, Axis, padded, patches, slices, without_idle_taps
+from facade.runtime.cpu.sweeps import Axes, Axis, padded, patch_rows, patches, slices, without_idle_taps
 from facade.runtime.listings import Step
 
 # Eigen needs about this many channels, going in and coming out, to fill its vectors. XLA uses it only for float32.
@@ -139,12 +139,14 @@ def _parts(batch: int, each: int) -> int | None:
 
 
 def _from_patches(x: Laid, filters: Array, axes: Axes) -> Laid:
-    """Convolve by a matrix product, transposing whichever is smaller of the patches and the result."""
+    """Convolve by a matrix product. If the patches cannot be gathered as rows, they or the result are transposed."""
     space, sizes = range(2, len(x.shape)), [axis.size for axis in axes]
-    matrix, order = patches(x.to((1, 0, *space)), axes, filters.shape[:-2]), (0, *space, 1)
-    bank = filters.reshape(len(matrix), -1)
-    depth, outputs = bank.shape
-    if outputs >= depth:
+    (*taps, inputs, outputs), order = filters.shape, (0, *space, 1)
+    bank = filters.reshape(-1, outputs)
+    if outputs > 2 * _ENOUGH_CHANNELS and taps[-1] * inputs >= _ENOUGH_CHANNELS and axes[-1].dilation == 1:
+        return Laid((patch_rows(x.to(order), axes, taps) @ bank).reshape(-1, *sizes, outputs), order)
+    matrix = patches(x.to((1, 0, *space)), axes, taps)
+    if outputs >= len(bank):
         return Laid((Laid(matrix).to((1, 0)) @ bank).reshape(-1, *sizes, outputs), order)
     planes = Laid(store(store(bank.T) @ matrix).reshape(outputs, -1, *sizes), (1, 0, *space))
     return planes if outputs < _ENOUGH_CHANNELS else Laid(planes.to(order), order)

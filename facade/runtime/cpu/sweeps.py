@@ -3,7 +3,9 @@
 from __future__ import annotations
 
 import itertools
+import math
 from collections.abc import Iterator, Sequence
+from functools import partial
 from typing import NamedTuple
 
 import numpy as np
@@ -84,3 +86,22 @@ def patches(x: Array, axes: Axes, taps: Sequence[int]) -> Array:
     shifted = lax.gather(padded(x, 2, axes, taps), starts, numbers, sizes, mode="promise_in_bounds")
     rows = store(shifted[..., *(slice(None, None, axis.stride) for axis in axes)])
     return rows.reshape(len(rows) * len(x), -1)
+
+
+def patch_rows(x: Array, axes: Axes, taps: Sequence[int]) -> Array:
+    """The transpose of `patches`, from (batch, *space, channels). The last axis must be undilated.
+
+    Along that axis a patch is one run of memory, which is copied whole.
+    """
+    x, rank = padded(x, 1, axes, taps), len(axes)
+    shape = (len(x), *(axis.size for axis in axes), *taps[:-1])
+    positions = partial(lax.broadcasted_iota, np.int32 if x.size < 1 << 31 else np.int64, shape)
+    starts = positions(0)
+    for number, axis in enumerate(axes, 1):
+        starts = starts * x.shape[number] + positions(number) * axis.stride
+        if number < rank:
+            starts += positions(rank + number) * axis.dilation
+    channels, numbers = x.shape[-1], lax.GatherDimensionNumbers((1,), (), (0,))
+    column = store(starts.reshape(-1, 1) * channels)
+    runs = lax.gather(x.ravel(), column, numbers, (taps[-1] * channels,), mode="promise_in_bounds")
+    return store(runs).reshape(-1, math.prod(taps) * channels)
