@@ -3,7 +3,7 @@ import pytest
 import torch
 
 import facade
-from benchmarks import workloads
+from benchmarks import operators, workloads
 from benchmarks.contenders import CONTENDERS
 from benchmarks.measuring import Runner, runner_apart, runner_for
 from benchmarks.steps import LOSS_TOLERANCES, compare
@@ -41,3 +41,9 @@ def test_a_contender_in_its_own_process_gives_the_same_losses():
 
 def test_gpt2_small_has_its_published_size():
     assert sum(weight.numel() for weight in workloads.GPT2_SMALL.build(facade).parameters()) == 124_439_808
+
+
+@pytest.mark.parametrize("operation", ["x.scatter_add(1, places, x)", "F.unfold(images, 3)"])
+def test_an_operator_is_timed_on_the_same_data_in_both_libraries(operation):
+    found, expected = (operators.step_of(library, operation)() for library in (facade, torch))
+    assert expected > 0 and found == pytest.approx(expected, rel=1e-3)
