@@ -13,7 +13,7 @@ PYTHON_NEW ?= python3.12
 MATRIX ?= .venv-matrix
 LEGS := matrix-0.10.2 matrix-0.11.2 matrix-newest
 
-.PHONY: demo notebook test test-slow test-install matrix $(LEGS) lint bench bench-memory bench-irregular parity
+.PHONY: demo notebook test test-sweeps test-slow test-install matrix $(LEGS) lint bench bench-memory bench-irregular parity
 .PHONY: bench-operators bench-scaling bench-startup generate render-notebooks
 
 demo: $(VENV)/installed-demo
@@ -23,9 +23,10 @@ notebook: $(VENV)/installed-notebook
 	$(BIN)/python -m jupyterlab notebooks $(ARGS)
 
 # Many tests start a process, and each would compile the sources again where PYTHONDONTWRITEBYTECODE is set.
-test: $(VENV)/installed-test $(SUPPORT)
+test test-sweeps: $(VENV)/installed-test $(SUPPORT)
 	$(BIN)/python -m compileall -q facade
-	FACADE_TEST_DEVICE=$(DEVICE) $(BIN)/python -m pytest -q -n $(if $(filter tpu%,$(DEVICE)),0,2) --dist worksteal $(ARGS)
+	FACADE_TEST_DEVICE=$(DEVICE) $(BIN)/python -m pytest -q -n $(if $(filter tpu%,$(DEVICE)),0,2) --dist worksteal \
+		$(if $(filter test-sweeps,$@),-m sweep) $(ARGS)
 
 test-slow: $(VENV)/installed-test $(VENV)/installed-examples $(VENV)/installed-pretrained
 	$(BIN)/python -m pytest -q -m slow
@@ -38,7 +39,7 @@ matrix: $(LEGS)
 $(LEGS): matrix-%:
 	$(MAKE) $(MATRIX)/$*/installed-test VENV=$(MATRIX)/$* PYTHON=$(if $(filter 0.10.2,$*),$(PYTHON_OLD),$(PYTHON_NEW))
 	$(MATRIX)/$*/bin/python -m pip install --quiet --upgrade $(if $(filter newest,$*),jax jaxlib,jax==$* jaxlib==$*)
-	$(MAKE) test VENV=$(MATRIX)/$*
+	$(MAKE) test test-sweeps VENV=$(MATRIX)/$*
 
 lint: $(VENV)/installed-test
 	$(BIN)/ruff check .

@@ -16,6 +16,7 @@ MINIATURES = {
 }
 
 
+@pytest.mark.sweep
 @pytest.mark.parametrize("name", MINIATURES)
 def test_the_contenders_train_the_same_model(name):
     workload = MINIATURES[name]

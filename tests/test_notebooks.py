@@ -22,6 +22,7 @@ def outputs_of(notebook):
     return [output for cell in notebook.cells for output in cell.get("outputs", ())]
 
 
+@pytest.mark.sweep
 @pytest.mark.parametrize("path", NOTEBOOKS, ids=lambda path: path.stem)
 def test_the_notebook_runs_without_warnings_and_shows_what_it_claims(path):
     outputs = outputs_of(execute(path, f"assert {CLAIMS[path.name[0]]}"))

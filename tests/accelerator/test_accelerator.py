@@ -12,6 +12,7 @@ def test_the_accelerators_paths_work_with_a_stand_in():
     run_tests_apart(HERE / "on_a_stand_in.py", "stand-in")
 
 
+@pytest.mark.sweep
 def test_the_benchmarks_steps_lower_for_gpus_and_tpus():
     run_tests_apart(HERE / "lowering.py", "stand-in")
 

@@ -111,6 +111,7 @@ def test_three_ranks_join_after_using_xla_make_groups_and_join_again(job):
     assert not (job.folder / "meeting").exists()
 
 
+@pytest.mark.sweep
 @pytest.mark.parametrize(
     ("victim", "ending", "status"),
     [(0, "os.kill(os.getpid(), 9)", -9), (1, "1 / 0", 1), (0, "sys.exit()", 0)],

@@ -80,6 +80,7 @@ def test_continuous_draws_follow_their_distribution(name):
     assert stats.kstest(draw().numpy(), distribution.cdf).pvalue > SIGNIFICANCE
 
 
+@pytest.mark.sweep
 @pytest.mark.parametrize("name", DISCRETE)
 def test_discrete_draws_follow_their_distribution(name):
     draw, distribution = DISCRETE[name]

@@ -75,6 +75,7 @@ INTERRUPTIONS = {
 }
 
 
+@pytest.mark.sweep
 @pytest.mark.parametrize(
     ("name", "dtype"), [*((name, facade.float32) for name in INTERRUPTIONS), ("nothing", facade.float64)], ids=str
 )

@@ -139,6 +139,7 @@ def test_awkward_convolutions_reach_xla_in_its_fast_form(name, batch, everything
         assert np.prod(filters.shape[:2]) <= np.prod(x.shape[1:3])
 
 
+@pytest.mark.sweep
 @pytest.mark.parametrize("dtype", [jnp.bfloat16, jnp.float16, jnp.float64, jnp.complex64, jnp.int32])
 @pytest.mark.parametrize("options", [{"padding": 1}, {"stride": 2, "groups": 2}, {"groups": 16}], ids=str)
 def test_convolutions_of_other_dtypes(dtype, options, everything_is_large):
@@ -425,6 +426,7 @@ def test_scans_share_only_independent_rows(name, length, batch, reverse, forks):
     assert bool(forks) == independent
 
 
+@pytest.mark.sweep
 @pytest.mark.parametrize("kind", ["RNN", "GRU", "LSTM"])
 def test_recurrent_layers_run_in_lanes_both_ways(kind, forks):
     def gradients(tier):

@@ -133,6 +133,7 @@ def bases(A):
     return found
 
 
+@pytest.mark.sweep
 @pytest.mark.parametrize("dtype", [np.float32, np.float64, np.complex64])
 @pytest.mark.parametrize("shape", [(1, 1), (4, 4), (5, 2), (3, 6), (40, 40)], ids=str)
 def test_factorisations_have_xlas_signs_pivots_and_failures(shape, dtype):
