@@ -26,6 +26,7 @@ ABOUT_THE_CPU = """
     jit/test_short_steps.py::*
     modules/test_module.py::test_dicts_and_parameter_containers
     runtime/test_elementary.py::*
+    runtime/test_forecasts.py::*
     runtime/test_host.py::*
 """.split()
 

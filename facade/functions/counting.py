@@ -12,7 +12,7 @@ from facade.core.tensor import Tensor, wrap
 from facade.functions.operands import check_tensor
 from facade.functions.tangents import with_tangents
 from facade.runtime import dtypes
-from facade.runtime.recording import read
+from facade.runtime.recording import read, read_for_a_shape
 from facade.runtime.values import HostArray, from_host
 
 
@@ -40,7 +40,7 @@ def _distinct(name: str, input: Tensor, dim: int | None, sort: bool, inverse: bo
     if dim is not None and input.ndim == 0:
         raise IndexError(f"{name}: dimension {dim} was asked for, but the tensor has no dimensions")
     axis = 0 if dim is None else wrap_dim(dim, input.ndim)
-    array = read(input._value())
+    array = read_for_a_shape(input._value())
     slices = array.ravel() if dim is None else np.moveaxis(array, axis, 0)
     if 0 in slices.shape[1:]:
         raise RuntimeError(f"{name}: only dimension {dim} may be empty, but the shape is {list(input.shape)}")

@@ -15,7 +15,7 @@ from facade.functions.operands import check_tensor
 from facade.functions.scattering import check_same_dtype
 from facade.functions.shapes import broadcast_tensors
 from facade.runtime import dtypes
-from facade.runtime.recording import read
+from facade.runtime.recording import read_for_a_shape
 from facade.runtime.values import HostArray, from_host
 
 
@@ -27,7 +27,7 @@ def _as_indices(positions: HostArray, like: Tensor) -> Tensor:
 def argwhere(input: Tensor) -> Tensor:
     """The position of each element that is not zero, as the rows of a matrix."""
     check_tensor("nonzero", input)
-    return _as_indices(np.argwhere(read(input._value())), input)
+    return _as_indices(np.argwhere(read_for_a_shape(input._value())), input)
 
 
 @composite(out=True)
@@ -36,7 +36,8 @@ def nonzero(input: Tensor, *, as_tuple: bool = False) -> Any:
     if not as_tuple:
         return argwhere(input)
     check_tensor("nonzero", input)
-    return tuple(_as_indices(positions, input) for positions in np.atleast_1d(read(input._value())).nonzero())
+    found = np.atleast_1d(read_for_a_shape(input._value())).nonzero()
+    return tuple(_as_indices(positions, input) for positions in found)
 
 
 @op(differentiable=False)
@@ -58,7 +59,7 @@ def masked_select(input: Tensor, mask: Tensor) -> Tensor:
     input, mask = broadcast_tensors(input, mask)
     if mask.dtype is not dtypes.bool:
         raise RuntimeError(f"masked_select: the mask must be a bool tensor, not {mask.dtype}")
-    return take(input, _as_indices(np.flatnonzero(read(mask._value())), mask))
+    return take(input, _as_indices(np.flatnonzero(read_for_a_shape(mask._value())), mask))
 
 
 @op(linear=True, inplace=True, out=False)

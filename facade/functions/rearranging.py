@@ -18,7 +18,7 @@ from facade.core.tensor import Tensor, wrap
 from facade.functions.gathering import check_index_dtype, index_select
 from facade.functions.shapes import flatten, given_sizes, transpose
 from facade.functions.tangents import transpose_of, with_tangents
-from facade.runtime.recording import read
+from facade.runtime.recording import read_for_a_shape
 from facade.runtime.values import from_host
 
 
@@ -74,7 +74,7 @@ def _positions_for(repeats: Tensor, output_size: int | None) -> Tensor:
     check_index_dtype(repeats.dtype._numpy)
     if output_size is not None:
         return _repeated_positions(repeats, output_size)
-    counts = read(repeats._value())
+    counts = read_for_a_shape(repeats._value())
     if (counts < 0).any():
         raise RuntimeError("repeat_interleave: repeats can not be negative")
     return wrap(from_host(np.arange(len(counts), dtype=counts.dtype).repeat(counts), repeats._spec.device))

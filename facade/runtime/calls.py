@@ -17,6 +17,8 @@ from facade.runtime.values import Spec, spec_of
 
 # Up to this many elements in any array, running once on NumPy is far cheaper than compiling.
 HOST_ELEMENTS = 1 << 18
+# A larger call runs there until that has cost about as much as compiling it, if each run's `host.effort` is modest.
+TRIAL_EFFORT, TRIAL_EFFORT_PER_RUN = 1 << 28, 1 << 24
 
 
 class Call:
@@ -29,6 +31,7 @@ class Call:
     recipe: tuple[Any, ...] = ()
     """What another process needs to make the same call: the arguments of its plan, then each backward pattern."""
     is_backward = False
+    _trials = 0
 
     def __init__(
         self,
@@ -92,10 +95,27 @@ class Call:
         return host.translate(self._listing, overwrite=True)
 
     @cached_property
+    def elements(self) -> int:
+        """About the size of the largest array that it works through."""
+        if self._listing is None:
+            return max(spec.numel for spec in self.operands + self.results)
+        return host.largest_array(self._listing)
+
+    @cached_property
     def suits_host(self) -> bool:
-        if not devices.is_host(self.device) or self._listing is None:
-            return False
-        return host.largest_array(self._listing) <= HOST_ELEMENTS and self.on_host is not None
+        return devices.is_host(self.device) and self.elements <= HOST_ELEMENTS and self.on_host is not None
+
+    @cached_property
+    def _max_trials(self) -> int:
+        if self._listing is None or not devices.is_host(self.device):
+            return 0
+        effort = host.effort(self._listing)
+        return TRIAL_EFFORT // effort if 0 < effort <= TRIAL_EFFORT_PER_RUN else 0
+
+    def tries_host(self) -> bool:
+        """Whether to run it on NumPy once more although it is large, in case its shape does not come again."""
+        self._trials += 1
+        return self._trials <= self._max_trials
 
     def __repr__(self) -> str:
         return f"{self.name}({', '.join(map(repr, self.operands))})"

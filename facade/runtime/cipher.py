@@ -7,6 +7,7 @@ As one primitive it is traced in no time, and is written out only when a program
 from __future__ import annotations
 
 import math
+from collections.abc import Callable
 from typing import Any
 
 import jax.core
@@ -17,24 +18,33 @@ from jax.interpreters import batching, mlir
 
 from facade.runtime.values import Shape
 
+# Up to this many elements, Python's integers are quicker than NumPy's arrays.
+_FEW = 8
 
-def threefry(key: tuple[Any, Any], x: Any, y: Any) -> list[Any]:
-    """The Threefry-2x32 cipher, on JAX's or NumPy's arrays of uint32."""
-    word = np.uint32
-    keys = (*key, key[0] ^ key[1] ^ word(0x1BD11BDA))
+
+def threefry(key: tuple[Any, Any], x: Any, y: Any, wrap: Callable[[Any], Any] = lambda word: word) -> list[Any]:
+    """The Threefry-2x32 cipher, on JAX's or NumPy's arrays of uint32, or on integers that `wrap` cuts to 32 bits."""
+    keys = (*key, key[0] ^ key[1] ^ 0x1BD11BDA)
     x, y = x + keys[0], y + keys[1]
     for group in range(1, 6):
         for turn in (13, 15, 26, 6) if group % 2 else (17, 29, 16, 24):
-            x = x + y
-            y = ((y << word(turn)) | (y >> word(32 - turn))) ^ x
-        x, y = x + keys[group % 3], y + (keys[(group + 1) % 3] + word(group))
-    return [x, y]
+            x, y = x + y, wrap(y)
+            y = ((y << turn) | (y >> (32 - turn))) ^ x
+        x, y = x + keys[group % 3], y + (keys[(group + 1) % 3] + group)
+    return [wrap(x), wrap(y)]
 
 
 def draw(high: Any, low: Any, lane: Any, *, shape: Shape, xp: Any = jnp) -> list[Any]:
     """Two words for each element of `shape`: the cipher of its position and `lane`. The operands may be a batch."""
     high, low, lane = (word.reshape(word.shape + (1,) * len(shape)) for word in (high, low, lane))
     return threefry((high, low), xp.arange(math.prod(shape), dtype=np.uint32).reshape(shape), lane)
+
+
+def draw_on_host(high: Any, low: Any, lane: Any, *, shape: Shape) -> list[Any]:
+    if high.ndim or not 0 < (count := math.prod(shape)) <= _FEW:
+        return draw(high, low, lane, shape=shape, xp=np)
+    pairs = [threefry((int(high), int(low)), place, int(lane), (2**32 - 1).__and__) for place in range(count)]
+    return [np.array(words, np.uint32).reshape(shape) for words in zip(*pairs, strict=True)]
 
 
 def _result_types(high: Any, low: Any, lane: Any, *, shape: Shape) -> list[Any]:

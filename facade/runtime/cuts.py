@@ -10,7 +10,7 @@ from weakref import WeakValueDictionary, ref
 import jax
 import numpy as np
 
-from facade.runtime import devices, explanations, garbage, meshes, recompiles, stepwise, tiers, xla
+from facade.runtime import devices, explanations, forecasts, garbage, meshes, recompiles, stepwise, tiers, xla
 from facade.runtime.bundles import own_buffer
 from facade.runtime.calls import HOST_ELEMENTS
 from facade.runtime.checks import Failure
@@ -83,7 +83,11 @@ def _run(recorder: Recorder, cause: Cause) -> None:
         garbage.end_step()
 
     may_fuse = not (recorder.has_spoiled_input or recorder.on_host)
-    program = tiers.program_for(graph, cause, recorder.ends_a_pass) if may_fuse else graph.schedule()
+    steered = recorder.has_read_a_shape or recorder.cuts_in_step >= forecasts.RECENT_CUTS
+    program = tiers.program_for(graph, cause, recorder.ends_a_pass, steered) if may_fuse else graph.schedule()
+    recorder.cuts_in_step += 1
+    if cause is Cause.STEP or recorder.ends_a_pass:
+        recorder.cuts_in_step, recorder.has_read_a_shape = 0, False
     fused = type(program) is Program
     uploads = recorder.host_inputs and not recorder.on_host
     buffers = _upload_reused(recorder, payloads, only_large=not fused) if uploads else payloads
@@ -132,7 +136,7 @@ def _run(recorder: Recorder, cause: Cause) -> None:
         and cause not in (Cause.EAGER, Cause.CAP, Cause.CHECKPOINT)
         and recompiles.note_miss(graph, sites, watched)
     ):
-        recorder.watching = tiers.RECENT_CUTS
+        recorder.watching = forecasts.RECENT_CUTS
 
 
 def _all_on_host(schedule: Schedule) -> bool:

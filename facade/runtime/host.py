@@ -39,6 +39,11 @@ _ALSO_COMPLEX = [*"add add_any complex conj eq fft imag ne neg pad real reduce_s
 _ALSO_FINITE_COMPLEX = "abs div dot_general exp integer_pow mul reduce_prod scatter scatter-add square".split()
 # These look at only part of their first operand, or at worst copy it, so its size does not matter.
 _SPARSE = ("dynamic_slice", "dynamic_update_slice", "gather", "slice")
+# NumPy has vectorised loops for these. Another step, such as a sort, a scatter or a draw, takes dozens of times as long.
+_QUICK = BROADCASTING.union(
+    _ONLY_MOVE, "argmax argmin convert_element_type iota pad reduce_and reduce_max reduce_min reduce_sum".split()
+)
+_SLOWNESS = 32
 # A constant up to this size is worked out once and kept.
 _KEPT_ELEMENTS = 256
 
@@ -71,12 +76,24 @@ def simplified(jaxpr: Any) -> Listing | None:
 
 def largest_array(listing: Listing) -> int:
     """About the number of elements in the largest array that NumPy would have to work through."""
-    sizes = [0]
-    for step in listing.steps:
-        sizes += (operand.size for operand in step.operands[step.name in _SPARSE :])
-        if step.name != "dynamic_update_slice":
-            sizes += (result.size * max(_window_size(step), 1) for result in step.results)
-    return max(sizes)
+    return max(map(_elements, listing.steps), default=0)
+
+
+def effort(listing: Listing) -> int:
+    """Roughly what a run on large arrays costs, in additions of one element."""
+    return sum(_elements(step) * (1 if _is_quick(step) else _SLOWNESS) for step in listing.steps)
+
+
+def _is_quick(step: Step) -> bool:
+    is_blas = step.name == "dot_general" and step.results[0].dtype in (np.float32, np.float64)
+    return is_blas or step.name in _QUICK
+
+
+def _elements(step: Step) -> int:
+    sizes = [operand.size for operand in step.operands[step.name in _SPARSE :]]
+    if step.name != "dynamic_update_slice":
+        sizes += (result.size * max(_window_size(step), 1) for result in step.results)
+    return max(sizes, default=0)
 
 
 def _window_size(step: Step) -> int:

@@ -334,7 +334,7 @@ RULES: dict[str, Rule] = {
     "dynamic_slice": _dynamic_slice,
     "dynamic_update_slice": _dynamic_update_slice,
     "empty2": lambda step: partial(np.zeros, step.results[0].shape, step.results[0].dtype),
-    "facade_draw": lambda step: partial(cipher.draw, **step.params, xp=np),
+    "facade_draw": lambda step: partial(cipher.draw_on_host, **step.params),
     "facade_normal_quantile": _direct(partial(gaussian.quantile, xp=np)),
     "fft": _unless_empty(_fft),
     "gather": gather_rule,

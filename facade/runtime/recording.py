@@ -171,6 +171,13 @@ def read(value: Value, cause: Cause = Cause.READ) -> HostArray:
     return np.asarray(cuts.buffer_of(value, current.recorder, cause))
 
 
+def read_for_a_shape(value: Value) -> HostArray:
+    """`read`, by an operator whose result's shape depends on the contents."""
+    contents = read(value)
+    current.recorder.has_read_a_shape = True
+    return contents
+
+
 def duplicate(value: Value) -> Value:
     """Where it can, an equal of a computed value that is donated apart from it. This records and compiles nothing."""
     recorder = current.recorder

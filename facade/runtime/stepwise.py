@@ -33,7 +33,7 @@ def run(
     may_be_spoiled = Failure in map(type, payloads)
     with jax.enable_x64(True), np.errstate(all="ignore"):
         for (call, operands, targets, entry, start), spent in zip(schedule.steps, schedule.last_uses, strict=True):
-            function = call.on_host if any_size or (use_host and call.suits_host) else None
+            function = call.on_host if any_size or (use_host and (call.suits_host or call.tries_host())) else None
             if function is not None and targets[0] in replaced and _is_spare(buffers, operands, spent):
                 function = call.on_host_in_place or function
             arguments = []

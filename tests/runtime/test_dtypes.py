@@ -8,7 +8,7 @@ import pytest
 import torch
 
 import facade
-from facade.runtime.cipher import threefry
+from facade.runtime.cipher import draw, draw_on_host, threefry
 from tests.oracle import agree, both_raise
 
 NAMES = "bool uint8 int8 int16 int32 int64 float16 bfloat16 float32 float64 complex64 complex128".split()
@@ -97,6 +97,16 @@ def test_to_returns_the_same_tensor_when_it_fits():
     x = facade.ones(2)
     assert x.to(facade.get_default_device()) is x and x.to(facade.float32) is x and x.float() is x
     assert x.to(x, copy=True) is not x and x.to("cpu", facade.int64).dtype is facade.long
+
+
+@pytest.mark.parametrize("shape", [(), (0,), (1,), (2, 4), (9,)], ids=str)
+def test_a_few_elements_get_the_same_bits_from_python_as_from_xla(shape):
+    for words in [*np.random.default_rng(0).integers(2**32, size=(4, 3), dtype=np.uint32), np.full(3, 2**32 - 1, "u4")]:
+        key = [*map(np.asarray, words)]
+        expected = draw(*map(jnp.asarray, key), shape=shape)
+        with np.errstate(over="ignore"):
+            for a, b in zip(draw_on_host(*key, shape=shape), expected, strict=True):
+                np.testing.assert_array_equal(a, b, strict=True)
 
 
 def test_the_cipher_is_jaxs_threefry():

@@ -17,6 +17,7 @@ def as_in_a_new_process(monkeypatch):
     monkeypatch.setattr(garbage, "_threshold", garbage._DEFAULT)
     monkeypatch.setattr(garbage, "_room", garbage._DEFAULT)
     gc.set_threshold(garbage._DEFAULT)
+    gc.collect()  # An older generation's turn would empty Python's free lists, and refilling them counts as growth.
     yield
     gc.set_threshold(*before)
 

@@ -8,7 +8,7 @@ import numpy as np
 import pytest
 
 import facade
-from facade.runtime import fused, recording, tiers
+from facade.runtime import forecasts, fused, recording, tiers
 
 F = facade.nn.functional
 
@@ -94,7 +94,7 @@ def test_graphs_that_never_repeat_stop_compiling():
 
 def test_each_length_of_batch_is_compiled_in_the_first_epoch_up_to_a_limit(monkeypatch):
     tiers.forget()
-    monkeypatch.setattr(tiers, "MAX_BATCH_SHAPES", 8)
+    monkeypatch.setattr(forecasts, "MAX_BATCH_SHAPES", 8)
     weight = facade.nn.Parameter(facade.ones(3))
     optimizer = facade.optim.SGD([weight], lr=0.01)
 
@@ -105,7 +105,7 @@ def test_each_length_of_batch_is_compiled_in_the_first_epoch_up_to_a_limit(monke
             optimizer.step()
 
     assert [counted(lambda: epoch(range(1, 9))) for _ in range(2)] == [(8, 8), (0, 8)]
-    assert counted(lambda: epoch(range(9, 40)))[0] <= 8 + tiers.MAX_CREDIT + 1
+    assert counted(lambda: epoch(range(9, 40)))[0] <= 8 + forecasts.MAX_CREDIT + 1
 
 
 def test_a_loop_over_elements_writes_in_place_but_spares_what_was_kept(tier):

@@ -1,0 +1,131 @@
+"""Judges whether a graph will come often enough to repay its compilation.
+
+A judgement depends on the sequence of graphs alone, never on a clock.
+"""
+
+from __future__ import annotations
+
+from collections import OrderedDict
+from collections.abc import Hashable
+from operator import countOf
+from typing import NamedTuple
+
+from facade.runtime.calls import Call
+from facade.runtime.counters import totals
+from facade.runtime.graphs import Graph
+from facade.runtime.sites import user_site
+from facade.runtime.values import Spec
+
+MAX_REMEMBERED = 4096
+MAX_BATCH_SHAPES = 64
+# A loop's new training steps are compiled at first sight until this many have not come back. Fewer, if data steers them.
+MAX_CREDIT, STEERED_CREDIT = 4, 2
+# With more graphs than this that it has not reused, a loop is irregular: one that comes twice may do so by chance.
+MAX_VARIETY = 8
+RECENT_CUTS = 8
+LONG_GRAPH = 500
+# A graph that makes each of its calls this many times, on average, comes from a Python loop over small things.
+LOOP_REPEATS = 16
+# Compiling a call costs as much as running it this many times by itself, and half as many if it has so many elements.
+_RUNS_PER_COMPILATION, _ELEMENTS_PER_RUN = 1024, 8192
+
+
+class _Loop:
+    """What is known of the work that one line has run without a program."""
+
+    def __init__(self) -> None:
+        self.turns = 0
+        self.debt = 0
+        """The number of its graphs that have not proved to repeat."""
+
+
+class _Sighting(NamedTuple):
+    times: int
+    cut: int
+    turn: int
+    interval: int
+    """The turns of its loop since it came before."""
+
+
+_NEVER = _Sighting(0, 0, 0, 0)
+
+_loops: OrderedDict[Hashable, _Loop] = OrderedDict()
+# Graphs and sets of input shapes are known by their hashes: a collision can only move a compilation.
+_sightings: OrderedDict[int, _Sighting] = OrderedDict()
+_batch_shapes: set[int] = set()
+unproven: dict[Hashable, _Loop] = {}
+"""The programs that await their first reuse."""
+
+
+def will_repay(graph: Graph, calls: list[Call], training: bool, has_backward: bool, steered: bool) -> bool:
+    """Note that a graph has come and has no program, and say whether to compile it.
+
+    It is `steered` if values that were read on the way may have decided its shapes or its length.
+    """
+    loop, key = _loop_of(graph, training), hash(graph)
+    loop.turns += 1
+    before = _sightings.pop(key, _NEVER)
+    now = _sightings[key] = _Sighting(
+        before.times + 1, totals.cuts, loop.turns, before.times and loop.turns - before.turn
+    )
+    if len(_sightings) > MAX_REMEMBERED:
+        _sightings.popitem(last=False)
+
+    if before is _NEVER:
+        has_credit = training and loop.debt < (STEERED_CREDIT if steered else MAX_CREDIT)
+        if steered or not (has_credit and _is_a_new_batch(graph, loop)):
+            loop.debt += 1
+        return has_credit
+    if before.times >= _runs_per_compilation(calls):
+        return True
+    if loop.debt > MAX_VARIETY and not 0 < now.interval == before.interval <= RECENT_CUTS:
+        return False
+    if training or has_backward:
+        return True
+    distinct = set(calls)
+    if not all(call.suits_host for call in distinct):
+        return len(calls) <= LONG_GRAPH or before.times >= 8
+    if len(calls) > min(LONG_GRAPH, LOOP_REPEATS * len(distinct)):
+        return False
+    return now.cut - before.cut <= RECENT_CUTS or before.times >= 64
+
+
+def await_reuse(program: Hashable, graph: Graph, training: bool) -> None:
+    unproven[program] = _loop_of(graph, training)
+
+
+def note_reuse(program: Hashable) -> None:
+    loop = unproven.pop(program)
+    loop.debt = max(loop.debt - 1, 0)
+
+
+def _runs_per_compilation(calls: list[Call]) -> float:
+    """Once a graph has run this often, its loop would have been better off with a program."""
+    return _RUNS_PER_COMPILATION / (1 + sum(call.elements for call in calls) / len(calls) / _ELEMENTS_PER_RUN)
+
+
+def _is_a_new_batch(graph: Graph, loop: _Loop) -> bool:
+    """A step on a batch of a new shape, such as a new length of sequence, is expected to come again.
+
+    One that differs although its shapes do not is a sign of a model whose structure changes.
+    """
+    shapes = hash(frozenset(instruction for instruction in graph.instructions if type(instruction) is Spec))
+    if shapes in _batch_shapes or countOf(unproven.values(), loop) >= MAX_BATCH_SHAPES:
+        return False
+    _batch_shapes.add(shapes)
+    return True
+
+
+def _loop_of(graph: Graph, training: bool) -> _Loop:
+    """A training loop is also known by the shapes that it updates, so that one model spoils nothing for the next."""
+    updated = map(graph.instructions.__getitem__, graph.donated) if training else ()
+    key = user_site(), training, frozenset((spec.shape, spec.dtype) for spec in updated if type(spec) is Spec)
+    loop = _loops[key] = _loops.pop(key, None) or _Loop()
+    if len(_loops) > MAX_REMEMBERED:
+        _loops.popitem(last=False)
+    return loop
+
+
+def forget() -> None:
+    for memory in (_loops, _sightings, _batch_shapes, unproven):
+        memory.clear()

@@ -1,0 +1,103 @@
+"""Loops whose graphs seldom repeat must not spend their time compiling, and those that repeat must end up fused."""
+
+import random
+
+import numpy as np
+import pytest
+
+import facade
+from facade.runtime import calls, forecasts, tiers
+
+
+@pytest.fixture(autouse=True)
+def afresh():
+    tiers.forget()
+
+
+def compiles(action):
+    before = facade.stats().compiles
+    action()
+    return facade.stats().compiles - before
+
+
+def was_fused(action):
+    with facade.explain() as report:
+        action()
+    return report.cuts[-1].fused
+
+
+def trainer(loss_of):
+    weight = facade.nn.Parameter(facade.ones(3))
+    optimizer = facade.optim.SGD([weight], lr=0.01)
+
+    def train(sizes):
+        for size in sizes:
+            optimizer.zero_grad()
+            loss_of(weight, size).backward()
+            optimizer.step()
+
+    return train
+
+
+def masked(weight, count):
+    return (facade.tensor(np.ones((64, 3), np.float32))[facade.tensor(np.arange(64) < count)] @ weight).sum()
+
+
+def episode(weight, length):
+    scores = []
+    for _ in range(8 + length):
+        scores.append(weight * facade.tensor([1.0, 2, 3]))
+        scores[-1].tolist()
+    return (facade.cat(scores) * facade.tensor([1.0] * 3 * len(scores))).sum()
+
+
+@pytest.mark.parametrize("loss_of", [masked, episode])
+def test_shapes_that_data_decides_are_not_compiled_when_they_come_again_by_chance(loss_of):
+    train, sizes = trainer(loss_of), [*range(1, 17)]
+    assert compiles(lambda: train(sizes)) <= forecasts.STEERED_CREDIT + 2
+    assert compiles(lambda: [train(random.Random(seed).sample(sizes, 16)) for seed in range(3)]) == 0
+
+
+@pytest.mark.parametrize("cycle", [[40], [40, 41]], ids=str)
+def test_an_irregular_loop_that_settles_down_is_fused(cycle):
+    train = trainer(masked)
+    train([*range(1, 17), *cycle * 3])
+    assert compiles(lambda: train(cycle)) == 0 and was_fused(lambda: train(cycle))
+
+
+def test_a_graph_of_an_irregular_loop_is_compiled_once_it_has_cost_as_much(monkeypatch):
+    monkeypatch.setattr(forecasts, "_RUNS_PER_COMPILATION", 4)
+    train = trainer(masked)
+    train(range(1, 17))
+    assert [compiles(lambda: train(range(5, 15))) for _ in range(6)] == [0, 0, 0, 10, 0, 0]
+
+
+def test_a_mask_that_stays_the_same_is_compiled_at_the_first_step():
+    train = trainer(masked)
+    assert [compiles(lambda: train([5])) for _ in range(4)] == [1, 0, 0, 0]
+
+
+def test_reads_at_changing_shapes_are_not_compiled_when_they_come_again_by_chance():
+    def read(sizes):
+        for size in sizes:
+            assert (facade.tensor([1.0] * size) * 2).sum().item() == 2 * size
+
+    assert compiles(lambda: read([*range(1, 13), 12, 10, 11, 9])) == 0
+    assert compiles(lambda: read([20] * 3)) == 1
+
+
+def test_a_python_loop_is_compiled_sooner_if_its_arrays_are_large():
+    def first_fused_run(size):
+        x = facade.tensor(np.ones(size, np.float32))
+        runs = (was_fused(lambda: sum([x] * 60).sum().item()) for _ in range(40))
+        return next((number for number, fused in enumerate(runs) if fused), None)
+
+    assert first_fused_run(16) is None and first_fused_run(calls.HOST_ELEMENTS) in range(16, 40)
+
+
+def test_a_larger_operation_runs_on_numpy_until_that_has_cost_a_compilation():
+    array = np.arange(4_000_003, dtype=np.float32)
+    x = facade.tensor(array)
+    counts = [compiles(lambda: np.testing.assert_array_equal(x.neg().numpy()[-3:], -array[-3:])) for _ in range(70)]
+    assert sum(counts) == 1 and counts.index(1) == calls.TRIAL_EFFORT // len(array)
+    assert compiles(lambda: x.cumsum(0).numpy()) == 1
