@@ -86,6 +86,57 @@ def trees(lib: Any) -> Timings:
     yield "a tree RNN with a new tree at each step, after 50 steps", timed(train)
 
 
+def _after_a_while(name: str, step: Callable[[], Any]) -> Timings:
+    yield f"{name}, first 100 steps", timed(lambda: [step() for _ in range(100)])
+    yield "the next 100", timed(lambda: [step() for _ in range(100)])
+
+
+def experts(lib: Any) -> Timings:
+    layers = lib.nn.ModuleList(models.mlp(lib, [64, 128, 64]) for _ in range(4))
+    optimizer, draw = lib.optim.Adam(layers.parameters()), np.random.default_rng(0)
+
+    def step() -> None:
+        x, routes = lib.tensor(draw.random((256, 64), np.float32)), lib.tensor(draw.integers(4, size=256))
+        optimizer.zero_grad()
+        sum(layer(x[routes == number]).square().sum() for number, layer in enumerate(layers)).backward()
+        optimizer.step()
+
+    yield from _after_a_while("four experts whose rows are chosen by masks", step)
+
+
+def episodes(lib: Any) -> Timings:
+    policy = models.mlp(lib, [4, 128, 2])
+    optimizer, draw = lib.optim.Adam(policy.parameters()), np.random.default_rng(0)
+
+    def step() -> None:
+        scores = []
+        for state in draw.random((draw.integers(10, 60), 1, 4), np.float32):
+            actions = lib.distributions.Categorical(logits=policy(lib.from_numpy(state)))
+            scores.append(actions.log_prob(action := actions.sample()))
+            action.item()
+        optimizer.zero_grad()
+        (lib.cat(scores) * lib.tensor(draw.standard_normal(len(scores), np.float32))).sum().backward()
+        optimizer.step()
+
+    yield from _after_a_while("REINFORCE on episodes of 10 to 59 actions", step)
+
+
+def graphs(lib: Any) -> Timings:
+    layers = lib.nn.ModuleList(lib.nn.Linear(32, 32) for _ in range(3))
+    optimizer, draw = lib.optim.Adam(layers.parameters()), np.random.default_rng(0)
+
+    def step() -> None:
+        x = lib.tensor(draw.random((draw.integers(500, 700), 32), np.float32))
+        sources, targets = lib.tensor(draw.integers(len(x), size=(2, draw.integers(2000, 3000))))
+        for layer in layers:
+            x = layer(x.index_add(0, targets, x[sources])).relu()
+        optimizer.zero_grad()
+        x.mean().backward()
+        optimizer.step()
+
+    yield from _after_a_while("a graph network with new numbers of nodes and edges", step)
+
+
 def lengths(lib: Any) -> Timings:
     model = models.gpt(lib, layers=2, width=64, heads=4, context=64, vocabulary=65)
     optimizer, draw = lib.optim.Adam(model.parameters()), np.random.default_rng(0)
@@ -103,7 +154,9 @@ def lengths(lib: Any) -> Timings:
     yield "the same, second epoch", timed(epoch)
 
 
-WORKLOADS = {workload.__name__: workload for workload in (generation, counting, preprocessing, trees, lengths)}
+WORKLOADS = {
+    each.__name__: each for each in (generation, counting, preprocessing, trees, experts, episodes, graphs, lengths)
+}
 
 
 def main() -> None:

@@ -7,7 +7,7 @@ from __future__ import annotations
 
 from collections import OrderedDict
 from collections.abc import Hashable
-from operator import countOf
+from operator import countOf, gt, lt
 from typing import NamedTuple
 
 from facade.runtime.calls import Call
@@ -18,7 +18,8 @@ from facade.runtime.values import Spec
 
 MAX_REMEMBERED = 4096
 MAX_BATCH_SHAPES = 64
-# A loop's new training steps are compiled at first sight until this many have not come back. Fewer, if data steers them.
+_COMPARED_BATCHES = 16
+# A loop's new training steps compile at first sight until this many have not come back. Fewer, if data steers them.
 MAX_CREDIT, STEERED_CREDIT = 4, 2
 # With more graphs than this that it has not reused, a loop is irregular: one that comes twice may do so by chance.
 MAX_VARIETY = 8
@@ -37,6 +38,8 @@ class _Loop:
         self.turns = 0
         self.debt = 0
         """The number of its graphs that have not proved to repeat."""
+        self.batches: list[list[int]] = []
+        """The sizes of the inputs of its latest batches of new shapes."""
 
 
 class _Sighting(NamedTuple):
@@ -107,20 +110,26 @@ def _runs_per_compilation(calls: list[Call]) -> float:
 def _is_a_new_batch(graph: Graph, loop: _Loop) -> bool:
     """A step on a batch of a new shape, such as a new length of sequence, is expected to come again.
 
-    One that differs although its shapes do not is a sign of a model whose structure changes.
+    One that differs although its shapes do not is a sign of a model whose structure changes. If one size has grown and
+    another has shrunk, as the nodes and edges of graphs do, there are too many pairs of them to expect any again.
     """
-    shapes = hash(frozenset(instruction for instruction in graph.instructions if type(instruction) is Spec))
+    specs = [instruction for instruction in graph.instructions if type(instruction) is Spec]
+    shapes = hash(frozenset(specs))
     if shapes in _batch_shapes or countOf(unproven.values(), loop) >= MAX_BATCH_SHAPES:
         return False
     _batch_shapes.add(shapes)
-    return True
+    new = [size for spec in specs for size in spec.shape]
+    crossings = sum(len(old) == len(new) and any(map(lt, old, new)) and any(map(gt, old, new)) for old in loop.batches)
+    loop.batches = [new, *loop.batches[: _COMPARED_BATCHES - 1]]
+    return crossings < 2  # One may be with an epoch's short batch.
 
 
 def _loop_of(graph: Graph, training: bool) -> _Loop:
     """A training loop is also known by the shapes that it updates, so that one model spoils nothing for the next."""
     updated = map(graph.instructions.__getitem__, graph.donated) if training else ()
     key = user_site(), training, frozenset((spec.shape, spec.dtype) for spec in updated if type(spec) is Spec)
-    loop = _loops[key] = _loops.pop(key, None) or _Loop()
+    loop = _loops.setdefault(key, _Loop())
+    _loops.move_to_end(key)
     if len(_loops) > MAX_REMEMBERED:
         _loops.popitem(last=False)
     return loop

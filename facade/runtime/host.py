@@ -39,7 +39,7 @@ _ALSO_COMPLEX = [*"add add_any complex conj eq fft imag ne neg pad real reduce_s
 _ALSO_FINITE_COMPLEX = "abs div dot_general exp integer_pow mul reduce_prod scatter scatter-add square".split()
 # These look at only part of their first operand, or at worst copy it, so its size does not matter.
 _SPARSE = ("dynamic_slice", "dynamic_update_slice", "gather", "slice")
-# NumPy has vectorised loops for these. Another step, such as a sort, a scatter or a draw, takes dozens of times as long.
+# NumPy has vectorised loops for these. A sort, a scatter or a draw takes dozens of times as long.
 _QUICK = BROADCASTING.union(
     _ONLY_MOVE, "argmax argmin convert_element_type iota pad reduce_and reduce_max reduce_min reduce_sum".split()
 )

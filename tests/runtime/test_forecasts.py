@@ -58,6 +58,21 @@ def test_shapes_that_data_decides_are_not_compiled_when_they_come_again_by_chanc
     assert compiles(lambda: [train(random.Random(seed).sample(sizes, 16)) for seed in range(3)]) == 0
 
 
+def test_batches_in_which_two_sizes_vary_apart_soon_stop_compiling():
+    def loss_of(weight, sizes):
+        return sum((facade.tensor(np.ones((size, 3), np.float32)) @ weight).sum() for size in sizes)
+
+    train, pairs = trainer(loss_of), np.random.default_rng(0).integers(1, 500, size=(40, 2))
+    assert compiles(lambda: train(pairs[:20])) <= 3 * forecasts.MAX_CREDIT
+    assert compiles(lambda: train(pairs[20:])) == 0
+
+
+def test_a_short_batch_does_not_stop_each_length_being_compiled():
+    train = trainer(lambda weight, shape: (facade.tensor(np.ones((*shape, 3), np.float32)) @ weight).sum())
+    shapes = [(3, 9), *((8, length) for length in (5, 2, 9, 4, 7, 3, 1, 10))]
+    assert [compiles(lambda: train(shapes)) for _ in range(2)] == [len(shapes), 0]
+
+
 @pytest.mark.parametrize("cycle", [[40], [40, 41]], ids=str)
 def test_an_irregular_loop_that_settles_down_is_fused(cycle):
     train = trainer(masked)
