@@ -16,7 +16,7 @@ from facade.core.tensor import Tensor
 from facade.functions.arithmetic import interpolate_between
 from facade.functions.extremes import nonempty_axes, shared_among_equals
 from facade.functions.operands import Operands, check_tensor, checked, is_inexact, same_dtype
-from facade.functions.sorting import elements_at, sorting_order
+from facade.functions.sorting import elements_at, index_at_rank, sorting_order
 from facade.runtime.jaxprs import inlined
 from facade.runtime.values import Spec
 
@@ -27,13 +27,12 @@ _MODE = named_results("mode", "values indices")
 
 
 def _by_rank(choose: Callable[[Array], Any], input: Array, dim: int, keepdim: bool) -> tuple[Array, Array]:
-    """The elements along `dim`, and their indices, at the ranks that `choose` finds from the sorted rows."""
+    """The elements along `dim`, and their indices, at the ranks that `choose` finds from the rows."""
     axis = wrap_dim(dim, input.ndim)
     rows = jnp.moveaxis(jnp.atleast_1d(input), axis, -1)
     nonempty_axes(input, dim)
-    order = sorting_order(rows, -1)
-    ranks = jnp.asarray(choose(elements_at(lax.stop_gradient(rows), order, -1)), jnp.int64)
-    indices = elements_at(order, jnp.broadcast_to(ranks, rows.shape[:-1])[..., None], -1)
+    ranks = jnp.asarray(choose(lax.stop_gradient(rows)), jnp.int64)
+    indices = index_at_rank(rows, jnp.broadcast_to(ranks, rows.shape[:-1])[..., None])
     values = elements_at(rows, indices, -1)
     if keepdim and input.ndim:
         return jnp.moveaxis(values, -1, axis), jnp.moveaxis(indices, -1, axis)
@@ -107,7 +106,7 @@ def nanmedian(input: Tensor, dim: int | None = None, keepdim: bool = False) -> A
 
 
 def _end_of_longest_run(rows: Array) -> Array:
-    last = rows.ndim - 1
+    rows, last = elements_at(rows, sorting_order(rows, -1), -1), rows.ndim - 1
     positions = lax.broadcasted_iota(jnp.int64, rows.shape, last)
     starts = lax.cummax(jnp.where(rows != jnp.roll(rows, 1, last), positions, 0), last)
     return jnp.argmax(positions - starts, last)
@@ -147,7 +146,8 @@ def _quantile(input: Array, q: Operand, dim: int | None, keepdim: bool, interpol
     _check_quantile(input, q, interpolation)
     axes = nonempty_axes(input, dim)
     rows = input.ravel() if len(axes) == input.ndim else jnp.moveaxis(input, axes[0], -1)
-    rows = elements_at(rows, sorting_order(rows, -1), -1)
+    if q.size != 1:
+        rows = elements_at(rows, sorting_order(rows, -1), -1)
 
     last, numbers = rows.shape[-1] - 1, jnp.sum(~jnp.isnan(rows), -1, keepdims=True)
     ranks = q.ravel() * jnp.maximum(numbers - 1, 0).astype(q.dtype)
@@ -155,7 +155,8 @@ def _quantile(input: Array, q: Operand, dim: int | None, keepdim: bool, interpol
         ranks = jnp.where(numbers <= last, last, ranks)
 
     def at(whole_ranks: Array) -> Array:
-        return elements_at(rows, jnp.clip(whole_ranks.astype(jnp.int64), 0, last), -1)
+        places = jnp.clip(whole_ranks.astype(jnp.int64), 0, last)
+        return elements_at(rows, index_at_rank(rows, places) if q.size == 1 else places, -1)
 
     if (to_whole := _INTERPOLATIONS[interpolation]) is not None:
         result = at(to_whole(ranks))

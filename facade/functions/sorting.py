@@ -17,6 +17,8 @@ from facade.runtime.jaxprs import inlined, loops_kept
 _INT32_MAX = 2**31 - 1
 # XLA unrolls a short search, so that it fuses. A long one would be slow to compile.
 _MAX_UNROLLED_SIZE = 127
+# With this many elements, in rows this long, some forty passes that count them are quicker than one sort.
+_MANY, _LONG_ROW = 1 << 15, 64
 
 _SORT = named_results("sort", "values indices")
 _TOPK = named_results("topk", "values indices")
@@ -36,10 +38,14 @@ def _as_ordered_int32(input: Array) -> Array:
     return jnp.where(jnp.isnan(input), _INT32_MAX, jnp.where(bits < 0, -size, size))
 
 
+def _has_short_keys(input: Array, axis: int) -> bool:
+    return input.dtype.itemsize <= 4 and input.dtype != jnp.uint32 and not input.shape[axis] > _INT32_MAX
+
+
 def sorting_order(input: Array, axis: int, descending: bool = False) -> Array:
     """A stable `argsort`."""
     input, axis = lax.stop_gradient(input), axis % input.ndim
-    if input.dtype.itemsize > 4 or input.dtype == jnp.uint32 or input.shape[axis] > _INT32_MAX:
+    if not _has_short_keys(input, axis):
         return jnp.argsort(input, axis, stable=True, descending=descending).astype(jnp.int64)
     # XLA sorts one array of integers several times faster than pairs, so each key carries its index in its low half.
     keys = _as_ordered_int32(input)
@@ -47,6 +53,33 @@ def sorting_order(input: Array, axis: int, descending: bool = False) -> Array:
         jnp.int64, keys.shape, axis
     )
     return lax.sort(packed, axis, is_stable=False) & _INT32_MAX
+
+
+def index_at_rank(rows: Array, ranks: Array) -> Array:
+    """The element of each row's `sorting_order` at its rank. Both `ranks` and the result have a last axis of 1."""
+    is_large = isinstance(rows.size, int) and rows.size >= _MANY and rows.shape[-1] >= _LONG_ROW
+    if not (is_large and _has_short_keys(rows, -1)):
+        return elements_at(sorting_order(rows, -1), ranks, -1)
+    keys = lax.bitcast_convert_type(_as_ordered_int32(lax.stop_gradient(rows)), jnp.uint32) ^ jnp.uint32(2**31)
+    key = _number_at_rank(keys, ranks, 32)
+    places = jnp.where(keys == key, lax.broadcasted_iota(jnp.uint32, keys.shape, keys.ndim - 1), jnp.uint32(2**32 - 1))
+    return _number_at_rank(places, ranks - _count(keys < key), rows.shape[-1].bit_length()).astype(jnp.int64)
+
+
+def _count(flags: Array) -> Array:
+    return jnp.sum(flags, -1, jnp.int32, keepdims=True)
+
+
+def _number_at_rank(numbers: Array, ranks: Array, bits: int) -> Array:
+    """Find it bit by bit, from the highest: it is the greatest number that has no more than its rank below it."""
+
+    def settle(turn: Array, found: Array) -> Array:
+        guess = found | (jnp.uint32(1 << bits - 1) >> jnp.uint32(turn))
+        return jnp.where(_count(numbers < guess) <= ranks, guess, found)
+
+    with loops_kept():
+        found: Array = lax.fori_loop(0, bits, settle, jnp.zeros(ranks.shape, jnp.uint32))
+    return found
 
 
 @op(refuse="complex")
