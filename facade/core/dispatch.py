@@ -22,8 +22,7 @@ from facade.core.plans import OperatorPlan, Plan, make_plan, wrong_operand
 from facade.core.tensor import Tensor, wrap
 from facade.runtime import dtypes
 from facade.runtime.pending import current
-from facade.runtime.recording import cut, record
-from facade.runtime.tiers import Cause
+from facade.runtime.recording import begin_forward_pass, record
 from facade.runtime.values import Spec, Value, from_host
 
 MAX_PLANS_PER_OPERATOR = 4096
@@ -69,8 +68,8 @@ def apply(operator: Operator, operands: tuple[Any, ...], static: tuple[Any, ...]
             if operand._edge is not None or not operand._requires_grad:
                 edges.append(operand._edge)
             else:
-                if current.recorder.ends_a_pass:
-                    cut(Cause.STEP)  # A parameter is used after a backward pass, so the next pass is starting.
+                if (recorder := current.recorder).ends_a_pass or recorder.has_stepped:
+                    begin_forward_pass()
                 edges.append(leaf_edge(operand))
     return run(plan, values, scalars, edges)
 

@@ -15,6 +15,7 @@ from facade.core.hooks import Hook, HookTable, RemovableHandle, add_hook
 from facade.core.leaves import state_of
 from facade.core.modes import mode
 from facade.core.tensor import Tensor, wrap
+from facade.runtime.forecasts import expect_a_new_model
 from facade.runtime.recording import cut, read
 from facade.runtime.tiers import Cause
 from facade.runtime.values import concrete, spec_of
@@ -132,6 +133,7 @@ class Optimizer:
         self.param_groups.append(param_group)
         for param in params:
             state_of(param).optimized = True
+        expect_a_new_model()
         cut(Cause.SYNC)  # Run the model's initialisation now, so that the first step is like every other.
 
     def _check_new_parameters(self, params: list[Any], names: list[str]) -> None:

@@ -88,6 +88,7 @@ def _run(recorder: Recorder, cause: Cause) -> None:
     recorder.cuts_in_step += 1
     if cause is Cause.STEP or recorder.ends_a_pass:
         recorder.cuts_in_step, recorder.has_read_a_shape = 0, False
+        recorder.has_stepped = forecasts.separating
     fused = type(program) is Program
     uploads = recorder.host_inputs and not recorder.on_host
     buffers = _upload_reused(recorder, payloads, only_large=not fused) if uploads else payloads

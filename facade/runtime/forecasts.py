@@ -5,7 +5,7 @@ A judgement depends on the sequence of graphs alone, never on a clock.
 
 from __future__ import annotations
 
-from collections import OrderedDict
+from collections import OrderedDict, deque
 from collections.abc import Hashable
 from operator import countOf, gt, lt
 from typing import NamedTuple
@@ -18,7 +18,7 @@ from facade.runtime.values import Spec
 
 MAX_REMEMBERED = 4096
 MAX_BATCH_SHAPES = 64
-_COMPARED_BATCHES = 16
+_COMPARED = 16
 # A loop's new training steps compile at first sight until this many have not come back. Fewer, if data steers them.
 MAX_CREDIT, STEERED_CREDIT = 4, 2
 # With more graphs than this that it has not reused, a loop is irregular: one that comes twice may do so by chance.
@@ -29,6 +29,7 @@ LONG_GRAPH = 500
 LOOP_REPEATS = 16
 # Compiling a call costs as much as running it this many times by itself, and half as many if it has so many elements.
 _RUNS_PER_COMPILATION, _ELEMENTS_PER_RUN = 1024, 8192
+_FEWEST_RUNS = 8
 
 
 class _Loop:
@@ -38,7 +39,9 @@ class _Loop:
         self.turns = 0
         self.debt = 0
         """The number of its graphs that have not proved to repeat."""
-        self.batches: list[list[int]] = []
+        self.halves: deque[tuple[int, int]] = deque(maxlen=_COMPARED)
+        """For its latest new training steps, hashes of the calls before the backward pass and of the rest."""
+        self.batches: deque[list[int]] = deque(maxlen=_COMPARED)
         """The sizes of the inputs of its latest batches of new shapes."""
 
 
@@ -58,6 +61,11 @@ _sightings: OrderedDict[int, _Sighting] = OrderedDict()
 _batch_shapes: set[int] = set()
 unproven: dict[Hashable, _Loop] = {}
 """The programs that await their first reuse."""
+separating = False
+"""Whether to cut where a forward pass first uses a parameter, because steps have differed only before their backward.
+
+What changes is then likely to be the work on their batches, such as a patch of random size, and the rest will repeat.
+"""
 
 
 def will_repay(graph: Graph, calls: list[Call], training: bool, has_backward: bool, steered: bool) -> bool:
@@ -65,6 +73,7 @@ def will_repay(graph: Graph, calls: list[Call], training: bool, has_backward: bo
 
     It is `steered` if values that were read on the way may have decided its shapes or its length.
     """
+    global separating
     loop, key = _loop_of(graph, training), hash(graph)
     loop.turns += 1
     before = _sightings.pop(key, _NEVER)
@@ -78,8 +87,10 @@ def will_repay(graph: Graph, calls: list[Call], training: bool, has_backward: bo
         has_credit = training and loop.debt < (STEERED_CREDIT if steered else MAX_CREDIT)
         if steered or not (has_credit and _is_a_new_batch(graph, loop)):
             loop.debt += 1
+        if training and _only_beginnings_vary(calls, loop):
+            separating = True
         return has_credit
-    if before.times >= _runs_per_compilation(calls):
+    if before.times >= max(_runs_per_compilation(calls), _FEWEST_RUNS):
         return True
     if loop.debt > MAX_VARIETY and not 0 < now.interval == before.interval <= RECENT_CUTS:
         return False
@@ -87,7 +98,7 @@ def will_repay(graph: Graph, calls: list[Call], training: bool, has_backward: bo
         return True
     distinct = set(calls)
     if not all(call.suits_host for call in distinct):
-        return len(calls) <= LONG_GRAPH or before.times >= 8
+        return len(calls) <= LONG_GRAPH or before.times >= _FEWEST_RUNS
     if len(calls) > min(LONG_GRAPH, LOOP_REPEATS * len(distinct)):
         return False
     return now.cut - before.cut <= RECENT_CUTS or before.times >= 64
@@ -120,8 +131,17 @@ def _is_a_new_batch(graph: Graph, loop: _Loop) -> bool:
     _batch_shapes.add(shapes)
     new = [size for spec in specs for size in spec.shape]
     crossings = sum(len(old) == len(new) and any(map(lt, old, new)) and any(map(gt, old, new)) for old in loop.batches)
-    loop.batches = [new, *loop.batches[: _COMPARED_BATCHES - 1]]
+    loop.batches.append(new)
     return crossings < 2  # One may be with an epoch's short batch.
+
+
+def _only_beginnings_vary(calls: list[Call], loop: _Loop) -> bool:
+    middle = next((number for number, call in enumerate(calls) if call.is_backward), None)
+    if middle is None:
+        return False
+    ending = hash(tuple(calls[middle:]))
+    loop.halves.append((hash(tuple(calls[:middle])), ending))
+    return sum(other == ending for _, other in set(loop.halves)) >= MAX_CREDIT
 
 
 def _loop_of(graph: Graph, training: bool) -> _Loop:
@@ -135,6 +155,12 @@ def _loop_of(graph: Graph, training: bool) -> _Loop:
     return loop
 
 
+def expect_a_new_model() -> None:
+    global separating
+    separating = False
+
+
 def forget() -> None:
+    expect_a_new_model()
     for memory in (_loops, _sightings, _batch_shapes, unproven):
         memory.clear()

@@ -44,6 +44,8 @@ class Recorder:
         """The number of cuts since the last one that ended a training step or a backward pass."""
         self.has_read_a_shape = False
         """Whether data has decided a shape in that time, as a mask's does."""
+        self.has_stepped = False
+        """Whether the next forward pass is yet to begin, after a step that was run while `forecasts.separating`."""
         self.failures: list[Failure] = []
         self.launched: deque[list[Callable[[], Value | None]]] = deque(maxlen=32)
         """The results of recent cuts, for `sync` to wait on."""

@@ -10,7 +10,7 @@ from weakref import ref
 
 import numpy as np
 
-from facade.runtime import cuts, devices, xla
+from facade.runtime import cuts, devices, forecasts, xla
 from facade.runtime.bundles import Bundle, own_buffer
 from facade.runtime.calls import Call
 from facade.runtime.checks import Failure
@@ -164,6 +164,16 @@ def note_write(old: Value, new: Value) -> None:
 def cut(cause: Cause) -> None:
     """Start this thread's pending work, without waiting for it."""
     cuts.cut(current.recorder, cause)
+
+
+def begin_forward_pass() -> None:
+    """Call when a parameter is used, if the recorder `ends_a_pass` or `has_stepped`."""
+    recorder = current.recorder
+    if recorder.ends_a_pass:
+        cuts.cut(recorder, Cause.STEP)
+    elif forecasts.separating:
+        cuts.cut(recorder, Cause.DATA)
+    recorder.has_stepped = False
 
 
 def read(value: Value, cause: Cause = Cause.READ) -> HostArray:

@@ -24,6 +24,7 @@ class Cause(Enum):
     SYNC = "sync() was called"
     STEP = "a training step ended"
     LOSS = "a loss was read"
+    DATA = "a forward pass began, after work that keeps changing"
     CHECKPOINT = "a checkpointed function was about to run again"
     CAP = "too much work was pending"
     EAGER = "eager mode is on"
