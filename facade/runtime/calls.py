@@ -18,7 +18,7 @@ from facade.runtime.values import Spec, spec_of
 # Up to this many elements in any array, running once on NumPy is far cheaper than compiling.
 HOST_ELEMENTS = 1 << 18
 # A larger call runs there until that has cost about as much as compiling it, if each run's `host.effort` is modest.
-TRIAL_EFFORT, TRIAL_EFFORT_PER_RUN = 1 << 28, 1 << 24
+TRIAL_EFFORT, TRIAL_EFFORT_PER_RUN = 1 << 27, 1 << 24
 
 
 class Call:

@@ -22,6 +22,8 @@ from facade.runtime.host_windows import convolution, padded, pool
 from facade.runtime.listings import Step
 
 HALVES = frozenset(map(np.dtype, (jnp.float16, jnp.bfloat16)))
+# `np.where` branches at each element. From this many on, mixing their bits is quicker, as for `relu`.
+_MANY_CHOICES = 2048
 
 
 def _direct(function: Function) -> Rule:
@@ -70,7 +72,15 @@ def _bitcast(step: Step) -> Function:
 def _select(step: Step) -> Function:
     if step.operands[0].dtype != np.bool_ or len(step.operands) != 3:
         raise Unsupported
-    return lambda which, otherwise, then: np.where(which, then, otherwise)
+    dtype = step.results[0].dtype
+    if step.results[0].size < _MANY_CHOICES or dtype.itemsize != 4:
+        return lambda which, otherwise, then: np.where(which, then, otherwise)
+
+    def blend(which: Any, otherwise: Any, then: Any) -> Any:
+        bits = otherwise.view(np.uint32)
+        return (((bits ^ then.view(np.uint32)) * which) ^ bits).view(dtype)
+
+    return blend
 
 
 def _reduce(ufunc: np.ufunc) -> Rule:

@@ -239,3 +239,19 @@ def test_a_small_operation_and_its_gradient_compile_nothing(name):
     (result[0] if isinstance(result, tuple) else result).abs().sum().backward()
     assert np.isfinite(A.grad.numpy()).all()
     assert facade.stats().compiles == before
+
+
+@pytest.mark.parametrize("dtype", ["float32", "int32"])
+def test_a_large_choice_keeps_every_bit(dtype):
+    draw = np.random.default_rng(0)
+    a, b = draw.integers(2**32, size=(2, 64, 64), dtype=np.uint32).view(dtype)
+    mask = draw.random((64, 64)) < 0.5
+    for which, then, otherwise in [
+        (mask, a, b),
+        (mask[0], a.T, b[0, 0]),
+        (mask[0, 0], a[:, :1], b),
+        (mask, a[0], b[0]),
+    ]:
+        with tiers.forced("host"):
+            found = facade.where(*map(facade.tensor, (which, then, otherwise))).numpy()
+        assert found.dtype == dtype and found.tobytes() == np.where(which, then, otherwise).tobytes()
