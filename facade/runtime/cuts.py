@@ -83,11 +83,11 @@ def _run(recorder: Recorder, cause: Cause) -> None:
         garbage.end_step()
 
     may_fuse = not (recorder.has_spoiled_input or recorder.on_host)
-    steered = recorder.has_read_a_shape or recorder.cuts_in_step >= forecasts.RECENT_CUTS
+    steered = recorder.has_read_a_shape or recorder.reads_in_step >= forecasts.RECENT_CUTS
     program = tiers.program_for(graph, cause, recorder.ends_a_pass, steered) if may_fuse else graph.schedule()
-    recorder.cuts_in_step += 1
+    recorder.reads_in_step += cause is Cause.READ or cause is Cause.LOSS
     if cause is Cause.STEP or recorder.ends_a_pass:
-        recorder.cuts_in_step, recorder.has_read_a_shape = 0, False
+        recorder.reads_in_step, recorder.has_read_a_shape = 0, False
         recorder.has_stepped = forecasts.separating
     fused = type(program) is Program
     uploads = recorder.host_inputs and not recorder.on_host

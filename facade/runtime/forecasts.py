@@ -23,6 +23,7 @@ _COMPARED = 16
 MAX_CREDIT, STEERED_CREDIT = 4, 2
 # With more graphs than this that it has not reused, a loop is irregular: one that comes twice may do so by chance.
 MAX_VARIETY = 8
+MAX_CYCLE = 64
 RECENT_CUTS = 8
 LONG_GRAPH = 500
 # A graph that makes each of its calls this many times, on average, comes from a Python loop over small things.
@@ -39,6 +40,8 @@ class _Loop:
         self.turns = 0
         self.debt = 0
         """The number of its graphs that have not proved to repeat."""
+        self.intervals = deque([0] * 3, maxlen=3)
+        """For its latest graphs, the turns since each came before, or 0."""
         self.halves: deque[tuple[int, int]] = deque(maxlen=_COMPARED)
         """For its latest new training steps, hashes of the calls before the backward pass and of the rest."""
         self.batches: deque[list[int]] = deque(maxlen=_COMPARED)
@@ -77,9 +80,9 @@ def will_repay(graph: Graph, calls: list[Call], training: bool, has_backward: bo
     loop, key = _loop_of(graph, training), hash(graph)
     loop.turns += 1
     before = _sightings.pop(key, _NEVER)
-    now = _sightings[key] = _Sighting(
-        before.times + 1, totals.cuts, loop.turns, before.times and loop.turns - before.turn
-    )
+    interval = 0 if before is _NEVER else loop.turns - before.turn
+    loop.intervals.append(interval)
+    _sightings[key] = _Sighting(before.times + 1, totals.cuts, loop.turns, interval)
     if len(_sightings) > MAX_REMEMBERED:
         _sightings.popitem(last=False)
 
@@ -92,7 +95,7 @@ def will_repay(graph: Graph, calls: list[Call], training: bool, has_backward: bo
         return has_credit
     if before.times >= max(_runs_per_compilation(calls), _FEWEST_RUNS):
         return True
-    if loop.debt > MAX_VARIETY and not 0 < now.interval == before.interval <= RECENT_CUTS:
+    if loop.debt > MAX_VARIETY and not _is_in_a_cycle(before, loop):
         return False
     if training or has_backward:
         return True
@@ -101,7 +104,7 @@ def will_repay(graph: Graph, calls: list[Call], training: bool, has_backward: bo
         return len(calls) <= LONG_GRAPH or before.times >= _FEWEST_RUNS
     if len(calls) > min(LONG_GRAPH, LOOP_REPEATS * len(distinct)):
         return False
-    return now.cut - before.cut <= RECENT_CUTS or before.times >= 64
+    return totals.cuts - before.cut <= RECENT_CUTS or before.times >= 64
 
 
 def await_reuse(program: Hashable, graph: Graph, training: bool) -> None:
@@ -111,6 +114,12 @@ def await_reuse(program: Hashable, graph: Graph, training: bool) -> None:
 def note_reuse(program: Hashable) -> None:
     loop = unproven.pop(program)
     loop.debt = max(loop.debt - 1, 0)
+
+
+def _is_in_a_cycle(before: _Sighting, loop: _Loop) -> bool:
+    """Whether the latest graph has kept to a short interval twice, or the latest three have kept to the same one."""
+    *others, interval = loop.intervals
+    return 0 < interval == before.interval <= RECENT_CUTS or (others == [interval] * 2 and 0 < interval <= MAX_CYCLE)
 
 
 def _runs_per_compilation(calls: list[Call]) -> float:

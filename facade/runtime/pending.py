@@ -40,8 +40,8 @@ class Recorder:
         """The number of further cuts for which every call notes the user's line."""
         self.loops = False
         """Whether the last cut was of a long run of small calls that nothing had read."""
-        self.cuts_in_step = 0
-        """The number of cuts since the last one that ended a training step or a backward pass."""
+        self.reads_in_step = 0
+        """The number of cuts made by reads since the last cut that ended a training step or a backward pass."""
         self.has_read_a_shape = False
         """Whether data has decided a shape in that time, as a mask's does."""
         self.has_stepped = False

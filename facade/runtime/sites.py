@@ -10,6 +10,8 @@ from facade.runtime.ipython import cell_name
 
 PACKAGE = os.path.dirname(os.path.dirname(__file__)) + os.sep
 GENERATED_FILENAME = PACKAGE + "<declared>"
+# The library also calls itself by way of modules that are built into Python, such as `collections.abc`.
+_NOT_THE_USERS = (PACKAGE, "<frozen ")
 
 
 class Site(NamedTuple):
@@ -23,6 +25,6 @@ class Site(NamedTuple):
 
 def user_site() -> Site:
     frame = sys._getframe(1)
-    while frame.f_back is not None and frame.f_code.co_filename.startswith(PACKAGE):
+    while frame.f_back is not None and frame.f_code.co_filename.startswith(_NOT_THE_USERS):
         frame = frame.f_back
     return Site(frame.f_code.co_filename, frame.f_lineno)

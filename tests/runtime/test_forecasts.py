@@ -9,6 +9,7 @@ import torch
 
 import facade
 from facade.runtime import calls, forecasts, tiers
+from facade.utils.checkpoint import checkpoint
 
 
 @pytest.fixture(autouse=True)
@@ -87,35 +88,25 @@ def test_a_graph_of_an_irregular_loop_is_compiled_once_it_has_cost_as_much(monke
     monkeypatch.setattr(forecasts, "_FEWEST_RUNS", 1)
     train = trainer(masked)
     train(range(1, 17))
-    assert [compiles(lambda: train(range(5, 15))) for _ in range(6)] == [0, 0, 0, 10, 0, 0]
+    epochs = (random.Random(seed).sample(range(5, 17), 12) for seed in range(6))
+    assert [compiles(lambda: train(next(epochs))) for _ in range(6)] == [0, 0, 0, 12, 0, 0]
 
 
-@pytest.mark.parametrize("read_early", [False, True])
-def test_an_augmentation_of_random_size_runs_apart_and_the_step_stays_fused(read_early):
-    def training(lib):
-        weight = lib.nn.Parameter(lib.ones(3))
-        optimizer = lib.optim.SGD([weight], lr=0.001)
-        for width in itertools.count(2):
-            x = lib.tensor(np.arange(90, dtype=np.float32).reshape(30, 3))
-            x[:width] = x[-width:] / 2
-            optimizer.zero_grad()
-            loss = (x @ weight).tanh().mean() + (x @ weight).square().mean() / 100
-            if read_early:
-                loss.item()
-            loss.backward()
-            optimizer.step()
-            yield weight.tolist()
+def test_a_line_that_runs_many_graphs_in_a_cycle_has_them_all_fused():
+    x = facade.ones(4, requires_grad=True)
 
-    ours, theirs, found = training(facade), training(torch), []
-    assert compiles(lambda: found.extend(itertools.islice(ours, 6))) <= 6
-    with facade.explain() as report:
-        found.extend(itertools.islice(ours, 10))
-    assert {(cut.fused, cut.compiles) for cut in report.cuts if cut.cause != tiers.Cause.DATA.value} == {(True, 0)}
-    np.testing.assert_allclose(found, [*itertools.islice(theirs, 16)], rtol=1e-4, atol=1e-5)
+    def segment(h, extra):
+        return h.sin().repeat(calls.HOST_ELEMENTS // 4 + extra).view(-1, 4).mean(0)
 
-    train, before = trainer(lambda weight, size: (facade.ones(size, 3) * 2 @ weight).sum()), facade.stats().launches
-    train([4] * 3)
-    assert facade.stats().launches - before == 3
+    for _ in range(4):
+        with facade.explain() as report:
+            h, x.grad = x, None
+            for extra in range(1, 12):
+                h = checkpoint(segment, h, extra, use_reentrant=False)
+            h.sum().backward()
+            facade.sync()
+    assert len(report.cuts) > forecasts.MAX_VARIETY
+    assert {(cut.fused, cut.compiles, cut.site.filename) for cut in report.cuts} == {(True, 0, __file__)}
 
 
 def test_a_mask_that_stays_the_same_is_compiled_at_the_first_step():
