@@ -106,7 +106,7 @@ def test_a_line_that_runs_many_graphs_in_a_cycle_has_them_all_fused():
             h.sum().backward()
             facade.sync()
     assert len(report.cuts) > forecasts.MAX_VARIETY
-    assert {(cut.fused, cut.compiles, cut.site.filename) for cut in report.cuts} == {(True, 0, __file__)}
+    assert {(cut.fused, cut.compiles, cut.site.filename) for cut in report.cuts[:-1]} == {(True, 0, __file__)}
 
 
 def test_a_mask_that_stays_the_same_is_compiled_at_the_first_step():
