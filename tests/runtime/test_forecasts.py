@@ -1,11 +1,9 @@
 """Loops whose graphs seldom repeat must not spend their time compiling, and those that repeat must end up fused."""
 
-import itertools
 import random
 
 import numpy as np
 import pytest
-import torch
 
 import facade
 from facade.runtime import calls, forecasts, tiers
