@@ -1,9 +1,11 @@
 """Loops whose graphs seldom repeat must not spend their time compiling, and those that repeat must end up fused."""
 
+import itertools
 import random
 
 import numpy as np
 import pytest
+import torch
 
 import facade
 from facade.runtime import calls, forecasts, tiers
@@ -105,6 +107,34 @@ def test_a_line_that_runs_many_graphs_in_a_cycle_has_them_all_fused():
             facade.sync()
     assert len(report.cuts) > forecasts.MAX_VARIETY
     assert {(cut.fused, cut.compiles, cut.site.filename) for cut in report.cuts[:-1]} == {(True, 0, __file__)}
+
+
+@pytest.mark.parametrize("read_early", [False, True])
+def test_an_augmentation_of_random_size_runs_apart_and_the_step_stays_fused(read_early):
+    def training(lib):
+        weight = lib.nn.Parameter(lib.ones(3))
+        optimizer = lib.optim.SGD([weight], lr=0.001)
+        for width in itertools.count(2):
+            x = lib.tensor(np.arange(90, dtype=np.float32).reshape(30, 3))
+            x[:width] = x[-width:] / 2
+            optimizer.zero_grad()
+            loss = (x @ weight).tanh().mean() + (x @ weight).square().mean() / 100
+            if read_early:
+                loss.item()
+            loss.backward()
+            optimizer.step()
+            yield weight.tolist()
+
+    ours, theirs, found = training(facade), training(torch), []
+    assert compiles(lambda: found.extend(itertools.islice(ours, 6))) <= 6
+    with facade.explain() as report:
+        found.extend(itertools.islice(ours, 10))
+    assert {(cut.fused, cut.compiles) for cut in report.cuts if cut.cause != tiers.Cause.DATA.value} == {(True, 0)}
+    np.testing.assert_allclose(found, [*itertools.islice(theirs, 16)], rtol=1e-4, atol=1e-5)
+
+    train, before = trainer(lambda weight, size: (facade.ones(size, 3) * 2 @ weight).sum()), facade.stats().launches
+    train([4] * 3)
+    assert facade.stats().launches - before == 3
 
 
 def test_a_mask_that_stays_the_same_is_compiled_at_the_first_step():
