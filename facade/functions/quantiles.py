@@ -16,7 +16,7 @@ from facade.core.tensor import Tensor
 from facade.functions.arithmetic import interpolate_between
 from facade.functions.extremes import nonempty_axes, shared_among_equals
 from facade.functions.operands import Operands, check_tensor, checked, is_inexact, same_dtype
-from facade.functions.sorting import elements_at, index_at_rank, sorting_order
+from facade.functions.sorting import elements_at, index_at_rank, sorting_order, suits_counting
 from facade.runtime.jaxprs import inlined
 from facade.runtime.values import Spec
 
@@ -28,11 +28,20 @@ _MODE = named_results("mode", "values indices")
 
 def _by_rank(choose: Callable[[Array], Any], input: Array, dim: int, keepdim: bool) -> tuple[Array, Array]:
     """The elements along `dim`, and their indices, at the ranks that `choose` finds from the rows."""
+
+    def find(rows: Array) -> Array:
+        ranks = jnp.asarray(choose(rows), jnp.int64)
+        return index_at_rank(rows, jnp.broadcast_to(ranks, rows.shape[:-1])[..., None])
+
+    return _by_index(find, input, dim, keepdim)
+
+
+def _by_index(find: Callable[[Array], Array], input: Array, dim: int, keepdim: bool) -> tuple[Array, Array]:
+    """The elements along `dim`, and their indices, which `find` gives for the rows with a last axis of 1."""
     axis = wrap_dim(dim, input.ndim)
     rows = jnp.moveaxis(jnp.atleast_1d(input), axis, -1)
     nonempty_axes(input, dim)
-    ranks = jnp.asarray(choose(lax.stop_gradient(rows)), jnp.int64)
-    indices = index_at_rank(rows, jnp.broadcast_to(ranks, rows.shape[:-1])[..., None])
+    indices = find(lax.stop_gradient(rows))
     values = elements_at(rows, indices, -1)
     if keepdim and input.ndim:
         return jnp.moveaxis(values, -1, axis), jnp.moveaxis(indices, -1, axis)
@@ -106,17 +115,18 @@ def nanmedian(input: Tensor, dim: int | None = None, keepdim: bool = False) -> A
 
 
 def _end_of_longest_run(rows: Array) -> Array:
-    rows, last = elements_at(rows, sorting_order(rows, -1), -1), rows.ndim - 1
+    order, last = sorting_order(rows, -1), rows.ndim - 1
+    rows = elements_at(rows, order, -1)
     positions = lax.broadcasted_iota(jnp.int64, rows.shape, last)
     starts = lax.cummax(jnp.where(rows != jnp.roll(rows, 1, last), positions, 0), last)
-    return jnp.argmax(positions - starts, last)
+    return elements_at(order, jnp.argmax(positions - starts, last, keepdims=True), -1)
 
 
 @op(refuse="complex")
 @inlined
 def mode(input: Array, dim: int = -1, keepdim: bool = False) -> Any:
     """The smallest of the most frequent elements along `dim`, with the index of its last occurrence."""
-    return _MODE(*_by_rank(_end_of_longest_run, input, dim, keepdim))
+    return _MODE(*_by_index(_end_of_longest_run, input, dim, keepdim))
 
 
 _INTERPOLATIONS = {"linear": None, "midpoint": None, "lower": jnp.floor, "higher": jnp.ceil, "nearest": jnp.round}
@@ -146,7 +156,8 @@ def _quantile(input: Array, q: Operand, dim: int | None, keepdim: bool, interpol
     _check_quantile(input, q, interpolation)
     axes = nonempty_axes(input, dim)
     rows = input.ravel() if len(axes) == input.ndim else jnp.moveaxis(input, axes[0], -1)
-    if q.size != 1:
+    by_counting = q.size == 1 and suits_counting(rows)
+    if not by_counting:
         rows = elements_at(rows, sorting_order(rows, -1), -1)
 
     last, numbers = rows.shape[-1] - 1, jnp.sum(~jnp.isnan(rows), -1, keepdims=True)
@@ -156,7 +167,7 @@ def _quantile(input: Array, q: Operand, dim: int | None, keepdim: bool, interpol
 
     def at(whole_ranks: Array) -> Array:
         places = jnp.clip(whole_ranks.astype(jnp.int64), 0, last)
-        return elements_at(rows, index_at_rank(rows, places) if q.size == 1 else places, -1)
+        return elements_at(rows, index_at_rank(rows, places) if by_counting else places, -1)
 
     if (to_whole := _INTERPOLATIONS[interpolation]) is not None:
         result = at(to_whole(ranks))

@@ -55,10 +55,15 @@ def sorting_order(input: Array, axis: int, descending: bool = False) -> Array:
     return lax.sort(packed, axis, is_stable=False) & _INT32_MAX
 
 
+def suits_counting(rows: Array) -> bool:
+    """Whether `index_at_rank` does without a sort."""
+    is_large = isinstance(rows.size, int) and rows.size >= _MANY and rows.shape[-1] >= _LONG_ROW
+    return is_large and _has_short_keys(rows, -1)
+
+
 def index_at_rank(rows: Array, ranks: Array) -> Array:
     """The element of each row's `sorting_order` at its rank. Both `ranks` and the result have a last axis of 1."""
-    is_large = isinstance(rows.size, int) and rows.size >= _MANY and rows.shape[-1] >= _LONG_ROW
-    if not (is_large and _has_short_keys(rows, -1)):
+    if not suits_counting(rows):
         return elements_at(sorting_order(rows, -1), ranks, -1)
     keys = lax.bitcast_convert_type(_as_ordered_int32(lax.stop_gradient(rows)), jnp.uint32) ^ jnp.uint32(2**31)
     key = _number_at_rank(keys, ranks, 32)

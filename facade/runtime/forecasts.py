@@ -93,7 +93,7 @@ def will_repay(graph: Graph, calls: list[Call], training: bool, has_backward: bo
         if training and _only_beginnings_vary(calls, loop):
             separating = True
         return has_credit
-    if before.times >= max(_runs_per_compilation(calls), _FEWEST_RUNS):
+    if before.times >= _FEWEST_RUNS and before.times >= _runs_per_compilation(calls):
         return True
     if loop.debt > MAX_VARIETY and not _is_in_a_cycle(before, loop):
         return False
