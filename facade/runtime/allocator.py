@@ -73,6 +73,11 @@ def fitted(executable: Any) -> Callable[..., Any]:
     return launch
 
 
+def hand_over(array: Any) -> None:
+    """Call before the user gets an array. If they delete it, JAX 0.10 crashes when asked whether it is ready."""
+    _sweeper.overlook(array)
+
+
 def _keep(size: int) -> None:
     block = max(size + (1 << 20), _LARGEST_DEFAULT)
     _glibc().mallopt(_MMAP_THRESHOLD, min(block, _LARGEST_SETTING))
@@ -94,7 +99,9 @@ class _Sweeper:
 
     def launch(self, executable: Callable[..., Any], needed: int, *buffers: Any) -> Any:
         # A queued program starts before XLA has let go of the last one's block, and so would need a second.
-        if (unfinished := self._unfinished()) is not None:
+        with self._lock:
+            unfinished = self._unfinished()
+        if unfinished is not None:
             with suppress(RuntimeError):  # Its failure is reported to whoever reads it.
                 unfinished.block_until_ready()
             time.sleep(_LETTING_GO_SECONDS)
@@ -114,6 +121,11 @@ class _Sweeper:
                 with suppress(RuntimeError):  # A later launch has just used it up.
                     return None if result.is_ready() else result
         return None
+
+    def overlook(self, array: Any) -> None:
+        if self._latest:
+            with self._lock:
+                self._latest = [reference for reference in self._latest if reference() is not array]
 
     def _wake(self) -> None:
         self._woken.set()

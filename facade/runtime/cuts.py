@@ -10,7 +10,18 @@ from weakref import WeakValueDictionary, ref
 import jax
 import numpy as np
 
-from facade.runtime import devices, explanations, forecasts, garbage, meshes, recompiles, stepwise, tiers, xla
+from facade.runtime import (
+    allocator,
+    devices,
+    explanations,
+    forecasts,
+    garbage,
+    meshes,
+    recompiles,
+    stepwise,
+    tiers,
+    xla,
+)
 from facade.runtime.bundles import own_buffer
 from facade.runtime.calls import HOST_ELEMENTS
 from facade.runtime.checks import Failure
@@ -50,6 +61,7 @@ _shared: WeakValueDictionary[int, Any] = WeakValueDictionary()
 def share(array: jax.Array) -> None:
     """Note that the user holds this array too, so it must never be donated."""
     _shared[id(array)] = array
+    allocator.hand_over(array)
 
 
 def cut(recorder: Recorder, cause: Cause, report: bool = True) -> None:

@@ -6,7 +6,7 @@ from unittest.mock import Mock
 import jax.numpy as jnp
 import pytest
 
-from facade.runtime import allocator
+from facade.runtime import allocator, cuts
 
 
 @pytest.fixture
@@ -90,6 +90,15 @@ def test_results_that_are_dropped_or_used_up_do_not_stop_the_next_launch(glibc):
     launch = allocator.fitted(large)
     launch()
     assert launch()[1].tolist() == [1, 1, 1]
+
+
+def test_a_result_that_the_user_could_delete_is_no_longer_looked_at(glibc):
+    large, result = program(1000), Result(looks=5)
+    large.return_value = [result]
+    allocator.fitted(large)()
+    cuts.share(result)
+    sweeps(glibc, 2)
+    assert result.looks == 5
 
 
 @pytest.mark.skipif(allocator.with_one_heap() is None, reason="glibc is not tuned here")
