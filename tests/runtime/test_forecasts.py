@@ -10,17 +10,12 @@ import torch
 import facade
 from facade.runtime import calls, forecasts, tiers
 from facade.utils.checkpoint import checkpoint
+from tests.counting import compiles
 
 
 @pytest.fixture(autouse=True)
 def afresh():
     tiers.forget()
-
-
-def compiles(action):
-    before = facade.stats().compiles
-    action()
-    return facade.stats().compiles - before
 
 
 def was_fused(action):

@@ -9,15 +9,9 @@ import pytest
 
 import facade
 from facade.runtime import forecasts, fused, recording, tiers
+from tests.counting import counted
 
 F = facade.nn.functional
-
-
-def counted(action):
-    before = facade.stats()
-    action()
-    after = facade.stats()
-    return after.compiles - before.compiles, after.launches - before.launches
 
 
 def test_nothing_runs_until_a_value_is_read():

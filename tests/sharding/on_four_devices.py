@@ -13,6 +13,7 @@ import facade.nn.functional as F
 from facade import nn, sharding
 from facade.runtime import tiers
 from facade.sharding import Mesh, bytes_per_device, shard, spec_of
+from tests.counting import compiles
 
 pytestmark = pytest.mark.filterwarnings("error:facade could not fuse")
 
@@ -91,12 +92,6 @@ class Training:
 def reference(loop="plain", batch=8):
     with tiers.forced("host"):
         return Training("one device", loop).run(4, batch)
-
-
-def compiles(action):
-    before = facade.stats().compiles
-    action()
-    return facade.stats().compiles - before
 
 
 PLACEMENTS = {
