@@ -10,6 +10,9 @@ from jax import lax
 from facade.runtime.host_types import Function, Rule, Unsupported
 from facade.runtime.listings import Step
 
+# `ufunc.at` is four times as fast on a vector as on rows, which from here on repays numbering the elements.
+_MANY_UPDATES = 1024
+
 
 def _positions(
     operand: Any,
@@ -80,17 +83,22 @@ def scatter_with(combine: Function) -> Rule:
         positions = _positions(operand, moved, *step.params["dimension_numbers"])
         clips = step.params["mode"] == lax.GatherScatterMode.CLIP
         axis = _lookup_axis(operand, moved, *step.params["dimension_numbers"])
+        flattens = isinstance(getattr(combine, "__self__", None), np.ufunc) and moved.size >= _MANY_UPDATES
+        width = operand.size // operand.shape[0]
 
         def scatter(x: Any, indices: Any, updates: Any) -> Any:
+            target = result = np.array(x, order="C")
             if axis is not None and _all_below(indices, x.shape[axis]):
                 where = (*[slice(None)] * axis, indices[..., 0])
+                if flattens and axis == 0:
+                    where = ((indices.astype(np.int64) * width + np.arange(width)).ravel(),)
+                    target, updates = result.reshape(-1), updates.ravel()
             else:
                 where, inside = positions(indices)
                 if not clips and not inside.all():
                     inside = np.broadcast_to(inside, updates.shape)
                     where, updates = tuple(position[inside] for position in where), updates[inside]
-            result = np.array(x)
-            combine(result, where, updates)
+            combine(target, where, updates)
             return result
 
         return scatter

@@ -15,6 +15,7 @@ from facade.runtime import gaussian, host, tiers, xla
 from facade.runtime.host_linalg import XLA_HAS_ITS_OWN_LAPACK
 from facade.runtime.host_types import Unsupported
 from facade.runtime.random import Key
+from tests.oracle import agree, sample
 
 X = np.random.default_rng(0).standard_normal((3, 4, 5)).astype(np.float32)
 EDGES = np.array([np.nan, np.inf, -np.inf, 0, -0.5, 2.5, 1e20, -300], np.float32)
@@ -255,3 +256,16 @@ def test_a_large_choice_keeps_every_bit(dtype):
         with tiers.forced("host"):
             found = facade.where(*map(facade.tensor, (which, then, otherwise))).numpy()
         assert found.dtype == dtype and found.tobytes() == np.where(which, then, otherwise).tobytes()
+
+
+@pytest.mark.parametrize("reduce", ["sum", "amax"])
+def test_many_rows_are_scattered_into_an_array_that_lies_transposed(reduce):
+    def program(lib):
+        rows = lib.tensor(np.random.default_rng(0).integers(40, size=(3, 100)))
+        target, source = sample(lib, 4, 2, 40).permute(2, 1, 0), sample(lib, 300, 2, 4, seed=1)
+        if reduce == "amax":
+            return target.index_reduce(0, rows.ravel(), source, reduce)
+        return target.index_put((rows,), source.view(3, 100, 2, 4), accumulate=True)
+
+    with tiers.forced("host"):
+        agree(program, atol=1e-5)
