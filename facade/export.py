@@ -55,7 +55,9 @@ class ExportedProgram:
                 checks.require(holds, getattr(builtins, error, RuntimeError), message, detail)
             return list(results)
 
-        self._operator = Operator("exported program", kernel, parameters_of(kernel), differentiable=False)
+        self._operator = Operator(
+            "exported program", kernel, parameters_of(kernel), differentiable=False, takes_symbols=False
+        )
 
     def __call__(self, *inputs: Tensor) -> Any:
         expected = self._contents["inputs"]

@@ -18,7 +18,8 @@ from facade.core.leaves import AccumulateGrad, edge_of, leaf_edge
 from facade.core.modes import mode
 from facade.core.nodes import Edge, Node, next_sequence
 from facade.core.operators import Kind, Operator
-from facade.core.plans import OperatorPlan, Plan, make_plan, wrong_operand
+from facade.core.planning import make_plan, wrong_operand
+from facade.core.plans import OperatorPlan, Plan
 from facade.core.tensor import Tensor, wrap
 from facade.runtime import dtypes
 from facade.runtime.pending import current

@@ -67,6 +67,7 @@ class Operator:
         differentiable: bool = True,
         autocast: Autocast | None = None,
         node: str | None = None,
+        takes_symbols: bool = True,
     ) -> None:
         self.name = name
         self.kernel = kernel
@@ -77,6 +78,8 @@ class Operator:
         self.differentiable = differentiable
         self.autocast = autocast
         self.node_name = node or name.title().replace("_", "") + "Backward0"
+        self.takes_symbols = takes_symbols
+        """Whether its kernel may be traced with open sizes. A user's may not: see `stencils` for what it must avoid."""
         self.plans: dict[tuple[Any, ...], Any] = {}
         all_operators.append(self)
 

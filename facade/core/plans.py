@@ -3,31 +3,28 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from functools import cached_property
 from typing import Any
-from weakref import WeakValueDictionary
 
 import jax
 import jax.numpy as jnp
 from jax import Array
 
-from facade.core.kernels import BadType, BadValue, Key, broadcast_shapes
-from facade.core.modes import mode
+from facade.core.kernels import Key
 from facade.core.operators import Kind, Operator, Parameter
-from facade.runtime import checks, devices, dtypes, xla
+from facade.runtime import checks, devices, dtypes
 from facade.runtime.calls import Call
 from facade.runtime.jaxprs import is_literal
-from facade.runtime.tracebacks import users_frames
+from facade.runtime.symbols import Sizes
 from facade.runtime.values import Spec
-
-# A tensor's spec, the type of a Python number, or None for an absent operand.
-Slot = Spec | type | None
-
-_KIND_NAMES = ("bool", "integer", "floating", "complex")
 
 
 class Plan:
     """How to record one call, and what its node must keep."""
+
+    origin: tuple[Stencil, Sizes] | None = None
+    """The stencil that it was cut from, and at what sizes."""
 
     def __init__(self, call: Call, node_name: str, kept: Sequence[int] | None, differentiable: bool) -> None:
         self.call = call
@@ -67,14 +64,17 @@ class Plan:
 
             _, pull_back, flags = jax.vjp(forward, *(primals[i] for i in needed), has_aux=True)
             # A gradient is no sounder than its forward call, so it has the same checks. XLA computes them once.
-            for check, (holds, detail) in zip(call.checks, flags, strict=True):
+            for check, (holds, detail) in zip(call.conditions, flags, strict=True):
                 checks.require(holds, *check, detail)
             # For complex numbers, PyTorch's gradient is the conjugate of JAX's.
             return [_conjugate(grad) for grad in pull_back([_conjugate(c) for c in cotangents])]
 
         operands = [call.operands[i] for i in kept] + [call.results[i] for i in present]
+        like = None
+        if self.origin and (stencil := self.origin[0].backward(pattern)):
+            like = stencil.plan.call, self.origin[1]
         try:
-            traced = Call(f"{call.name}.backward", vjp, operands, call.numbers, call.device)
+            traced = Call(f"{call.name}.backward", vjp, operands, call.numbers, call.device, like=like)
         except (NotImplementedError, TypeError, ValueError) as error:
             raise NotImplementedError(f"the derivative of {call} is not implemented: {error}") from error
         traced.recipe, traced.is_backward = (*call.recipe, pattern), True
@@ -92,6 +92,42 @@ class Plan:
         return [variable in live for variable in jaxpr.invars[: len(self.call.operands)]]
 
 
+class Stencil:
+    """A plan that was traced with symbols for some of its sizes, and ordinary plans that it agrees with."""
+
+    def __init__(self, plan: Plan, witnesses: Sequence[tuple[Sizes, Plan]]) -> None:
+        self.plan, self._witnesses = plan, witnesses
+        self._backward: dict[tuple[bool, ...], Stencil | None] = {}
+
+    @classmethod
+    def attempt(cls, trace: Callable[[], Plan], witnesses: Sequence[tuple[Sizes, Plan]]) -> Stencil | None:
+        """None if the kernel needs to know its sizes, or takes other steps when it does not."""
+
+        def checked() -> Stencil | None:
+            try:
+                plan = trace()
+                agrees = all(witness.call.is_like(plan.call, sizes) for sizes, witness in witnesses)
+            except Exception:  # A real fault will be raised by the ordinary trace.
+                return None
+            return cls(plan, witnesses) if agrees else None
+
+        # With symbols, JAX leaves reference cycles through the frames of its stack. On ours those would keep the user's
+        # tensors alive until the next collection, and so change the step's graph.
+        try:
+            with ThreadPoolExecutor(1) as apart:
+                return apart.submit(checked).result()
+        except RuntimeError:  # No thread can start, as at exit.
+            return None
+
+    def backward(self, pattern: tuple[bool, ...]) -> Stencil | None:
+        if pattern not in self._backward:
+            witnesses = [
+                (at, plan.backward_plans.get(pattern) or plan.backward(pattern)) for at, plan in self._witnesses
+            ]
+            self._backward[pattern] = self.attempt(lambda: self.plan.backward(pattern), witnesses)
+        return self._backward[pattern]
+
+
 def _conjugate(array: Array) -> Array:
     return jnp.conj(array) if jnp.iscomplexobj(array) else array
 
@@ -105,14 +141,16 @@ class OperatorPlan(Plan):
         static: tuple[Any, ...],
         passed: Sequence[Spec | dtypes.dtype | None],
         result: dtypes.dtype | None,
+        origin: tuple[Stencil, Sizes] | None = None,
     ) -> None:
-        self.operator, self.static, self.passed = operator, static, passed
+        self.operator, self.static, self.passed, self.origin = operator, static, passed, origin
         self.parameters = operator.parameter_of_each_operand(len(passed), static)
         self.tensor_parameters = [p for p, slot in zip(self.parameters, passed, strict=True) if isinstance(slot, Spec)]
         specs = [slot for slot in passed if isinstance(slot, Spec)]
         numbers = [slot._numpy for slot in passed if isinstance(slot, dtypes.dtype)]
         function, returned = _with_casts(operator, static, self.parameters, passed, result)
-        call = Call(operator.name, function, specs, numbers, _device_of(operator, static, specs))
+        like = origin and (origin[0].plan.call, origin[1])
+        call = Call(operator.name, function, specs, numbers, _device_of(operator, static, specs), like=like)
         call.recipe = ((operator, static, passed, result),)
 
         kept = None
@@ -122,7 +160,7 @@ class OperatorPlan(Plan):
                 i for i, (p, spec) in roles if p.kind is Kind.SCALAR or (p.kind is Kind.RAW and not spec.differentiable)
             ]
         super().__init__(call, operator.node_name, kept, operator.differentiable)
-        self.pack = getattr(returned[0], "_make", returned[0])
+        self.pack = origin[0].plan.pack if origin else getattr(returned[0], "_make", returned[0])
 
 
 def _with_casts(
@@ -145,7 +183,7 @@ def _with_casts(
                 array = array.real
             return array.astype(compute._numpy)
         if parameter.kind is Kind.SCALAR and isinstance(slot, Spec):
-            return array.astype(_number_type(slot.dtype._kind, result)._numpy)
+            return array.astype(number_type(slot.dtype._kind, result)._numpy)
         return array
 
     def function(*arrays: Array) -> list[Array]:
@@ -173,14 +211,14 @@ def _for_kernel(parameter: Parameter, given: Any) -> Any:
     return given._numpy if isinstance(given, dtypes.dtype) else given
 
 
-def _static_argument(operator: Operator, static: Sequence[Any], name: str) -> Any:
+def static_argument(operator: Operator, static: Sequence[Any], name: str) -> Any:
     carriers = (p for p in operator.parameters if p.kind is Kind.STATIC or p.many)
     return next((given for p, given in zip(carriers, static, strict=True) if p.name == name), None)
 
 
 def _device_of(operator: Operator, static: Sequence[Any], specs: Sequence[Spec]) -> devices.device | None:
     """The kernel's `device` argument if it has one, or else the device that its operands are committed to."""
-    chosen: devices.device | None = _static_argument(operator, static, "device")
+    chosen: devices.device | None = static_argument(operator, static, "device")
     if chosen is None and any(spec.device is devices.META for spec in specs):
         raise NotImplementedError("facade cannot compute with a tensor on the meta device, which has no data")
     # As in PyTorch, a 0-dim tensor on the CPU can meet tensors on any device.
@@ -189,99 +227,9 @@ def _device_of(operator: Operator, static: Sequence[Any], specs: Sequence[Spec])
     return chosen or found
 
 
-def _number_type(kind: int, main: dtypes.dtype | None) -> dtypes.dtype:
+def number_type(kind: int, main: dtypes.dtype | None) -> dtypes.dtype:
     """The dtype in which a number reaches the kernel. It is never narrower than float32."""
     if main is None or not dtypes.is_inexact(main):
         return (dtypes.bool, dtypes.int64, dtypes.float64, dtypes.complex128)[kind]
     real = dtypes.widen_half(main).to_real()
     return real.to_complex() if kind == dtypes.COMPLEX else real
-
-
-def _result_type(operator: Operator, static: Sequence[Any], operands: Sequence[Spec | type]) -> dtypes.dtype | None:
-    requested = _static_argument(operator, static, "dtype")
-    if requested is not None:
-        result = dtypes.as_dtype(requested)
-    elif not operands:
-        return None
-    elif operator.promote is None:
-        result = operands[0].dtype if isinstance(operands[0], Spec) else dtypes.of_python(operands[0])
-    else:
-        result = _autocast_type(operator, operands) or operator.promote.result_type(operands)
-    integers_refused = operator.promote is not None and operator.promote.integers == "refuse"
-    if _KIND_NAMES[result._kind] in operator.refuse or (integers_refused and not dtypes.is_inexact(result)):
-        raise NotImplementedError(f"not implemented for {result}")
-    return result
-
-
-def _autocast_type(operator: Operator, operands: Sequence[Spec | type]) -> dtypes.dtype | None:
-    eligible = (dtypes.float16, dtypes.bfloat16, dtypes.float32)
-    if operator.autocast and mode.autocast and all(o.dtype in eligible for o in operands if isinstance(o, Spec)):
-        return mode.autocast if operator.autocast == "lower" else dtypes.float32
-    return None
-
-
-# Signatures that differ only in a number's Python type, such as lr=0 and lr=0.1, share one plan and so one program.
-_plans: WeakValueDictionary[tuple[Any, ...], OperatorPlan] = WeakValueDictionary()
-
-
-def make_plan(operator: Operator, static: tuple[Any, ...], slots: Sequence[Slot]) -> OperatorPlan:
-    """Check the operands and trace the kernel. Errors get the operator's name, and PyTorch's exception types."""
-    try:
-        return _make_plan(operator, static, slots)
-    except (BadValue, BadType) as error:
-        raise _restated(error, type(error).__mro__[1], f"{operator.name}: {error}") from None
-    except (RuntimeError, IndexError) as error:
-        raise _restated(error, type(error), f"{operator.name}: {error}") from None
-    except (TypeError, ValueError) as error:
-        raise _restated(error, RuntimeError, f"{operator.name}: {_explain(operator, slots, error)}") from None
-
-
-def _restated(error: Exception, kind: Any, message: str) -> Any:
-    """A kernel can be the user's own, from `wrap_jax`, and then the traceback goes on to its line."""
-    return kind(message).with_traceback(users_frames(error.__traceback__))
-
-
-def _explain(operator: Operator, slots: Sequence[Slot], error: Exception) -> str:
-    specs = [slot for slot in slots if isinstance(slot, Spec)]
-    if "broadcast" in str(error):
-        try:
-            broadcast_shapes(*(spec.shape for spec in specs))
-        except RuntimeError as mismatch:
-            return f"{mismatch}; got {', '.join(map(repr, specs))}"
-    return f"cannot be applied to {', '.join(map(repr, specs)) or 'these arguments'}: {error}"
-
-
-def _make_plan(operator: Operator, static: tuple[Any, ...], slots: Sequence[Slot]) -> OperatorPlan:
-    parameters = operator.parameter_of_each_operand(len(slots), static)
-    promoted: list[Spec | type] = []
-    for parameter, slot in zip(parameters, slots, strict=True):
-        _check_operand(parameter, slot)
-        if slot is not None and parameter.kind in (Kind.ARRAY, Kind.OPERAND):
-            promoted.append(slot)
-    result = _result_type(operator, static, promoted)
-    passed = tuple(
-        _number_type(dtypes.of_python(slot)._kind, None if parameter.kind in (Kind.OFFSET, Kind.KEY) else result)
-        if isinstance(slot, type)
-        else slot
-        for parameter, slot in zip(parameters, slots, strict=True)
-    )
-    key = (operator, static, passed, result, dtypes.get_default_dtype(), xla.matmul_precision)
-    return _plans.get(key) or _plans.setdefault(key, OperatorPlan(operator, static, passed, result))
-
-
-def _check_operand(parameter: Parameter, slot: Slot) -> None:
-    if slot is None:
-        wrong = not parameter.optional
-    elif isinstance(slot, Spec):
-        wrong = parameter.kind is Kind.SCALAR and slot.shape != ()
-    else:
-        wrong = parameter.kind in (Kind.ARRAY, Kind.RAW) or (parameter.kind is Kind.OFFSET and slot is not int)
-    if wrong:
-        raise wrong_operand(parameter, f"a Tensor of shape {list(slot.shape)}" if isinstance(slot, Spec) else slot)
-
-
-def wrong_operand(parameter: Parameter, got: Any) -> BadType:
-    wanted = {Kind.OPERAND: "a Tensor or a number", Kind.SCALAR: "a number", Kind.OFFSET: "an int"}
-    return BadType(
-        f"'{parameter.name}' must be {wanted.get(parameter.kind, 'a Tensor')}, not {getattr(got, '__name__', got)}"
-    )

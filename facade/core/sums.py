@@ -9,7 +9,7 @@ from functools import lru_cache, reduce
 from facade.core.dispatch import apply
 from facade.core.kernels import Array
 from facade.core.operators import Operator, parameters_of
-from facade.core.plans import make_plan
+from facade.core.planning import make_plan
 from facade.core.promotion import COMMON
 from facade.core.tensor import Tensor
 from facade.runtime.calls import Call

@@ -8,7 +8,7 @@ from typing import Any
 import jax.numpy as jnp
 
 from facade.core.declare import METHOD, TOP, composite, op
-from facade.core.kernels import Array, Number, Operand, Raw, Scalar
+from facade.core.kernels import Array, DType, Number, Operand, Raw, Scalar
 from facade.core.promotion import COMMON, EXACT, MATCHING
 from facade.core.tensor import Tensor
 from facade.functions.operands import check_fits, check_tensor, checked, is_inexact, no_bools
@@ -87,12 +87,12 @@ def isneginf(input: Array) -> Array:
 
 
 @op(promote=MATCHING)
-def _isclose(input: Array, other: Array, rtol: Scalar, atol: Scalar, equal_nan: bool) -> Array:
+def _isclose(input: Array, other: Array, rtol: Scalar, atol: Scalar, equal_nan: bool, real: DType) -> Array:
     same = input == other
     if equal_nan:
         same |= jnp.isnan(input) & jnp.isnan(other)
     if not is_inexact(input):
-        input, other = (array.astype(dtypes.get_default_dtype()._numpy) for array in (input, other))
+        input, other = input.astype(real), other.astype(real)
     error = jnp.abs(input - other)
     allowed = (atol + (rtol * jnp.abs(other)).astype(error.dtype)).astype(error.dtype)
     return same | (jnp.isfinite(error) & (error <= allowed))
@@ -103,7 +103,7 @@ def isclose(input: Tensor, other: Tensor, rtol: float = 1e-05, atol: float = 1e-
     """Whether elements differ by at most `atol + rtol * abs(other)`."""
     if rtol < 0 or atol < 0:
         raise RuntimeError(f"isclose: rtol and atol cannot be negative, but got {rtol} and {atol}")
-    return _isclose(input, other, rtol, atol, equal_nan)
+    return _isclose(input, other, rtol, atol, equal_nan, dtypes.get_default_dtype())
 
 
 @composite()

@@ -19,7 +19,8 @@ def _checked_rows(input: Array, weight: Array, error: type[Exception] = IndexErr
         raise RuntimeError(f"the indices must be int64 or int32, not {input.dtype}")
     if weight.ndim != 2:
         raise RuntimeError(f"the weight must have 2 dimensions, not {weight.ndim}")
-    require_in_range(input, 0, len(weight), f"index {{}} is out of range for a table of {len(weight)} rows", error)
+    rows = weight.shape[0]
+    require_in_range(input, 0, rows, f"index {{}} is out of range for a table of {rows} rows", error)
     return input
 
 
@@ -27,7 +28,7 @@ def _rows(weight: Array, input: Array, scale_grad_by_freq: bool) -> Array:
     rows = jnp.take(weight, input, axis=0, mode="clip")
     if not scale_grad_by_freq:
         return rows
-    counts = jnp.zeros(len(weight), jnp.int32).at[input].add(1)
+    counts = jnp.zeros(weight.shape[0], jnp.int32).at[input].add(1)
     return with_gradient_times(rows, 1 / counts[input][..., None].astype(rows.dtype))
 
 
@@ -48,7 +49,7 @@ def _embedding(weight: Array, input: Raw, padding_idx: int | None, scale_grad_by
 
 @op(differentiable=False)
 def _renormalized(weight: Array, input: Raw, max_norm: Scalar, special: float | None, order: Scalar | None) -> Array:
-    used = jnp.zeros(len(weight), bool).at[_checked_rows(input, weight)].set(True)
+    used = jnp.zeros(weight.shape[0], bool).at[_checked_rows(input, weight)].set(True)
     norms = norm_along(weight, special if order is None else order, (1,))[:, 0]
     return weight * jnp.where(used & (norms > max_norm), max_norm / (norms + 1e-7), 1)[:, None].astype(weight.dtype)
 
@@ -94,23 +95,23 @@ def top_embedding(
 def _bags(input: Array, offsets: Array | None, include_last_offset: bool) -> tuple[Array, int]:
     """The bag of each index in the flattened input, and the number of bags."""
     if input.ndim == 2 and offsets is None:
-        return lax.broadcasted_iota(jnp.int32, input.shape, 0).ravel(), len(input)
+        return lax.broadcasted_iota(jnp.int32, input.shape, 0).ravel(), input.shape[0]
     if input.ndim != 1 or offsets is None or offsets.ndim != 1:
         raise BadValue("the input must be 2D with no offsets, or 1D with 1D offsets")
-    if offsets.dtype not in (jnp.int32, jnp.int64) or len(offsets) < include_last_offset:
+    if offsets.dtype not in (jnp.int32, jnp.int64) or offsets.shape[0] < include_last_offset:
         raise RuntimeError("the offsets must be int64 or int32, and include_last_offset needs at least one")
-    rising = jnp.all(offsets[:1] == 0) & jnp.all(offsets[1:] >= offsets[:-1]) & jnp.all(offsets <= len(input))
-    require(rising, RuntimeError, f"the offsets must rise from 0 to at most the number of indices, {len(input)}")
-    starts = jnp.zeros(len(input) + 1, jnp.int32).at[offsets].add(1)
-    return jnp.cumsum(starts)[:-1] - 1, len(offsets) - include_last_offset
+    rising = jnp.all(offsets[:1] == 0) & jnp.all(offsets[1:] >= offsets[:-1]) & jnp.all(offsets <= input.shape[0])
+    require(rising, RuntimeError, f"the offsets must rise from 0 to at most the number of indices, {input.shape[0]}")
+    starts = jnp.zeros(input.shape[0] + 1, jnp.int32).at[offsets].add(1)
+    return lax.slice_in_dim(jnp.cumsum(starts), 0, -1) - 1, offsets.shape[0] - include_last_offset
 
 
 def _bag_maxima(rows: Array, bags: Array, count: int) -> Array:
     """The first of equals gets the gradient. An empty bag gives zeros."""
     frozen = lax.stop_gradient(rows)
     wins = (frozen == jax.ops.segment_max(frozen, bags, count + 1)[bags]) | jnp.isnan(frozen)
-    numbers = jnp.where(wins, jnp.arange(len(rows), dtype=jnp.int32)[:, None], len(rows))
-    first = jnp.minimum(jax.ops.segment_min(numbers, bags, count), len(rows))
+    numbers = jnp.where(wins, jnp.arange(rows.shape[0], dtype=jnp.int32)[:, None], rows.shape[0])
+    first = jnp.minimum(jax.ops.segment_min(numbers, bags, count), rows.shape[0])
     return jnp.take_along_axis(jnp.pad(rows, [(0, 1), (0, 0)]), first, 0)
 
 
@@ -144,7 +145,7 @@ def _embedding_bag(
     sums = jax.ops.segment_sum(rows, bags, count)
     if mode == "sum":
         return sums
-    return sums / jnp.maximum(jax.ops.segment_sum(jnp.ones(len(rows), rows.dtype), bags, count), 1)[:, None]
+    return sums / jnp.maximum(jax.ops.segment_sum(jnp.ones(rows.shape[0], rows.dtype), bags, count), 1)[:, None]
 
 
 @composite(at=FUNCTIONAL)

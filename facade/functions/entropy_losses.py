@@ -255,7 +255,7 @@ def _kl_div(input: Array, target: Array, reduction: str, log_target: bool) -> Ar
     else:
         losses = jnp.where(target == 0, 0, target * jnp.log(target)) - target * input
     if reduction == "batchmean":
-        return losses.sum() / (len(input) if input.ndim else 1)
+        return losses.sum() / (input.shape[0] if input.ndim else 1)
     return reduced(losses, reduction)
 
 

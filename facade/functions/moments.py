@@ -32,8 +32,8 @@ def squared_magnitude(input: Array) -> Array:
 def _variance(input: Array, dim: Dims, keepdim: bool, correction: Array) -> Array:
     axes = wrap_dims(dim, input.ndim)
     # Measured from one of the elements, equal elements have a variance of exactly zero.
-    first = tuple(slice(1 if axis in axes else None) for axis in range(input.ndim))
-    shifted = input - lax.stop_gradient(input[first])
+    first = [min(size, 1) if axis in axes else size for axis, size in enumerate(input.shape)]
+    shifted = input - lax.stop_gradient(lax.slice(input, [0] * input.ndim, first))
     squares = jnp.sum(squared_magnitude(shifted - average(shifted, axes, True)), axes, keepdims=keepdim)
     return exact_divide(squares, jnp.maximum(count_of(input, axes) - correction, 0))
 

@@ -24,7 +24,9 @@ from facade.functions.windows import along, split_axis
 
 def _mean(x: Array, axes: Shape) -> Array:
     axes = tuple(axis % x.ndim for axis in axes)
-    return lax.div(lax.expand_dims(lax.reduce_sum(x, axes), axes), x.dtype.type(math.prod(x.shape[a] for a in axes)))
+    count = math.prod(x.shape[axis] for axis in axes)
+    divisor = x.dtype.type(count) if isinstance(count, int) else jnp.asarray(count, x.dtype)  # The first traces faster.
+    return lax.div(lax.expand_dims(lax.reduce_sum(x, axes), axes), divisor)
 
 
 @partial(jax.custom_jvp, nondiff_argnums=(1,))

@@ -6,6 +6,7 @@ from collections.abc import Sequence
 
 import jax.numpy as jnp
 from jax import lax
+from jax.export import is_symbolic_dim
 
 from facade.core.declare import FUNCTIONAL, TOP, composite, op
 from facade.core.kernels import Array, BadType, Scalar
@@ -17,7 +18,7 @@ NUMPY_MODES = {"constant": "constant", "reflect": "reflect", "replicate": "edge"
 
 def _pairs(input: Array, pad: Sequence[int]) -> list[tuple[int, int]]:
     """The amounts before and after each dimension. `pad` lists them from the last dimension backwards."""
-    if not isinstance(pad, tuple) or not all(isinstance(amount, int) for amount in pad):
+    if not isinstance(pad, tuple) or not all(isinstance(each, int) or is_symbolic_dim(each) for each in pad):
         raise BadType(f"pad must be a tuple of ints, not {pad!r}")
     if len(pad) % 2 or len(pad) > 2 * input.ndim:
         raise RuntimeError(f"pad needs two amounts for each of up to {input.ndim} dimensions, but got {list(pad)}")

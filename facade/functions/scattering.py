@@ -110,7 +110,7 @@ def _combine(input: Array, rows: Array, values: Array, reduce: str | None, inclu
         return start.at[rows].add(values)
     if input.dtype == bool:
         raise NotImplementedError("mean is not implemented for bool")
-    counts = jnp.maximum(jnp.full(len(input), include_self, jnp.int32).at[rows].add(1), 1)
+    counts = jnp.maximum(jnp.full(input.shape[:1], include_self, jnp.int32).at[rows].add(1), 1)
     counts, total = counts.reshape(-1, *[1] * (input.ndim - 1)), start.at[rows].add(values)
     if jnp.issubdtype(input.dtype, jnp.integer):
         return (total // counts).astype(input.dtype)
@@ -196,11 +196,11 @@ def _combine_slices(
     check_same_dtype(input, source)
     rows = slice_positions(input, dim, index)
     target, values = jnp.atleast_1d(input, source)
-    expected = (*target.shape[:dim], len(rows), *target.shape[dim + 1 :])
+    expected = (*target.shape[:dim], rows.size, *target.shape[dim + 1 :])
     if values.shape != expected:
-        miscounted = values.ndim != target.ndim or values.shape[dim] != len(rows)
+        miscounted = values.ndim != target.ndim or values.shape[dim] != rows.size
         error = IndexError if miscounted and reduce is None else RuntimeError
-        raise error(f"for {len(rows)} indices the source must have shape {list(expected)}, not {list(source.shape)}")
+        raise error(f"for {rows.size} indices the source must have shape {list(expected)}, not {list(source.shape)}")
     combined = _combine(jnp.moveaxis(target, dim, 0), rows, jnp.moveaxis(values, dim, 0), reduce, include_self)
     return jnp.moveaxis(combined, 0, dim).reshape(input.shape)
 

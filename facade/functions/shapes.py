@@ -331,7 +331,7 @@ def _expanded(source: Layout, shape: Shape, size: Shape) -> Layout:
 def _expand(input: Array, size: Shape) -> Array:
     added = len(size) - input.ndim
     shape = [input.shape[axis - added] if n == -1 and axis >= added >= 0 else n for axis, n in enumerate(size)]
-    if min(shape, default=0) < 0 or not broadcasts(input.shape, tuple(shape)):
+    if any(size < 0 for size in shape) or not broadcasts(input.shape, tuple(shape)):
         raise RuntimeError(f"a tensor of size {list(input.shape)} cannot be expanded to {list(size)}")
     # The gradient is a sum, which half precision is too coarse for.
     half = input.dtype in (jnp.float16, jnp.bfloat16)

@@ -83,7 +83,9 @@ def wrap_jax(fn: Callable[..., Any]) -> Callable[..., Any]:
         output_trees[signature] = jax.tree.structure(shapes)
         return evaluate(jaxpr, operands)
 
-    operator = Operator(getattr(fn, "__name__", "jax_function").strip("<>"), kernel, parameters_of(kernel))
+    operator = Operator(
+        getattr(fn, "__name__", "jax_function").strip("<>"), kernel, parameters_of(kernel), takes_symbols=False
+    )
 
     @functools.wraps(fn, updated=())
     def wrapped(*args: Any, **kwargs: Any) -> Any:

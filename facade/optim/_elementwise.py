@@ -21,7 +21,7 @@ from facade.core.dispatch import apply
 from facade.core.kernels import Array, DType, Raw, Scalar
 from facade.core.modes import enable_grad, mode, set_grad_enabled
 from facade.core.operators import Operator, parameters_of
-from facade.core.plans import make_plan
+from facade.core.planning import make_plan
 from facade.core.tensor import Tensor, wrap
 from facade.core.writes import write
 from facade.optim._checks import check_options

@@ -13,7 +13,8 @@ from jax import Array, lax
 from facade.runtime import checks, devices, dtypes, host, xla
 from facade.runtime.jaxprs import calls_python, evaluate
 from facade.runtime.listings import Listing
-from facade.runtime.values import Spec, spec_of
+from facade.runtime.symbols import Sizes, can_be_filled, open_spec
+from facade.runtime.values import Spec
 
 # Up to this many elements in any array, running once on NumPy is far cheaper than compiling.
 HOST_ELEMENTS = 1 << 18
@@ -26,12 +27,16 @@ class Call:
 
     `function` takes one array for each operand, then one 0-dim array for each Python number,
     and returns a sequence of arrays. Tracing it here is what raises shape errors at once.
+
+    If it is `like` a call with open sizes, at some numbers for them, it is traced only when XLA needs it.
     """
 
     recipe: tuple[Any, ...] = ()
     """What another process needs to make the same call: the arguments of its plan, then each backward pattern."""
+    results: tuple[Spec, ...]
     is_backward = False
     _trials = 0
+    _traced: tuple[Any, list[checks.Check]] | None = None
 
     def __init__(
         self,
@@ -41,6 +46,7 @@ class Call:
         numbers: Sequence[np.dtype[Any]],
         device: devices.device | None,
         operations: int = 1,
+        like: tuple[Call, Sizes] | None = None,
     ) -> None:
         self.operations = operations
         """How many operators it stands for: more than one if it replays a trace."""
@@ -49,21 +55,51 @@ class Call:
         self.operands = tuple(operands)
         self.numbers = tuple(numbers)
         self.device = device
-        self.checks: list[checks.Check] = []
-        self._arguments = [spec.abstract() for spec in operands] + [jax.ShapeDtypeStruct((), d) for d in numbers]
-        with xla.tracing():
-            self.jaxpr = jax.make_jaxpr(self._with_checks)(*self._arguments)
-        results = self.jaxpr.out_avals[: len(self.jaxpr.out_avals) - 2 * len(self.checks)]
-        self.results = tuple(spec_of(r.shape, dtypes.from_numpy(r.dtype), device) for r in results)
+        self._like = like
+        self.checks: int = len(self.conditions) if like is None else like[0].checks
+        """How many conditions its kernel states."""
+        if like is None:
+            results = self.jaxpr.out_avals[: len(self.jaxpr.out_avals) - 2 * self.checks]
+            self.results = tuple(open_spec(r.shape, dtypes.from_numpy(r.dtype), device) for r in results)
+        else:
+            self.results = tuple(map(like[1].spec, like[0].results))
         self.plain_on = device if len(self.results) == 1 and not self.checks else False
         """Most calls have one result and no checks. Recording has a short path for them, if its work is there too."""
 
-    def _with_checks(self, *arguments: Array) -> list[Array]:
-        """The results, followed by a (holds, detail) pair for each check."""
-        with checks.collecting() as found:
-            results = [_strongly_typed(result) for result in self.function(*arguments)]
-        self.checks = [check for check, _, _ in found]
-        return results + [array for _, holds, detail in found for array in (holds, detail)]
+    @property
+    def _arguments(self) -> list[jax.ShapeDtypeStruct]:
+        return [spec.abstract() for spec in self.operands] + [jax.ShapeDtypeStruct((), d) for d in self.numbers]
+
+    def _trace(self) -> tuple[Any, list[checks.Check]]:
+        def with_checks(*arguments: Array) -> list[Array]:
+            with checks.collecting() as found:
+                results = [_strongly_typed(result) for result in self.function(*arguments)]
+            conditions[:] = [check for check, _, _ in found]
+            return results + [array for _, holds, detail in found for array in (holds, detail)]
+
+        # In Python 3.11 `cached_property` takes one lock for all instances, which a fork could leave held.
+        if self._traced is None:
+            conditions: list[checks.Check] = []
+            with xla.tracing():
+                self._traced = jax.make_jaxpr(with_checks)(*self._arguments), conditions
+        return self._traced
+
+    @property
+    def jaxpr(self) -> Any:
+        """It gives the results, followed by a (holds, detail) pair for each of the `conditions`."""
+        return self._trace()[0]
+
+    @property
+    def conditions(self) -> list[checks.Check]:
+        return self._trace()[1]
+
+    def is_like(self, general: Call, sizes: Sizes) -> bool:
+        """Whether a call with open sizes, given these, takes the same steps on NumPy as this one."""
+        if self._listing is None or general._listing is None or not can_be_filled(general._listing):
+            return False
+        listing = sizes.listing(general._listing)
+        same_results = self.checks == general.checks and self.results == tuple(map(sizes.spec, general.results))
+        return same_results and _work(listing) == _work(self._listing) and host.translate(listing) is not None
 
     def replay(self, *arguments: Array) -> list[Array]:
         """Repeat the traced operation inside a larger trace."""
@@ -80,7 +116,10 @@ class Call:
 
     @cached_property
     def _listing(self) -> Listing | None:
-        return host.simplified(self.jaxpr)
+        if self._like is None:
+            return host.simplified(self.jaxpr)
+        general, sizes = self._like
+        return general._listing and sizes.listing(general._listing)
 
     @cached_property
     def on_host(self) -> host.Function | None:
@@ -119,6 +158,17 @@ class Call:
 
     def __repr__(self) -> str:
         return f"{self.name}({', '.join(map(repr, self.operands))})"
+
+
+def _work(listing: Listing) -> list[tuple[Any, ...]]:
+    """The steps that depend on the inputs. Conversions are left out, because JAX picks an index's dtype by sizes."""
+    varying, found = set(listing.inputs), []
+    for step in listing.steps:
+        if not varying.isdisjoint(step.operands):
+            varying.update(step.results)
+            if step.name != "convert_element_type":
+                found.append((step.name, *(result.shape for result in step.results)))
+    return found
 
 
 def _strongly_typed(array: Any) -> Array:

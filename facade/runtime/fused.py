@@ -110,7 +110,7 @@ class Program:
                 last = len(operands) - 1
                 inputs[last], _ = jax.lax.optimization_barrier((inputs[last], [*map(arrays.get, early), *flags[::2]]))
                 urgent = False
-            own = range(len(flags), len(flags) + 2 * len(call.checks), 2)
+            own = range(len(flags), len(flags) + 2 * call.checks, 2)
             finish = partial(settle, slots, nothing.union(own, *(relies_on.get(o, nothing) for o in operands)))
             if len(slots) > 1 and slots[0] in self._replaced and not call.checks:
                 # If a new weight used Adam's unsettled moments, XLA would compute them twice and copy the old ones.
@@ -160,7 +160,7 @@ class Program:
         own = []
         for call, _, _, entry, _ in self._steps:
             own.append(failed_check(call, flags, entry, sites))
-            del flags[: 2 * len(call.checks)]
+            del flags[: 2 * call.checks]
         return next(filter(None, own)), self._spoiled_by(own)
 
     def _spoiled_by(self, faults: Iterable[Any]) -> dict[int, Any]:

@@ -112,8 +112,9 @@ _remembered_schedule = lru_cache(maxsize=32)(Graph._schedule)
 
 def failed_check(call: Call, flags: Any, slot: int, sites: Mapping[int, Site]) -> Failure | None:
     """The first of a call's checks that does not hold, given their flat (holds, detail) pairs."""
-    for check, holds, detail in zip(call.checks, flags[::2], flags[1::2], strict=False):
-        if not holds:
-            message = check.message.replace("{}", str(int(detail)))
+    for number in range(call.checks):
+        if not flags[2 * number]:
+            check = call.conditions[number]
+            message = check.message.replace("{}", str(int(flags[2 * number + 1])))
             return Failure(check.error, f"{call.name}: {message} (called at {sites[slot]})")
     return None

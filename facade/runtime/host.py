@@ -68,7 +68,7 @@ def simplified(jaxpr: Any) -> Listing | None:
                 narrow[result] = narrow.get(operands[0], operands[0])
         elif step.name in BROADCASTING and not narrow.keys().isdisjoint(operands):
             fewer = tuple(map(narrow.get, operands, operands))
-            if np.broadcast_shapes(*(operand.shape for operand in fewer)) == result.shape:
+            if jax.lax.broadcast_shapes(*(operand.shape for operand in fewer)) == result.shape:
                 operands = fewer
         steps.append(step._replace(operands=operands))
     return pruned(Listing(listing.inputs, steps, [*map(same.get, listing.outputs, listing.outputs)]))

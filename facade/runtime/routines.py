@@ -35,7 +35,7 @@ class Piece(NamedTuple):
             results = call.replay(*(arrays[i] for i in operands), *(next(numbers) for _ in call.numbers))
             flags = iter(results[len(call.results) :])
             arrays += results[: len(call.results)]
-            for check, holds, detail in zip(call.checks, flags, flags, strict=True):
+            for check, holds, detail in zip(call.conditions, flags, flags, strict=True):
                 checks.require(holds, check.error, f"{call.name}: {check.message}", detail)
         return [arrays[i] for i in self.outputs]
 
