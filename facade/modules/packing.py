@@ -1,13 +1,18 @@
-"""Batches of sequences that differ in length. Lengths decide shapes, so these functions read them on the host."""
+"""Batches of sequences that differ in length. Lengths decide shapes, so these functions read them on the host.
+
+The number of packed rows is new at almost every batch, and would make each training step a new program. So a packed
+sequence stays padded, through recurrent layers and back, until something asks for its `data`.
+"""
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from typing import Any, NamedTuple, Self
 
 import numpy as np
 from numpy.typing import NDArray
 
+from facade.core.modes import enable_grad, inference_mode
 from facade.core.tensor import Tensor
 from facade.modules.operators import F, ops
 
@@ -21,6 +26,23 @@ __all__ = [
     "unpack_sequence",
     "unpad_sequence",
 ]
+
+
+class _Deferred:
+    """Stands for the packed rows of a (steps, batch, ...) tensor that nothing else can change."""
+
+    def __init__(self, steps: Tensor, occupied: NDArray[np.bool_]) -> None:
+        self.steps, self.occupied = steps, occupied
+        self.rows: Tensor | None = None
+
+    def gathered(self) -> Tensor:
+        if self.rows is None:
+            with inference_mode(False), enable_grad():  # Whether they need gradients was settled at the packing.
+                self.rows = self.steps[tuple(map(ops.from_numpy, self.occupied.nonzero()))]
+        return self.rows
+
+    def __repr__(self) -> str:
+        return repr(self.gathered())
 
 
 class _Fields(NamedTuple):
@@ -47,6 +69,17 @@ class PackedSequence(_Fields):
         if unsorted_indices is None:
             unsorted_indices = invert_permutation(sorted_indices)
         return super().__new__(cls, data, batch_sizes, sorted_indices, unsorted_indices)
+
+    @property
+    def data(self) -> Tensor:
+        held: Any = tuple.__getitem__(self, 0)
+        return held.gathered() if type(held) is _Deferred else held
+
+    def __iter__(self) -> Iterator[Any]:
+        return iter((self.data, self.batch_sizes, self.sorted_indices, self.unsorted_indices))
+
+    def __getitem__(self, index: Any) -> Any:
+        return (*self,)[index]
 
     def to(self, *args: Any, **kwargs: Any) -> Self:
         """Convert `data`. The indices follow it to its device."""
@@ -86,21 +119,29 @@ def _on_host(sizes: Any) -> NDArray[np.int64]:
     return np.array(sizes.tolist() if isinstance(sizes, Tensor) else [int(size) for size in sizes], np.int64)
 
 
-def occupancy(batch_sizes: Tensor) -> NDArray[np.bool_]:
-    """For each step and each sequence, longest first, whether the sequence has that step."""
-    sizes = _on_host(batch_sizes)
-    return np.arange(sizes[0]) < sizes[:, None]
+def as_steps(sequence: PackedSequence) -> tuple[Tensor, NDArray[np.bool_]]:
+    """Its rows laid out as (steps, batch, ...), and which of those places they occupy. The others are arbitrary."""
+    held: Any = tuple.__getitem__(sequence, 0)
+    if type(held) is _Deferred and held.rows is None:  # Rows that were handed out may since have been written to.
+        return held.steps, held.occupied
+    sizes = _on_host(sequence.batch_sizes)
+    occupied = np.arange(sizes[0]) < sizes[:, None]
+    return sequence.data[ops.from_numpy((occupied.cumsum() - 1).reshape(occupied.shape))], occupied
 
 
-def scatter_steps(data: Tensor, occupied: NDArray[np.bool_]) -> Tensor:
-    """Lay packed rows out as (steps, batch, ...). What fills the unoccupied places is arbitrary."""
-    rows = (occupied.cumsum() - 1).reshape(occupied.shape)
-    return data[ops.from_numpy(rows)]
+def from_steps(steps: Tensor, occupied: NDArray[np.bool_], like: PackedSequence) -> PackedSequence:
+    """The inverse of `as_steps`, for sequences of the same lengths as those `like`."""
+    return PackedSequence(_Deferred(steps, occupied), like.batch_sizes, like.sorted_indices, like.unsorted_indices)
 
 
-def gather_steps(padded: Tensor, occupied: NDArray[np.bool_]) -> Tensor:
-    """The packed rows of a (steps, batch, ...) tensor."""
-    return padded[tuple(map(ops.from_numpy, occupied.nonzero()))]
+def _filled(steps: Tensor, occupied: NDArray[np.bool_], value: float) -> Tensor:
+    return steps.masked_fill(ops.from_numpy(~occupied.reshape(*occupied.shape, *[1] * (steps.ndim - 2))), value)
+
+
+def _rounded_up(length: int) -> int:
+    """One of four lengths in each octave, so that batches that were padded alike need few programs."""
+    unit = 1 << max(length.bit_length() - 3, 0)
+    return -(-length // unit) * unit
 
 
 def pack_padded_sequence(
@@ -116,23 +157,25 @@ def pack_padded_sequence(
         raise RuntimeError("`lengths` must be sorted in decreasing order; or else pass enforce_sorted=False")
     order = np.argsort(-sizes, kind="stable")
     orders = [] if enforce_sorted else [ops.from_numpy(order), ops.from_numpy(np.argsort(order))]
-    occupied = np.arange(sizes.max())[:, None] < sizes[order]
-    data = gather_steps(padded.index_select(1, orders[0]) if orders else padded, occupied)
-    return PackedSequence(data, ops.from_numpy(occupied.sum(1)), *orders)
+    longest = int(sizes.max())
+    steps = padded[: _rounded_up(longest)]
+    occupied = np.arange(len(steps))[:, None] < sizes[order]
+    # The padding may be NaN, which a weight's gradient would take up.
+    steps = _filled(steps.index_select(1, orders[0]) if orders else steps, occupied, 0)
+    return PackedSequence(_Deferred(steps, occupied), ops.from_numpy(occupied[:longest].sum(1)), *orders)
 
 
 def pad_packed_sequence(
     sequence: PackedSequence, batch_first: bool = False, padding_value: float = 0.0, total_length: int | None = None
 ) -> tuple[Tensor, Tensor]:
     """The padded batch in its original order, and the lengths."""
-    occupied = occupancy(sequence.batch_sizes)
-    if total_length is not None:
-        if total_length < len(occupied):
-            raise ValueError(f"total_length is {total_length}, but the longest sequence has {len(occupied)} steps")
-        occupied = np.pad(occupied, [(0, total_length - len(occupied)), (0, 0)])
-    vacant = ~occupied.reshape(*occupied.shape, *[1] * (sequence.data.ndim - 1))
-    padded = scatter_steps(sequence.data, occupied).masked_fill(ops.from_numpy(vacant), padding_value)
-    lengths = occupied.sum(0)
+    steps, occupied = as_steps(sequence)
+    longest, lengths = len(sequence.batch_sizes), occupied.sum(0)
+    length = longest if total_length is None else total_length
+    if length < longest:
+        raise ValueError(f"total_length is {total_length}, but the longest sequence has {longest} steps")
+    steps = F.pad(steps, (0, 0) * (steps.ndim - 1) + (0, length - len(steps)))
+    padded = _filled(steps, np.arange(length)[:, None] < lengths, padding_value)
     if sequence.unsorted_indices is not None:
         padded = padded.index_select(1, sequence.unsorted_indices)
         lengths = lengths[_on_host(sequence.unsorted_indices)]

@@ -138,12 +138,12 @@ class RNNBase(Module):
         return output.transpose(0, 1) if self.batch_first else output, state
 
     def _run_packed(self, input: PackedSequence, hx: Any) -> tuple[PackedSequence, list[Tensor]]:
-        if input.data.ndim != 2:
-            raise RuntimeError(f"{type(self).__name__}: packed data must have 2 dimensions, not {input.data.ndim}")
-        occupied = packing.occupancy(input.batch_sizes)
-        initial = _reordered(self._state_for(input.data, hx, occupied.shape[1]), input.sorted_indices)
-        output, state = self._run(packing.scatter_steps(input.data, occupied), initial, ops.from_numpy(occupied))
-        return input._replace(data=packing.gather_steps(output, occupied)), _reordered(state, input.unsorted_indices)
+        steps, occupied = packing.as_steps(input)
+        if steps.ndim != 3:
+            raise RuntimeError(f"{type(self).__name__}: packed data must have 2 dimensions, not {steps.ndim - 1}")
+        initial = _reordered(self._state_for(steps, hx, occupied.shape[1]), input.sorted_indices)
+        output, state = self._run(steps, initial, ops.from_numpy(occupied))
+        return packing.from_steps(output, occupied, input), _reordered(state, input.unsorted_indices)
 
     def _run(self, steps: Tensor, initial: list[Tensor], active: Tensor | None = None) -> tuple[Tensor, list[Tensor]]:
         if not len(steps):

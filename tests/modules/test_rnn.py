@@ -1,7 +1,11 @@
+import copy
+import pickle
+
 import pytest
 
 import facade
 from facade import nn
+from tests.counting import counted
 from tests.modules.twins import layers_agree, run, seeded, weighted_sum
 from tests.oracle import agree, both_raise, sample
 
@@ -85,3 +89,55 @@ def test_a_step_on_packed_sequences_is_one_launch():
         optimizer.step()
     after = facade.stats()
     assert (after.launches - before.launches, after.compiles - before.compiles) == (1, 0)
+
+
+@pytest.mark.parametrize("total_length", [None, 21])
+def test_new_lengths_of_packed_sequences_compile_nothing(total_length):
+    rnn, layer = facade.nn.utils.rnn, facade.nn.GRU(3, 4)
+    optimizer = facade.optim.SGD(layer.parameters(), lr=0.1)
+
+    def step(*lengths):
+        optimizer.zero_grad()
+        output, state = layer(rnn.pack_padded_sequence(sample(facade, 20, 3, 3), lengths, enforce_sorted=False))
+        (rnn.pad_packed_sequence(output, total_length=total_length)[0] if total_length else state).sum().backward()
+        optimizer.step()
+
+    step(4, 17, 9)
+    assert counted(lambda: [step(20, 1, 2), step(5, 5, 18)]) == (0, 2)
+
+
+def test_what_lies_in_the_padding_reaches_no_result_or_gradient():
+    def program(lib):
+        rnn, layers = lib.nn.utils.rnn, [lib.nn.LSTM(4, 2, bidirectional=True) for _ in range(2)]
+        weights = [weight for layer in layers for weight in layer.parameters()]
+        for seed, weight in enumerate(weights):
+            weight.data = sample(lib, *weight.shape, seed=seed) / 2
+        x, lengths = sample(lib, 12, 3, 4, requires_grad=True), lib.tensor([2, 9, 5])
+        spoilt = x.masked_fill((lib.arange(12)[:, None] >= lengths)[..., None], float("nan"))
+        packed = rnn.pack_padded_sequence(spoilt, lengths, enforce_sorted=False)
+        output, state = layers[1](layers[0](packed)[0])
+        padded = [rnn.pad_packed_sequence(output, padding_value=7, total_length=n) for n in (None, 9, 14)]
+        loss = padded[0][0].square().sum() + state[1].sum() + (output.data * packed.data).sum()
+        return padded, state, tuple(output), lib.autograd.grad(loss, [x, *weights])
+
+    agree(program, atol=1e-5)
+
+
+def test_packed_data_is_the_same_whenever_it_is_first_asked_for():
+    def program(lib):
+        rnn, x = lib.nn.utils.rnn, sample(lib, 4, 2, 3, requires_grad=True)
+        source = x * 1
+        late, written, shown, copied = (rnn.pack_padded_sequence(source, [4, 2]) for _ in range(4))
+        source.zero_()
+        with lib.inference_mode():
+            data = late[0]
+        written.data.mul_(2)
+        untaped = lib.no_grad()(rnn.pack_padded_sequence)(x, [3, 1])
+        return [
+            (data, data is late.data, lib.autograd.grad(data.sum(), x), untaped.data.requires_grad),
+            rnn.pad_packed_sequence(written),
+            repr(shown).split("grad_fn")[0],
+            (copied._asdict(), copy.copy(copied).data, pickle.loads(pickle.dumps(untaped)).data),
+        ]
+
+    agree(program)
