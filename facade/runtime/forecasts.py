@@ -45,7 +45,7 @@ class _Loop:
         self.halves: deque[tuple[int, int]] = deque(maxlen=_COMPARED)
         """For its latest new training steps, hashes of the calls before the backward pass and of the rest."""
         self.batches: deque[list[int]] = deque(maxlen=_COMPARED)
-        """The sizes of the inputs of its latest batches of new shapes."""
+        """The sizes of the inputs of its latest new training steps."""
 
 
 class _Sighting(NamedTuple):
@@ -87,8 +87,10 @@ def will_repay(graph: Graph, calls: list[Call], training: bool, has_backward: bo
         _sightings.popitem(last=False)
 
     if before is _NEVER:
+        inputs = [*dict.fromkeys(each for each in graph.instructions if type(each) is Spec)] if training else []
+        steered = steered or (training and _sizes_vary_apart(inputs, loop))
         has_credit = training and loop.debt < (STEERED_CREDIT if steered else MAX_CREDIT)
-        if steered or not (has_credit and _is_a_new_batch(graph, loop)):
+        if steered or not (has_credit and _is_a_new_batch(inputs, loop)):
             loop.debt += 1
         if training and _only_beginnings_vary(calls, loop):
             separating = True
@@ -127,21 +129,28 @@ def _runs_per_compilation(calls: list[Call]) -> float:
     return _RUNS_PER_COMPILATION / (1 + sum(call.elements for call in calls) / len(calls) / _ELEMENTS_PER_RUN)
 
 
-def _is_a_new_batch(graph: Graph, loop: _Loop) -> bool:
+def _is_a_new_batch(inputs: list[Spec], loop: _Loop) -> bool:
     """A step on a batch of a new shape, such as a new length of sequence, is expected to come again.
 
-    One that differs although its shapes do not is a sign of a model whose structure changes. If one size has grown and
-    another has shrunk, as the nodes and edges of graphs do, there are too many pairs of them to expect any again.
+    One that differs although its shapes do not is a sign of a model whose structure changes.
     """
-    specs = [instruction for instruction in graph.instructions if type(instruction) is Spec]
-    shapes = hash(frozenset(specs))
+    shapes = hash(frozenset(inputs))
     if shapes in _batch_shapes or countOf(unproven.values(), loop) >= MAX_BATCH_SHAPES:
         return False
     _batch_shapes.add(shapes)
-    new = [size for spec in specs for size in spec.shape]
+    return True
+
+
+def _sizes_vary_apart(inputs: list[Spec], loop: _Loop) -> bool:
+    """Whether one size has grown and another has shrunk, as the nodes and edges of graphs do.
+
+    Then there are too many pairs of them to expect any again.
+    """
+    new = [size for spec in inputs for size in spec.shape]
     crossings = sum(len(old) == len(new) and any(map(lt, old, new)) and any(map(gt, old, new)) for old in loop.batches)
-    loop.batches.append(new)
-    return crossings < 2  # One may be with an epoch's short batch.
+    if new not in loop.batches:
+        loop.batches.append(new)
+    return crossings >= 2  # One may be with an epoch's short batch.
 
 
 def _only_beginnings_vary(calls: list[Call], loop: _Loop) -> bool:
