@@ -11,6 +11,7 @@ import numpy as np
 from jax import Array, lax
 
 from facade.runtime import checks, devices, dtypes, host, xla
+from facade.runtime.host_types import ELEMENTS_PER_COST, cost_of_compiling
 from facade.runtime.jaxprs import calls_python, evaluate
 from facade.runtime.listings import Listing
 from facade.runtime.symbols import Sizes, can_be_filled, open_spec
@@ -18,8 +19,8 @@ from facade.runtime.values import Spec
 
 # Up to this many elements in any array, running once on NumPy is far cheaper than compiling.
 HOST_ELEMENTS = 1 << 18
-# A larger call runs there until that has cost about as much as compiling it, if each run's `host.effort` is modest.
-TRIAL_EFFORT, TRIAL_EFFORT_PER_RUN = 1 << 27, 1 << 24
+# A call that makes arrays of up to this many runs there until that has cost about as much as compiling it.
+TRIAL_ELEMENTS = 1 << 24
 
 
 class Call:
@@ -148,8 +149,8 @@ class Call:
     def _max_trials(self) -> int:
         if self._listing is None or not devices.is_host(self.device):
             return 0
-        effort = host.effort(self._listing)
-        return TRIAL_EFFORT // effort if 0 < effort <= TRIAL_EFFORT_PER_RUN else 0
+        effort = host.effort(self._listing) if host.largest_result(self._listing) <= TRIAL_ELEMENTS else 0
+        return cost_of_compiling(len(self._listing.steps)) * ELEMENTS_PER_COST // effort if effort else 0
 
     def tries_host(self) -> bool:
         """Whether to run it on NumPy once more although it is large, in case its shape does not come again."""

@@ -18,9 +18,6 @@ from jax.interpreters import batching, mlir
 
 from facade.runtime.values import Shape
 
-# Up to this many elements, Python's integers are quicker than NumPy's arrays.
-_FEW = 8
-
 
 def threefry(key: tuple[Any, Any], x: Any, y: Any, wrap: Callable[[Any], Any] = lambda word: word) -> list[Any]:
     """The Threefry-2x32 cipher, on JAX's or NumPy's arrays of uint32, or on integers that `wrap` cuts to 32 bits."""
@@ -38,13 +35,6 @@ def draw(high: Any, low: Any, lane: Any, *, shape: Shape, xp: Any = jnp) -> list
     """Two words for each element of `shape`: the cipher of its position and `lane`. The operands may be a batch."""
     high, low, lane = (word.reshape(word.shape + (1,) * len(shape)) for word in (high, low, lane))
     return threefry((high, low), xp.arange(math.prod(shape), dtype=np.uint32).reshape(shape), lane)
-
-
-def draw_on_host(high: Any, low: Any, lane: Any, *, shape: Shape) -> list[Any]:
-    if high.ndim or not 0 < (count := math.prod(shape)) <= _FEW:
-        return draw(high, low, lane, shape=shape, xp=np)
-    pairs = [threefry((int(high), int(low)), place, int(lane), (2**32 - 1).__and__) for place in range(count)]
-    return [np.array(words, np.uint32).reshape(shape) for words in zip(*pairs, strict=True)]
 
 
 def _result_types(high: Any, low: Any, lane: Any, *, shape: Shape) -> list[Any]:

@@ -118,6 +118,12 @@ def note_reuse(program: Hashable) -> None:
     loop.debt = max(loop.debt - 1, 0)
 
 
+def note_eviction(program: Hashable, graph: Graph) -> None:
+    """The graph must earn its next program afresh, or a loop with more graphs than fit would compile for ever."""
+    unproven.pop(program, None)
+    _sightings.pop(hash(graph), None)
+
+
 def _is_in_a_cycle(before: _Sighting, loop: _Loop) -> bool:
     """Whether the latest graph has kept to a short interval twice, or the latest three have kept to the same one."""
     *others, interval = loop.intervals

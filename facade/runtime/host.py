@@ -39,13 +39,18 @@ _ALSO_COMPLEX = [*"add add_any complex conj eq fft imag ne neg pad real reduce_s
 _ALSO_FINITE_COMPLEX = "abs div dot_general exp integer_pow mul reduce_prod scatter scatter-add square".split()
 # These look at only part of their first operand, or at worst copy it, so its size does not matter.
 _SPARSE = ("dynamic_slice", "dynamic_update_slice", "gather", "slice")
-# NumPy has vectorised loops for these. A sort, a scatter or a draw takes dozens of times as long.
+# NumPy has vectorised loops for these. Control flow counts its own cost as it goes.
 _QUICK = BROADCASTING.union(
-    _ONLY_MOVE, "argmax argmin convert_element_type iota pad reduce_and reduce_max reduce_min reduce_sum".split()
+    _ONLY_MOVE,
+    LOOPS,
+    "argmax argmin convert_element_type iota pad reduce_and reduce_max reduce_min reduce_sum".split(),
 )
-_SLOWNESS = 32
+# How many additions an element of any other step is worth.
+_SLOWNESS = {"conv_general_dilated": 4, "erf": 8, "facade_draw": 16, "top_k": 16}
+_USUAL_SLOWNESS = 32
 # A constant up to this size is worked out once and kept.
 _KEPT_ELEMENTS = 256
+_LARGE_ELEMENTS = 1 << 14
 
 
 def simplified(jaxpr: Any) -> Listing | None:
@@ -79,14 +84,24 @@ def largest_array(listing: Listing) -> int:
     return max(map(_elements, listing.steps), default=0)
 
 
+def largest_result(listing: Listing) -> int:
+    """About the number of elements in the largest array that NumPy would have to make."""
+    made = (step for step in listing.steps if step.name not in ("reshape", "squeeze", "transpose"))
+    return max((result.size * max(_window_size(step), 1) for step in made for result in step.results), default=0)
+
+
 def effort(listing: Listing) -> int:
     """Roughly what a run on large arrays costs, in additions of one element."""
-    return sum(_elements(step) * (1 if _is_quick(step) else _SLOWNESS) for step in listing.steps)
+    return sum(map(_effort, listing.steps))
 
 
-def _is_quick(step: Step) -> bool:
+def _effort(step: Step) -> int:
+    if step.name.startswith("scatter"):  # It copies its first operand, and is slow only on its updates.
+        return step.operands[0].size + step.operands[2].size * _USUAL_SLOWNESS
+    if step.name == "sort" and len(step.operands) > 1:
+        return _elements(step) * _USUAL_SLOWNESS * 8
     is_blas = step.name == "dot_general" and step.results[0].dtype in (np.float32, np.float64)
-    return is_blas or step.name in _QUICK
+    return _elements(step) * (1 if is_blas or step.name in _QUICK else _SLOWNESS.get(step.name, _USUAL_SLOWNESS))
 
 
 def _elements(step: Step) -> int:
@@ -126,7 +141,7 @@ def translate(listing: Listing, overwrite: bool = False) -> Function | None:
     constants = {v: np.asarray(v.constant, v.dtype) for v in variables if v.constant is not None}
     scope: dict[str, Any] = {"asarray": np.asarray}
     lines = [f"def run({names(listing.inputs)}):", *(f"r{n} = asarray(r{n})" for n in range(len(listing.inputs)))]
-    for step in listing.steps:
+    for step, spent in zip(listing.steps, _last_uses(listing), strict=True):
         try:
             rule = update_in_place(step) if overwrite and listing.inputs[0] in step.operands else _rule_for(step)
         except Unsupported:
@@ -138,12 +153,25 @@ def translate(listing: Listing, overwrite: bool = False) -> Function | None:
                 continue
         scope[f"f{numbers[result]}"] = rule
         lines.append(f"{names(step.results)}{',' * several} = f{numbers[result]}({names(step.operands)})")
+        if spent:
+            lines.append(f"del {names(spent)}")
     scope |= {names([variable]): content for variable, content in constants.items()}
     scope |= {f"t{numbers[output]}": output.dtype for output in listing.outputs}
     lines.append(f"return [{', '.join(f'asarray(r{n}, t{n})' for n in map(numbers.get, listing.outputs))}]")
     exec(_compiled("\n    ".join(lines)), scope)
     function: Function = scope.pop("run")
     return function
+
+
+def _last_uses(listing: Listing) -> list[list[Variable]]:
+    """For each step, the large intermediate arrays that no later one needs."""
+    made = {result for step in listing.steps for result in step.results if result.size >= _LARGE_ELEMENTS}
+    made.difference_update(listing.outputs)
+    last = {operand: place for place, step in enumerate(listing.steps) for operand in step.operands if operand in made}
+    spent: list[list[Variable]] = [[] for _ in listing.steps]
+    for variable, place in last.items():
+        spent[place].append(variable)
+    return spent
 
 
 @lru_cache(maxsize=2048)

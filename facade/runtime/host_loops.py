@@ -7,10 +7,8 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from facade.runtime.host_types import Allowance, Function, Unsupported
+from facade.runtime.host_types import ELEMENTS_PER_COST, Allowance, Function, Unsupported
 from facade.runtime.listings import Listing, Step, scan_counts
-
-_ELEMENTS_PER_COST = 2048
 
 
 class Body(NamedTuple):
@@ -23,7 +21,7 @@ class Body(NamedTuple):
     def cost(self) -> int:
         steps = self.listing.steps
         elements = sum(variable.size for step in steps for variable in step.operands + step.results)
-        return 1 + len(self.listing.inputs) + len(self.listing.outputs) + len(steps) + elements // _ELEMENTS_PER_COST
+        return 1 + len(self.listing.inputs) + len(self.listing.outputs) + len(steps) + elements // ELEMENTS_PER_COST
 
 
 def _cond(step: Step, *branches: Body) -> Function:
@@ -38,7 +36,7 @@ def _scan(step: Step, body: Body) -> Function:
     unsliced = fixed + carried
     turns = range(step.params["length"])[:: -1 if step.params["reverse"] else 1]
     cost = body.cost * len(turns)
-    allowance = Allowance(cost)
+    allowance = Allowance(cost, len(body.listing.steps))
 
     def scan(*operands: Any) -> list[Any]:
         allowance.spend(cost)
@@ -57,7 +55,7 @@ def _scan(step: Step, body: Body) -> Function:
 def _while(step: Step, condition: Body, body: Body) -> Function:
     middle = step.params["cond_nconsts"]
     end = middle + step.params["body_nconsts"]
-    cost, allowance = condition.cost + body.cost, Allowance()
+    cost, allowance = condition.cost + body.cost, Allowance(steps=len(body.listing.steps))
     if condition.listing.outputs[0].shape:  # Under `vmap`, each element has a condition of its own.
         raise Unsupported
 

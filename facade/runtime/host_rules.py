@@ -13,9 +13,10 @@ import jax.numpy as jnp
 import numpy as np
 from jax import lax
 
-from facade.runtime import cipher, gaussian
+from facade.runtime.host_draws import DRAW_RULES
 from facade.runtime.host_indexing import gather_rule, scatter_with
 from facade.runtime.host_linalg import LINALG_RULES
+from facade.runtime.host_sorting import sort_rule, top_k_rule
 from facade.runtime.host_special import SPECIAL_RULES
 from facade.runtime.host_types import Function, Rule, Unsupported
 from facade.runtime.host_windows import convolution, padded, pool
@@ -110,30 +111,6 @@ def _scan(ufunc: np.ufunc) -> Rule:
         return lambda x: ufunc.accumulate(x, axis, wide).astype(dtype)
 
     return rule
-
-
-def _sort(step: Step) -> Function:
-    axis, keys = step.params["dimension"], step.params["num_keys"]
-
-    def sort(*arrays: Any) -> list[Any]:
-        order = np.lexsort(arrays[:keys][::-1], axis)
-        return [np.take_along_axis(array, order, axis) for array in arrays]
-
-    return sort
-
-
-def _top_k(step: Step) -> Function:
-    k, axis = step.params["k"], step.params.get("axis", -1)
-
-    def top_k(x: Any) -> list[Any]:
-        keys = x
-        if x.dtype.kind == "f":  # XLA orders floats by their bits, so the sign of a NaN or a zero counts.
-            bits = x.view(f"i{x.itemsize}")
-            keys = np.where(bits < 0, bits ^ np.iinfo(bits.dtype).max, bits)
-        order = np.argsort(~keys, axis, kind="stable").take(range(k), axis)
-        return [np.take_along_axis(x, order, axis), order.astype(np.int32)]
-
-    return top_k
 
 
 def _broadcast(step: Step) -> Function:
@@ -324,6 +301,7 @@ BROADCASTING = frozenset({*_SAME_NAME.split(), *_RENAMED, "div", "select_n"})
 RULES: dict[str, Rule] = {
     **{name: _direct(getattr(np, name)) for name in _SAME_NAME.split()},
     **{name: _direct(function) for name, function in _RENAMED.items()},
+    **DRAW_RULES,
     **LINALG_RULES,
     **SPECIAL_RULES,
     "argmax": _arg(np.argmax),
@@ -344,8 +322,6 @@ RULES: dict[str, Rule] = {
     "dynamic_slice": _dynamic_slice,
     "dynamic_update_slice": _dynamic_update_slice,
     "empty2": lambda step: partial(np.zeros, step.results[0].shape, step.results[0].dtype),
-    "facade_draw": lambda step: partial(cipher.draw_on_host, **step.params),
-    "facade_normal_quantile": _direct(partial(gaussian.quantile, xp=np)),
     "fft": _unless_empty(_fft),
     "gather": gather_rule,
     "imag": _direct(np.imag),
@@ -374,12 +350,12 @@ RULES: dict[str, Rule] = {
     "shift_right_arithmetic": _shift(np.right_shift, "i"),
     "shift_right_logical": _shift(np.right_shift, "u"),
     "slice": _slice,
-    "sort": _sort,
+    "sort": sort_rule,
     "split": _split,
     "squeeze": _reshape,
     "stack": lambda step: lambda *arrays: np.stack(arrays, step.params["axis"]),
     "tile": lambda step: partial(np.tile, reps=step.params["reps"]),
-    "top_k": _top_k,
+    "top_k": top_k_rule,
     "transpose": lambda step: lambda x: x.transpose(step.params["permutation"]),
     "unstack": lambda step: lambda x: list(np.moveaxis(x, step.params["axis"], 0)),
 }

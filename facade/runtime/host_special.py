@@ -6,16 +6,18 @@ import math
 from functools import cache
 from typing import Any
 
-import jax
 import numpy as np
 from jax import lax
 
-from facade.runtime import devices, xla
+from facade.runtime import devices
+from facade.runtime.host_chunks import Demand, in_chunks, xla_for_large
 from facade.runtime.host_types import Allowance, Function, Rule, Unsupported
 from facade.runtime.listings import Step
 
 _STEPS_PER_UNIT = 256
 _ERF_SETTLES_AT = 11
+_SMALL_CHUNK = 4096
+_DEMANDS = {"erf": Demand(slowness=16), "erfc": Demand(slowness=16)}
 
 
 @cache
@@ -42,15 +44,7 @@ def _error_function(step: Step) -> Function:
         series = gap * (1 - gap * (near - gap * (near * near * (2 / 3) - 1 / 3)))
         return (values.take(index, mode="clip") + slopes.take(index, mode="clip") * series).astype(np.float32)
 
-    return function
-
-
-_CHUNK = 4096
-
-
-@cache
-def _erf_inv_program(dtype: np.dtype[Any]) -> Function:
-    return xla.compile_for(devices.commitment("cpu"), lax.erf_inv, [jax.ShapeDtypeStruct((_CHUNK,), dtype)])
+    return xla_for_large(function, getattr(lax, name), _DEMANDS[name])
 
 
 def _erf_inv(step: Step) -> Function:
@@ -59,10 +53,7 @@ def _erf_inv(step: Step) -> Function:
     def function(x: Any) -> Any:
         if not devices.xla_is_usable():
             raise Unsupported
-        chunks = np.zeros((-(-x.size // _CHUNK), _CHUNK), x.dtype)
-        chunks.ravel()[: x.size] = x.ravel()
-        results = np.array([*map(_erf_inv_program(x.dtype), chunks)], x.dtype)
-        return results.ravel()[: x.size].reshape(x.shape).copy()
+        return in_chunks(lax.erf_inv, x, _SMALL_CHUNK)
 
     return function
 

@@ -11,8 +11,12 @@ from facade.runtime.listings import Step
 Function = Callable[..., Any]
 Rule = Callable[[Step], Function]
 
-# Costs are counted in NumPy calls on small arrays, of about a microsecond each.
-_COST_OF_COMPILING = 30_000
+# Costs are counted in NumPy calls on small arrays, of about a microsecond each. So many additions take as long.
+ELEMENTS_PER_COST = 2048
+
+
+def cost_of_compiling(steps: int) -> int:
+    return 60_000 + 6_000 * steps
 
 
 class Unsupported(Exception):
@@ -22,10 +26,10 @@ class Unsupported(Exception):
 class Allowance:
     """Lets a step loop in Python until that has cost, over all its runs, about as much as compiling it would."""
 
-    def __init__(self, cost_of_a_run: int = 0) -> None:
-        if cost_of_a_run > _COST_OF_COMPILING:
+    def __init__(self, cost_of_a_run: int = 0, steps: int = 0) -> None:
+        self._left = cost_of_compiling(steps)
+        if cost_of_a_run > self._left:
             raise Unsupported
-        self._left = _COST_OF_COMPILING
 
     def spend(self, cost: int) -> None:
         self._left -= cost

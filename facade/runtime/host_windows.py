@@ -59,9 +59,12 @@ def convolution(step: Step) -> Function:
         patches = _windows(x.transpose(input_order), 0, (1, 1, *kernel.shape[2:]), *geometry)
         patches = patches.reshape(batch_groups, batch, feature_groups, kernel.shape[1], *sizes, *kernel.shape[2:])
         places, taps = range(4, 4 + rank), range(4 + rank, 4 + 2 * rank)
-        rows = patches.transpose(0, 2, 1, *places, 3, *taps).reshape(groups, -1, kernel[0].size)
-        products = rows @ kernel.reshape(groups, channels // groups, -1).swapaxes(1, 2)
-        result = products.swapaxes(1, 2).reshape(channels, batch, *sizes).swapaxes(0, 1)
+        weights = kernel.reshape(groups, channels // groups, -1)
+        if rank and sizes[-1] > kernel.shape[-1]:  # The copy is quickest with its longer run innermost.
+            columns = patches.transpose(0, 2, 3, *taps, 1, *places).reshape(groups, kernel[0].size, -1)
+        else:
+            columns = patches.transpose(0, 2, 1, *places, 3, *taps).reshape(groups, -1, kernel[0].size).swapaxes(1, 2)
+        result = (weights @ columns).reshape(channels, batch, *sizes).swapaxes(0, 1)
         return result.transpose(np.argsort(result_order))
 
     return convolve

@@ -64,7 +64,8 @@ def program_for(graph: Graph, cause: Cause, has_backward: bool, steered: bool) -
         return schedule
     forecasts.await_reuse(program, graph, training)
     if len(_programs) > MAX_PROGRAMS:
-        forecasts.unproven.pop(_programs.pop(min(_programs.items(), key=lambda item: item[1].last_used)[0]), None)
+        stalest = min(_programs.items(), key=lambda item: item[1].last_used)[0]
+        forecasts.note_eviction(_programs.pop(stalest), stalest)
     return program
 
 

@@ -8,7 +8,8 @@ import pytest
 import torch
 
 import facade
-from facade.runtime.cipher import draw, draw_on_host, threefry
+from facade.runtime.cipher import draw, threefry
+from facade.runtime.host_draws import draw_on_host
 from tests.oracle import agree, both_raise
 
 NAMES = "bool uint8 int8 int16 int32 int64 float16 bfloat16 float32 float64 complex64 complex128".split()

@@ -8,7 +8,8 @@ import pytest
 import torch
 
 import facade
-from facade.runtime import calls, forecasts, tiers
+from facade.runtime import calls, forecasts, host_chunks, tiers
+from facade.runtime.host_types import ELEMENTS_PER_COST, cost_of_compiling
 from facade.utils.checkpoint import checkpoint
 from tests.counting import compiles
 
@@ -69,6 +70,45 @@ def test_a_short_batch_does_not_stop_each_length_being_compiled():
     train = trainer(lambda weight, shape: (facade.tensor(np.ones((*shape, 3), np.float32)) @ weight).sum())
     shapes = [(3, 9), *((8, length) for length in (5, 2, 9, 4, 7, 3, 1, 10))]
     assert [compiles(lambda: train(shapes)) for _ in range(2)] == [len(shapes), 0]
+
+
+def test_a_loop_with_more_graphs_than_the_cache_holds_does_not_compile_at_each_step(monkeypatch):
+    monkeypatch.setattr(tiers, "MAX_PROGRAMS", 2)
+    monkeypatch.setattr(forecasts, "MAX_CYCLE", 4)
+    monkeypatch.setattr(forecasts, "_RUNS_PER_COMPILATION", 8)
+    train = trainer(lambda weight, size: (facade.tensor(np.ones((size, 3), np.float32)) @ weight).sum())
+    sizes = [*range(1, 13)]
+    train(sizes * 2)
+    assert compiles(lambda: train(sizes * 16)) <= 2 * len(sizes)
+
+
+@pytest.mark.parametrize("kind", ["dropout", "convolution", "attention", "lstm"])
+def test_a_layer_at_a_new_length_compiles_nothing_although_its_arrays_are_large(kind, monkeypatch):
+    def gradients(lib, length):
+        draw, nn = np.random.default_rng(0), lib.nn
+        x = lib.tensor(draw.standard_normal((16, length, 64), np.float32), requires_grad=True)
+        if kind == "dropout":
+            result = nn.functional.dropout(x.repeat(1, 1, 4), 1e-12)
+        elif kind == "attention":
+            result = nn.functional.scaled_dot_product_attention(x, x, x / 8, is_causal=True)
+        else:
+            layer = nn.LSTM(64, 64, batch_first=True) if kind == "lstm" else nn.Conv1d(64, 64, 5)
+            shapes = {name: value.shape for name, value in layer.state_dict().items()}
+            layer.load_state_dict({name: lib.tensor(draw.normal(0, 0.1, shape)) for name, shape in shapes.items()})
+            result = layer(x)[0] if kind == "lstm" else layer(x.transpose(1, 2))
+        result.square().sum().backward()
+        return x.grad.numpy()
+
+    monkeypatch.setattr(host_chunks.Demand, "repays_a_program", lambda self, count: False)
+    found = []
+    assert compiles(lambda: found.append(gradients(facade, 402))) == 0
+    np.testing.assert_allclose(found[0], gradients(torch, 402), rtol=1e-4, atol=1e-4)
+
+
+def test_a_product_with_a_huge_matrix_compiles_nothing_at_a_new_length():
+    weight = facade.tensor(np.ones((calls.TRIAL_ELEMENTS // 512 + 1, 512), np.float32))
+    x = facade.tensor(np.ones((3, 512), np.float32))
+    assert compiles(lambda: np.testing.assert_array_equal(facade.nn.functional.linear(x, weight).numpy(), 512)) == 0
 
 
 @pytest.mark.parametrize("cycle", [[40], [40, 41]], ids=str)
@@ -159,5 +199,5 @@ def test_a_larger_operation_runs_on_numpy_until_that_has_cost_a_compilation():
     array = np.arange(4_000_003, dtype=np.float32)
     x = facade.tensor(array)
     counts = [compiles(lambda: np.testing.assert_array_equal(x.neg().numpy()[-3:], -array[-3:])) for _ in range(70)]
-    assert sum(counts) == 1 and counts.index(1) == calls.TRIAL_EFFORT // len(array)
-    assert compiles(lambda: x.cumsum(0).numpy()) == 1
+    assert sum(counts) == 1 and counts.index(1) == cost_of_compiling(1) * ELEMENTS_PER_COST // len(array)
+    assert compiles(lambda: x.double().sort().values.numpy()) == 1

@@ -11,10 +11,11 @@ from jax import lax
 from scipy.special import ndtri
 
 import facade
-from facade.runtime import gaussian, host, tiers, xla
+from facade.runtime import gaussian, host, host_chunks, tiers, xla
 from facade.runtime.host_linalg import XLA_HAS_ITS_OWN_LAPACK
 from facade.runtime.host_types import Unsupported
 from facade.runtime.random import Key
+from tests.counting import compiles
 from tests.oracle import agree, sample
 
 X = np.random.default_rng(0).standard_normal((3, 4, 5)).astype(np.float32)
@@ -105,6 +106,37 @@ def on_both(kernel, *arguments):
 def test_numpy_agrees_with_xla(name):
     for ours, theirs in on_both(KERNELS[name], X, EDGES, INDEX):
         np.testing.assert_allclose(ours, theirs, rtol=1e-5, atol=1e-6, strict=True)
+
+
+@pytest.mark.parametrize("dtype", [np.float32, np.float64, np.int8, np.int32, np.uint32, np.int64])
+def test_the_greatest_elements_are_xlas_among_ties_and_extremes(dtype):
+    draw = np.random.default_rng(0)
+    rare = [*EDGES, -np.nan, -0.0] if np.dtype(dtype).kind == "f" else [np.iinfo(dtype).min, np.iinfo(dtype).max]
+    x = draw.choice(np.array([*rare, *range(40)], dtype), (300, 5)).T
+    for ours, theirs in on_both(lambda x: [part for k in (0, 1, 70, 300) for part in lax.top_k(x, k)], x):
+        assert ours.shape == theirs.shape and ours.tobytes() == theirs.tobytes()
+
+
+@pytest.mark.parametrize("shape", [(host_chunks.CHUNK,), (3, 50_001)], ids=str)
+def test_large_arrays_of_every_shape_share_a_program_and_get_xlas_bits(shape, monkeypatch):
+    monkeypatch.setattr(host_chunks.Demand, "repays_a_program", lambda self, count: count >= host_chunks.MANY)
+
+    def kernel(x, i):
+        key = Key(i[0, 0], i[1, 0])
+        return [lax.erf(x.T), lax.erfc(x), key.bits(x.shape, wide=True), key.normal(x.shape, x.dtype, lane=2)]
+
+    x = np.random.default_rng(0).standard_normal(shape, np.float32)
+    for ours, theirs in on_both(kernel, x, INDEX):
+        np.testing.assert_array_equal(ours, theirs, strict=True)
+    with xla.tracing():
+        assert compiles(lambda: on_numpy(kernel, x[..., 9:], INDEX)(x[..., 9:], INDEX)) == 0
+
+
+def test_a_shared_program_waits_until_large_arrays_have_cost_as_much_as_compiling():
+    demand = host_chunks.Demand(slowness=16)
+    assert not any(demand.repays_a_program(host_chunks.MANY - 1) for _ in range(10_000))
+    answers = [demand.repays_a_program(1 << 20) for _ in range(100)]
+    assert answers == sorted(answers) and not answers[0] and answers[-1]
 
 
 def matrices(shape, dtype):
