@@ -147,13 +147,33 @@ y.item(), leaf.grad.item()
     assert [run(cell.format(factor))["text/plain"] for factor in (2, 3)] == ["(4.0, 60.0)", "(6.0, 90.0)"]
 
 
-@pytest.mark.parametrize("batch, period", [("x", 20_000), ("torch.randn(size, 4)", 20)], ids=["running", "compiling"])
-def test_training_carries_on_after_an_interrupt(run, batch, period):
+def test_an_interrupt_while_an_error_is_shown_leaves_later_ones_short(run):
+    cell = """
+import signal
+
+class Impatient(Exception):
+    @property
+    def __context__(self):
+        if not self.args:
+            self.args = ("once",)
+            signal.raise_signal(signal.SIGINT)
+
+raise Impatient
+"""
+    assert run(cell)["ename"] == "Impatient"
+    assert [frame[:7] for frame in frames_of(run("x @ x"))] == ["Cell In"]
+
+
+@pytest.mark.parametrize("batch", ["x", "torch.randn(size, 4)"], ids=["running", "compiling"])
+def test_training_carries_on_after_an_interrupt(run, batch):
     """The cell asks again in time, because Python drops an interrupt that arrives during a finalizer."""
     loop = f"""
+import time
+asked = 0
 for size in range(1, 10**9):
     step({batch})
-    if size % {period} == 2:
+    if size > 1 and time.time() > asked + 10:
+        asked = time.time()
         print("interrupt me", flush=True)
 """
     for _ in range(3):

@@ -7,9 +7,12 @@ from __future__ import annotations
 
 import os
 import sys
+from contextlib import suppress
+from traceback import walk_stack
 from types import TracebackType
 from typing import Any
 
+from facade.runtime.interrupts import uninterrupted
 from facade.runtime.ipython import running_shell
 from facade.runtime.sites import PACKAGE
 
@@ -25,7 +28,9 @@ def users_frames(frames: TracebackType | None) -> TracebackType | None:
     """A traceback of the user's own frames. Those of a hook or a `forward` that the library called stay."""
     if _wanted_in_full():
         return frames
-    kept, entered = [], False
+    # An error that JAX raised and handled by itself has none of the library's frames, but lay beneath them.
+    callers = walk_stack(frames.tb_frame) if frames is not None else ()
+    kept, entered = [], any(frame.f_code.co_filename.startswith(PACKAGE) for frame, _ in callers)
     while frames is not None:
         frame = frames.tb_frame
         if frame.f_code.co_filename.startswith(PACKAGE):
@@ -62,5 +67,9 @@ def trim_in_ipython() -> None:
 
 
 def _show(shell: Any, kind: type[BaseException], error: BaseException, frames: Any, tb_offset: Any = None) -> None:
-    trim(error)
-    shell.showtraceback((kind, error, error.__traceback__), tb_offset=tb_offset)
+    def show() -> None:
+        trim(error)
+        shell.showtraceback((kind, error, error.__traceback__), tb_offset=tb_offset)
+
+    with suppress(KeyboardInterrupt):  # IPython would drop this handler for good if a second Ctrl-C got out.
+        uninterrupted(show)

@@ -1,3 +1,4 @@
+import shutil
 import traceback
 
 import jax.numpy as jnp
@@ -41,6 +42,21 @@ def test_trimming_keeps_the_users_callbacks_and_causes():
     error = raised_by(lambda: (x * 2).sum().backward())
     trim(error)
     assert functions_in(error) == ["<lambda>", "hook"] and "KeyError" in "".join(traceback.format_exception(error))
+
+
+def test_an_error_that_a_helper_was_handling_beneath_the_library_is_not_shown(tmp_path):
+    def interrupt(*problem):
+        raise KeyboardInterrupt
+
+    def hook(grad):
+        shutil.rmtree(tmp_path / "missing", onerror=interrupt)
+
+    x = facade.ones(1, requires_grad=True)
+    x.register_hook(hook)
+    with pytest.raises(KeyboardInterrupt) as caught:
+        x.sum().backward()
+    trim(caught.value)
+    assert caught.value.__context__ and "FileNotFoundError" not in "".join(traceback.format_exception(caught.value))
 
 
 def test_an_error_that_never_entered_the_library_is_left_alone():
