@@ -10,7 +10,7 @@ import jax
 import numpy as np
 from jax import Array, lax
 
-from facade.runtime import checks, devices, dtypes, host, xla
+from facade.runtime import checks, devices, dtypes, host, host_costs, xla
 from facade.runtime.host_types import ELEMENTS_PER_COST, cost_of_compiling
 from facade.runtime.jaxprs import calls_python, evaluate
 from facade.runtime.listings import Listing
@@ -139,7 +139,7 @@ class Call:
         """About the size of the largest array that it works through."""
         if self._listing is None:
             return max(spec.numel for spec in self.operands + self.results)
-        return host.largest_array(self._listing)
+        return host_costs.largest_array(self._listing)
 
     @cached_property
     def suits_host(self) -> bool:
@@ -149,7 +149,7 @@ class Call:
     def _max_trials(self) -> int:
         if self._listing is None or not devices.is_host(self.device):
             return 0
-        effort = host.effort(self._listing) if host.largest_result(self._listing) <= TRIAL_ELEMENTS else 0
+        effort = host_costs.effort(self._listing) if host_costs.largest_result(self._listing) <= TRIAL_ELEMENTS else 0
         return cost_of_compiling(len(self._listing.steps)) * ELEMENTS_PER_COST // effort if effort else 0
 
     def tries_host(self) -> bool:

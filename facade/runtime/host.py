@@ -12,7 +12,6 @@ over numbered registers, where each `f` is a primitive's rule. For `relu`, the s
 
 from __future__ import annotations
 
-import math
 from collections import defaultdict
 from collections.abc import Callable, Iterable
 from contextlib import suppress
@@ -25,7 +24,7 @@ import numpy as np
 
 from facade.runtime.host_linalg import LINALG_RULES
 from facade.runtime.host_loops import LOOP_RULES, Body
-from facade.runtime.host_rules import BROADCASTING, HALVES, RULES, update_in_place
+from facade.runtime.host_rules import BROADCASTING, HALVES, ONLY_MOVE, RULES, update_in_place
 from facade.runtime.host_types import Unsupported
 from facade.runtime.listings import LOOPS, Listing, Step, Variable, is_ordinary, listing_of, pruned
 from facade.runtime.sites import GENERATED_FILENAME
@@ -33,21 +32,11 @@ from facade.runtime.values import HostArray
 
 Function = Callable[..., list[HostArray]]
 
-_ONLY_MOVE = """broadcast_in_dim concatenate dynamic_slice dynamic_update_slice gather reshape rev select_n slice
-    split squeeze stack tile transpose unstack""".split()
-_ALSO_COMPLEX = [*"add add_any complex conj eq fft imag ne neg pad real reduce_sum sub".split(), *LINALG_RULES]
-_ALSO_FINITE_COMPLEX = "abs div dot_general exp integer_pow mul reduce_prod scatter scatter-add square".split()
-# These look at only part of their first operand, or at worst copy it, so its size does not matter.
-_SPARSE = ("dynamic_slice", "dynamic_update_slice", "gather", "slice")
-# NumPy has vectorised loops for these. Control flow counts its own cost as it goes.
-_QUICK = BROADCASTING.union(
-    _ONLY_MOVE,
-    LOOPS,
-    "argmax argmin convert_element_type iota pad reduce_and reduce_max reduce_min reduce_sum".split(),
-)
-# How many additions an element of any other step is worth.
-_SLOWNESS = {"conv_general_dilated": 4, "erf": 8, "facade_draw": 16, "top_k": 16}
-_USUAL_SLOWNESS = 32
+_ALSO_COMPLEX = [*"add add_any complex conj eq fft imag ne neg real reduce_sum sub".split(), *LINALG_RULES]
+_ALSO_FINITE_COMPLEX = "abs div dot_general exp integer_pow mul reduce_prod scatter-add square".split()
+# In half precision, XLA works each of these out in float32 and rounds the result.
+_WIDENED = BROADCASTING.union(("conv_general_dilated", "reduce_max", "reduce_min")) - {"nextafter"}
+_WHOLE_IN_FLOAT32 = 1 << 24
 # A constant up to this size is worked out once and kept.
 _KEPT_ELEMENTS = 256
 _LARGE_ELEMENTS = 1 << 14
@@ -77,46 +66,6 @@ def simplified(jaxpr: Any) -> Listing | None:
                 operands = fewer
         steps.append(step._replace(operands=operands))
     return pruned(Listing(listing.inputs, steps, [*map(same.get, listing.outputs, listing.outputs)]))
-
-
-def largest_array(listing: Listing) -> int:
-    """About the number of elements in the largest array that NumPy would have to work through."""
-    return max(map(_elements, listing.steps), default=0)
-
-
-def largest_result(listing: Listing) -> int:
-    """About the number of elements in the largest array that NumPy would have to make."""
-    made = (step for step in listing.steps if step.name not in ("reshape", "squeeze", "transpose"))
-    return max((result.size * max(_window_size(step), 1) for step in made for result in step.results), default=0)
-
-
-def effort(listing: Listing) -> int:
-    """Roughly what a run on large arrays costs, in additions of one element."""
-    return sum(map(_effort, listing.steps))
-
-
-def _effort(step: Step) -> int:
-    if step.name.startswith("scatter"):  # It copies its first operand, and is slow only on its updates.
-        return step.operands[0].size + step.operands[2].size * _USUAL_SLOWNESS
-    if step.name == "sort" and len(step.operands) > 1:
-        return _elements(step) * _USUAL_SLOWNESS * 8
-    is_blas = step.name == "dot_general" and step.results[0].dtype in (np.float32, np.float64)
-    return _elements(step) * (1 if is_blas or step.name in _QUICK else _SLOWNESS.get(step.name, _USUAL_SLOWNESS))
-
-
-def _elements(step: Step) -> int:
-    sizes = [operand.size for operand in step.operands[step.name in _SPARSE :]]
-    if step.name != "dynamic_update_slice":
-        sizes += (result.size * max(_window_size(step), 1) for result in step.results)
-    return max(sizes, default=0)
-
-
-def _window_size(step: Step) -> int:
-    """How many elements a convolution or a pool copies for each element of its result."""
-    if step.name != "conv_general_dilated":
-        return math.prod(step.params.get("window_dimensions", ()))
-    kernel, order = step.operands[1], step.params["dimension_numbers"].rhs_spec
-    return int(kernel.size * step.params["feature_group_count"] // max(kernel.shape[order[0]], 1) ** 2)
 
 
 def can_overwrite(listing: Listing) -> bool:
@@ -187,22 +136,42 @@ def _rule_for(step: Step) -> Callable[..., Any]:
     dtypes = [variable.dtype for variable in step.operands + step.results]
     if step.name not in RULES or not all(isinstance(dtype, np.dtype) for dtype in dtypes):
         raise Unsupported
-    # NumPy's half-precision and complex arithmetic differ from XLA's at the edges. Moving and converting are exact.
+    # NumPy's own half-precision and complex arithmetic differ from XLA's at the edges.
     unusual = {dtype for dtype in dtypes if dtype.kind not in "biu" and dtype not in (np.float32, np.float64)}
     only_complex = all(dtype.kind == "c" for dtype in unusual)
-    if not unusual or step.name in _ONLY_MOVE or (only_complex and step.name in _ALSO_COMPLEX):
+    if not unusual or step.name in ONLY_MOVE or (only_complex and step.name in _ALSO_COMPLEX):
         return RULES[step.name](step)
     if (only_complex and step.name in _ALSO_FINITE_COMPLEX) or (unusual <= HALVES and step.name == "dot_general"):
         return _while_finite(RULES[step.name](step))
-    if step.name == "convert_element_type" and _converts_exactly(*dtypes):
-        return RULES[step.name](step)
+    if step.name == "convert_element_type":
+        return _unusual_conversion(step, *dtypes)
+    if unusual <= HALVES and step.name in _WIDENED:
+        return _in_float32(step)
     raise Unsupported
 
 
-def _converts_exactly(old: np.dtype[Any], new: np.dtype[Any]) -> bool:
-    if old.kind == "c":
-        return new.kind == "c" or new in (np.float32, np.float64)
-    return new.kind == "c" or np.dtype(np.float32) in (old, new)
+def _in_float32(step: Step) -> Callable[..., Any]:
+    def widened(variables: Iterable[Variable]) -> tuple[Variable, ...]:
+        return tuple(Variable(jax.ShapeDtypeStruct(v.shape, np.float32)) if v.dtype in HALVES else v for v in variables)
+
+    wide = step._replace(operands=widened(step.operands), results=widened(step.results))
+    rule, dtypes = RULES[step.name](wide), [operand.dtype for operand in wide.operands]
+    return lambda *operands: rule(*map(np.asarray, operands, dtypes)).astype(step.results[0].dtype)
+
+
+def _unusual_conversion(step: Step, old: np.dtype[Any], new: np.dtype[Any]) -> Callable[..., Any]:
+    if new.kind == "c" or (new in (np.float32, np.float64) if old.kind == "c" else np.float32 in (old, new)):
+        return RULES[step.name](step)
+    if HALVES.isdisjoint((old, new)) or old.kind == "c" or old == np.float64:
+        raise Unsupported
+    convert = _in_float32(step)
+
+    def rounded_once(integers: Any) -> Any:
+        if (np.abs(integers.astype(np.float32)) >= _WHOLE_IN_FLOAT32).any():
+            raise Unsupported
+        return convert(integers)
+
+    return rounded_once if old.kind in "iu" else convert
 
 
 def _while_finite(function: Callable[..., Any]) -> Callable[..., Any]:

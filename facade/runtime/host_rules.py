@@ -249,7 +249,8 @@ def _dot(step: Step) -> Function:
 
 def _dot_general(step: Step) -> Function:
     product, dtype, given = _dot(step), step.results[0].dtype, {operand.dtype for operand in step.operands}
-    if given <= HALVES and dtype in (*given, np.float32):  # XLA too adds these up in float32, and rounds once.
+    # XLA too adds up half-precision products in float32, and rounds once.
+    if not given.isdisjoint(HALVES) and given - HALVES <= {dtype} and (given == {dtype} or dtype == np.float32):
         return lambda a, b: product(a.astype(np.float32), b.astype(np.float32)).astype(dtype)
     if given != {dtype}:
         raise Unsupported
@@ -297,6 +298,10 @@ _RENAMED: dict[str, Function] = {
 
 BROADCASTING = frozenset({*_SAME_NAME.split(), *_RENAMED, "div", "select_n"})
 """The rules that take operands of different shapes."""
+
+ONLY_MOVE = """broadcast_in_dim concatenate dynamic_slice dynamic_update_slice gather pad reshape rev scatter
+    select_n slice split squeeze stack tile transpose unstack""".split()
+"""The rules that do no arithmetic, and so are exact in every dtype."""
 
 RULES: dict[str, Rule] = {
     **{name: _direct(getattr(np, name)) for name in _SAME_NAME.split()},

@@ -52,6 +52,12 @@ KERNELS = {
     "half products": lambda x, e, i: [
         (x.astype(d) @ x.mT.astype(d)).astype(x.dtype) for d in (jnp.float16, jnp.bfloat16)
     ],
+    "mixed products": lambda x, e, i: [
+        lax.dot(x[0].astype(d), x[1].T, preferred_element_type=x.dtype) for d in (jnp.float16, jnp.bfloat16)
+    ],
+    "half convolutions": lambda x, e, i: [
+        lax.conv(*[x.astype(jnp.bfloat16)] * 2, (1,), "SAME", preferred_element_type=x.dtype)
+    ],
     "loops": lambda x, e, i: [
         *lax.scan(lambda total, row: (total * x[0] + row, total.sum(0)), x[1], x, reverse=True),
         *lax.scan(lambda total, row: (total + row, row), x[0], x[:0]),
@@ -137,6 +143,38 @@ def test_a_shared_program_waits_until_large_arrays_have_cost_as_much_as_compilin
     assert not any(demand.repays_a_program(host_chunks.MANY - 1) for _ in range(10_000))
     answers = [demand.repays_a_program(1 << 20) for _ in range(100)]
     assert answers == sorted(answers) and not answers[0] and answers[-1]
+
+
+@pytest.mark.parametrize("dtype", [jnp.float16, jnp.bfloat16])
+def test_half_precision_arithmetic_rounds_as_xlas_does(dtype):
+    exact = lax.add, lax.sub, lax.mul, lax.div, lax.max, lax.min, lax.rem, lax.lt, lax.eq, lax.ge
+
+    def kernel(x, y):
+        moved = jnp.pad(x, 1), x.at[0].set(y[1]), x.at[jnp.array([3, 1])].set(y[:2])
+        casts = [x.astype(other) for other in (bool, np.int32, np.int64, np.uint8, float, jnp.float16, jnp.bfloat16)]
+        casts += [a.astype(dtype) for a in (x < y, jnp.arange(70_000))]
+        return [
+            *casts,
+            *(f(x, y) for f in exact),
+            -x,
+            abs(x),
+            jnp.floor(x),
+            jnp.sign(x),
+            x.max(0),
+            x[0, 0] * y[9, 9],
+            *moved,
+        ]
+
+    with np.errstate(over="ignore"):
+        numbers = np.array([*EDGES, *X.ravel(), 65504, 6e-6, -1e-7]).astype(dtype)
+    for ours, theirs in on_both(kernel, *np.meshgrid(numbers, numbers)):
+        assert ours.dtype == theirs.dtype
+        np.testing.assert_array_equal(ours.astype(np.float32), theirs.astype(np.float32))
+    for ours, theirs in on_both(
+        lambda x: [f(x) for f in (lax.exp, lax.log, lax.tanh, lax.logistic, lax.rsqrt)], numbers
+    ):
+        close = {"rtol": 2 * float(jnp.finfo(dtype).eps), "atol": 1e-7}
+        np.testing.assert_allclose(ours.astype(np.float32), theirs.astype(np.float32), **close)
 
 
 def matrices(shape, dtype):
@@ -231,8 +269,9 @@ def test_some_kernels_are_left_to_xla(kernel):
         lambda e: lax.complex(e, e) * lax.complex(e, -e),
         lambda e: lax.linalg.svd(e.reshape(2, 4), compute_uv=False),
         lambda e: lax.while_loop(lambda count: count < 1e6, lambda count: count + 1, e[3]),
+        lambda e: e.astype(jnp.int32).astype(jnp.bfloat16),
     ],
-    ids=["lgamma", "digamma", "complex product", "svd", "long loop"],
+    ids=["lgamma", "digamma", "complex product", "svd", "long loop", "large integers in half precision"],
 )
 def test_some_arguments_are_left_to_xla(kernel):
     function = on_numpy(kernel, EDGES)
