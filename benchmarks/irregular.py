@@ -137,6 +137,30 @@ def graphs(lib: Any) -> Timings:
     yield from _after_a_while("a graph network with new numbers of nodes and edges", step)
 
 
+def sentences(lib: Any) -> Timings:
+    layer = lib.nn.TransformerEncoderLayer(384, 12, 1536, activation="gelu", batch_first=True)
+    model, draw = lib.nn.TransformerEncoder(layer, 6).eval(), np.random.default_rng(0)
+
+    @lib.no_grad()
+    def step() -> None:
+        model(lib.tensor(draw.random((8, draw.integers(10, 130), 384), np.float32))).mean(1).numpy()
+
+    yield from _after_a_while("a 6-layer encoder of width 384 reading 10 to 129 tokens", step)
+
+
+def clips(lib: Any) -> Timings:
+    nn, draw = lib.nn, np.random.default_rng(0)
+    model = nn.Sequential(nn.Conv1d(40, 128, 5), nn.ReLU(), nn.Dropout(0.1), nn.Conv1d(128, 128, 3))
+    optimizer = lib.optim.Adam(model.parameters())
+
+    def step() -> None:
+        optimizer.zero_grad()
+        model(lib.tensor(draw.random((8, 40, draw.integers(200, 1000)), np.float32))).square().mean().backward()
+        optimizer.step()
+
+    yield from _after_a_while("training convolutions on clips of 200 to 999 frames", step)
+
+
 def lengths(lib: Any) -> Timings:
     model = models.gpt(lib, layers=2, width=64, heads=4, context=64, vocabulary=65)
     optimizer, draw = lib.optim.Adam(model.parameters()), np.random.default_rng(0)
@@ -155,7 +179,8 @@ def lengths(lib: Any) -> Timings:
 
 
 WORKLOADS = {
-    each.__name__: each for each in (generation, counting, preprocessing, trees, experts, episodes, graphs, lengths)
+    each.__name__: each
+    for each in (generation, counting, preprocessing, trees, experts, episodes, graphs, sentences, clips, lengths)
 }
 
 
