@@ -5,12 +5,13 @@ from __future__ import annotations
 from collections.abc import Callable, Sequence
 from functools import cached_property
 from typing import Any
+from weakref import WeakKeyDictionary
 
 import jax
 import numpy as np
 from jax import Array, lax
 
-from facade.runtime import checks, devices, dtypes, host, host_costs, xla
+from facade.runtime import checks, devices, dtypes, host, host_costs, mappings, xla
 from facade.runtime.host_types import ELEMENTS_PER_COST, cost_of_compiling
 from facade.runtime.jaxprs import calls_python, evaluate
 from facade.runtime.listings import Listing
@@ -108,7 +109,9 @@ class Call:
 
     @cached_property
     def on_xla(self) -> Callable[..., Any]:
-        return xla.compile_for(self.device, self.replay, self._arguments)
+        compiled = xla.compile_for(self.device, self.replay, self._arguments)
+        _compiled[self] = None
+        return compiled
 
     @cached_property
     def may_raise(self) -> bool:
@@ -159,6 +162,20 @@ class Call:
 
     def __repr__(self) -> str:
         return f"{self.name}({', '.join(map(repr, self.operands))})"
+
+
+_compiled: WeakKeyDictionary[Call, None] = WeakKeyDictionary()
+"""The calls that hold a program, oldest first."""
+
+
+def _release_programs() -> None:
+    for reference in _compiled.keyrefs()[: 1 + len(_compiled) // 8]:
+        if (call := reference()) is not None:
+            _compiled.pop(call, None)
+            vars(call).pop("on_xla", None)
+
+
+mappings.releasers.append(_release_programs)
 
 
 def _work(listing: Listing) -> list[tuple[Any, ...]]:

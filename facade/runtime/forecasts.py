@@ -120,7 +120,8 @@ def note_reuse(program: Hashable) -> None:
 
 def note_eviction(program: Hashable, graph: Graph) -> None:
     """The graph must earn its next program afresh, or a loop with more graphs than fit would compile for ever."""
-    unproven.pop(program, None)
+    if (loop := unproven.pop(program, None)) is not None:
+        loop.debt += 1
     _sightings.pop(hash(graph), None)
 
 

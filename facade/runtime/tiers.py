@@ -9,7 +9,7 @@ from enum import Enum
 from operator import attrgetter
 from typing import Literal
 
-from facade.runtime import devices, forecasts
+from facade.runtime import devices, forecasts, mappings
 from facade.runtime.counters import totals
 from facade.runtime.fused import Program
 from facade.runtime.graphs import Graph, Schedule
@@ -64,9 +64,17 @@ def program_for(graph: Graph, cause: Cause, has_backward: bool, steered: bool) -
         return schedule
     forecasts.await_reuse(program, graph, training)
     if len(_programs) > MAX_PROGRAMS:
-        stalest = min(_programs.items(), key=lambda item: item[1].last_used)[0]
-        forecasts.note_eviction(_programs.pop(stalest), stalest)
+        _evict(1)
     return program
+
+
+def _evict(count: int) -> None:
+    for graph, program in sorted(_programs.items(), key=lambda item: item[1].last_used)[:count]:
+        _programs.pop(graph, None)
+        forecasts.note_eviction(program, graph)
+
+
+mappings.releasers.append(lambda: _evict(1 + len(_programs) // 8))
 
 
 def warn_unfused(error: Exception) -> None:

@@ -11,7 +11,7 @@ from typing import Any
 import jax
 import numpy as np
 
-from facade.runtime import allocator, devices, disk_cache
+from facade.runtime import allocator, devices, disk_cache, mappings
 from facade.runtime.counters import totals
 from facade.runtime.cpu.tuning import tuned
 from facade.runtime.memory import require_room
@@ -89,6 +89,8 @@ def compile_for(
 def _build(
     target: Any, jitted: Any, arguments: Sequence[Any], extra: dict[str, Any] | None = None, cached: bool = False
 ) -> Callable[..., Any]:
+    if target.platform == "cpu":
+        mappings.make_room()
     with tracing():
         lowered, options = jitted.lower(*arguments), _compiler_options(target.platform) | (extra or {})
         executable: Callable[..., Any] = (
