@@ -8,6 +8,8 @@ from __future__ import annotations
 from collections.abc import Callable
 from pathlib import Path
 
+import jax
+
 _MAPPINGS, _LIMIT = Path("/proc/self/maps"), Path("/proc/sys/vm/max_map_count")
 # The rest is for the next program, and for everything else that the process maps.
 _SHARE = 3 / 4
@@ -18,9 +20,12 @@ releasers: list[Callable[[], None]] = []
 
 def make_room() -> None:
     """Call before a CPU program is compiled or loaded."""
-    if are_scarce():
-        for release in releasers:
-            release()
+    if not are_scarce():
+        return
+    for release in releasers:
+        release()
+    if are_scarce():  # JAX 0.12 itself keeps the latest 2,048 programs that were lowered with `keep_unused`.
+        jax.clear_caches()
 
 
 def are_scarce() -> bool:
