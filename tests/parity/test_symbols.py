@@ -48,7 +48,8 @@ class Audit:
         is_lookup = frame.f_locals.get("cls", type(frame.f_locals.get("self"))) is jax.core.ShapedArray
         is_size = type(other) is int or (type(other) is Symbol and other.scope is symbol.scope)
         expects_symbols = frame.f_globals["__name__"] == Symbol.__module__ or frame.f_code.co_name == "definitely_equal"
-        if is_size and not (is_lookup or expects_symbols):
+        is_about_meshes = frame.f_code.co_qualname.startswith("_get_sharding_for")  # A stencil is never on one.
+        if is_size and not (is_lookup or expects_symbols or is_about_meshes):
             self._asked.add((f"{frame.f_code.co_filename}:{frame.f_lineno}", f"{symbol} == {other}"))
         return False
 

@@ -184,6 +184,8 @@ def matrices(shape, dtype):
     definite = general @ general.conj().T + np.eye(shape[0]) if shape[0] == shape[1] else -general
     singular = np.sign(general.real)
     singular[-1] = singular[0]
+    if XLA_HAS_ITS_OWN_LAPACK and min(shape) > 8:  # By then rounding decides a tie, and two LAPACKs round differently.
+        singular = np.vstack([general[:-1], np.zeros(shape[1])])
     return np.array([[general, singular], [definite, np.zeros(shape)]], dtype)
 
 
