@@ -39,6 +39,7 @@ _WIDENED = BROADCASTING.union(("conv_general_dilated", "reduce_max", "reduce_min
 _WHOLE_IN_FLOAT32 = 1 << 24
 # A constant up to this size is worked out once and kept.
 _KEPT_ELEMENTS = 256
+# An intermediate array from this size on is let go of at its last use.
 _LARGE_ELEMENTS = 1 << 14
 
 

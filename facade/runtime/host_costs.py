@@ -4,9 +4,7 @@ from __future__ import annotations
 
 import math
 
-import numpy as np
-
-from facade.runtime.host_rules import BROADCASTING, ONLY_MOVE
+from facade.runtime.host_rules import BROADCASTING, HALVES, ONLY_MOVE
 from facade.runtime.listings import LOOPS, Listing, Step
 
 # These look at only part of their first operand, or at worst copy it, so its size does not matter.
@@ -15,11 +13,13 @@ _SPARSE = ("dynamic_slice", "dynamic_update_slice", "gather", "slice")
 _QUICK = BROADCASTING.union(
     ONLY_MOVE,
     LOOPS,
-    "argmax argmin convert_element_type iota reduce_and reduce_max reduce_min reduce_sum".split(),
+    "argmax argmin convert_element_type dot_general iota reduce_and reduce_max reduce_min reduce_sum".split(),
 )
-# How many additions an element of any other step is worth.
-_SLOWNESS = {"conv_general_dilated": 4, "erf": 8, "facade_draw": 16, "top_k": 16}
-_USUAL_SLOWNESS, _SLOWNESS_OF_SORTING_PAIRS = 32, 256
+# How many additions an element of any other step is worth. The special rates are for 32-bit types.
+_USUAL_SLOWNESS, _SLOWNESS_OF_HALVES, _SLOWNESS_OF_SORTING_PAIRS = 32, 8, 256
+_SPECIAL_SLOWNESS = {"conv_general_dilated": 4, "erf": 8, "facade_draw": 16, "top_k": 16}
+# Without BLAS, each term of a product is worth so many.
+_SLOWNESS_OF_INTEGER_TERMS = 4
 
 
 def largest_array(listing: Listing) -> int:
@@ -41,10 +41,21 @@ def effort(listing: Listing) -> int:
 def _effort(step: Step) -> int:
     if step.name.startswith("scatter"):  # It copies its first operand, and is slow only on its updates.
         return step.operands[0].size + step.operands[2].size * _USUAL_SLOWNESS
+    if step.name == "dot_general" and step.results[0].dtype.kind in "biu":
+        (summed, _), _ = step.params["dimension_numbers"]
+        terms = step.results[0].size * math.prod(step.operands[0].shape[axis] for axis in summed)
+        return terms * _SLOWNESS_OF_INTEGER_TERMS
+    return _elements(step) * _slowness(step)
+
+
+def _slowness(step: Step) -> int:
     if step.name == "sort" and len(step.operands) > 1:
-        return _elements(step) * _SLOWNESS_OF_SORTING_PAIRS
-    is_blas = step.name == "dot_general" and step.results[0].dtype in (np.float32, np.float64)
-    return _elements(step) * (1 if is_blas or step.name in _QUICK else _SLOWNESS.get(step.name, _USUAL_SLOWNESS))
+        return _SLOWNESS_OF_SORTING_PAIRS
+    if step.name in _QUICK:
+        has_halves = any(variable.dtype in HALVES for variable in step.operands + step.results)
+        return _SLOWNESS_OF_HALVES if has_halves and step.name not in ONLY_MOVE else 1
+    is_32_bit = step.results[0].dtype.itemsize == 4
+    return _SPECIAL_SLOWNESS.get(step.name, _USUAL_SLOWNESS) if is_32_bit else _USUAL_SLOWNESS
 
 
 def _elements(step: Step) -> int:

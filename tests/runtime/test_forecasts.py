@@ -111,6 +111,11 @@ def test_a_product_with_a_huge_matrix_compiles_nothing_at_a_new_length():
     assert compiles(lambda: np.testing.assert_array_equal(facade.nn.functional.linear(x, weight).numpy(), 512)) == 0
 
 
+def test_a_large_product_of_integers_is_left_to_xla_because_numpy_has_no_blas_for_it():
+    x = facade.tensor(np.ones((601, 601), np.int32))
+    assert compiles(lambda: np.testing.assert_array_equal((x @ x).numpy(), 601)) == 1
+
+
 @pytest.mark.parametrize("cycle", [[40], [40, 41]], ids=str)
 def test_an_irregular_loop_that_settles_down_is_fused(cycle):
     train = trainer(masked)
