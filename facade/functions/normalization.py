@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import math
 from collections.abc import Sequence
 from functools import partial
 from typing import Any
@@ -18,13 +17,14 @@ from facade.core.tensor import Tensor
 from facade.core.writes import update
 from facade.functions.padding import constant_pad_nd
 from facade.functions.pooling import avg_pool
+from facade.functions.reductions import count_of
 from facade.functions.tangents import with_tangents
 from facade.functions.windows import along, split_axis
 
 
 def _mean(x: Array, axes: Shape) -> Array:
     axes = tuple(axis % x.ndim for axis in axes)
-    count = math.prod(x.shape[axis] for axis in axes)
+    count = count_of(x, axes)
     divisor = x.dtype.type(count) if isinstance(count, int) else jnp.asarray(count, x.dtype)  # The first traces faster.
     return lax.div(lax.expand_dims(lax.reduce_sum(x, axes), axes), divisor)
 
@@ -136,7 +136,7 @@ def group_norm(
 def _channel_moments(input: Array, per_sample: bool) -> tuple[Array, Array, int]:
     """The mean and variance of each channel, and the number of values behind them."""
     axes = (*([] if per_sample else [0]), *range(2, input.ndim))
-    count = math.prod(input.shape[axis] for axis in axes)
+    count = count_of(input, axes)
     if count == 1:
         what = "spatial element" if per_sample else "value per channel"
         raise BadValue(f"Expected more than 1 {what} when training, got input size {list(input.shape)}")

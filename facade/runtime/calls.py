@@ -73,17 +73,19 @@ class Call:
         return [spec.abstract() for spec in self.operands] + [jax.ShapeDtypeStruct((), d) for d in self.numbers]
 
     def _trace(self) -> tuple[Any, list[checks.Check]]:
+        # In Python 3.11 `cached_property` takes one lock for all instances, which a fork could leave held.
+        if self._traced is not None:
+            return self._traced
+        conditions: list[checks.Check] = []
+
         def with_checks(*arguments: Array) -> list[Array]:
             with checks.collecting() as found:
                 results = [_strongly_typed(result) for result in self.function(*arguments)]
             conditions[:] = [check for check, _, _ in found]
             return results + [array for _, holds, detail in found for array in (holds, detail)]
 
-        # In Python 3.11 `cached_property` takes one lock for all instances, which a fork could leave held.
-        if self._traced is None:
-            conditions: list[checks.Check] = []
-            with xla.tracing():
-                self._traced = jax.make_jaxpr(with_checks)(*self._arguments), conditions
+        with xla.tracing():
+            self._traced = jax.make_jaxpr(with_checks)(*self._arguments), conditions
         return self._traced
 
     @property

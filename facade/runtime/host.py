@@ -142,8 +142,10 @@ def _rule_for(step: Step) -> Callable[..., Any]:
     only_complex = all(dtype.kind == "c" for dtype in unusual)
     if not unusual or step.name in ONLY_MOVE or (only_complex and step.name in _ALSO_COMPLEX):
         return RULES[step.name](step)
-    if (only_complex and step.name in _ALSO_FINITE_COMPLEX) or (unusual <= HALVES and step.name == "dot_general"):
+    if only_complex and step.name in _ALSO_FINITE_COMPLEX:
         return _while_finite(RULES[step.name](step))
+    if unusual <= HALVES and step.name == "dot_general" and (len(set(dtypes)) == 1 or dtypes[-1] == np.float32):
+        return _while_finite(_in_float32(step))
     if step.name == "convert_element_type":
         return _unusual_conversion(step, *dtypes)
     if unusual <= HALVES and step.name in _WIDENED:

@@ -29,8 +29,8 @@ def largest_array(listing: Listing) -> int:
 
 def largest_result(listing: Listing) -> int:
     """About the number of elements in the largest array that NumPy would have to make."""
-    made = (step for step in listing.steps if step.name not in ("reshape", "squeeze", "transpose"))
-    return max((result.size * max(_window_size(step), 1) for step in made for result in step.results), default=0)
+    copying = (step for step in listing.steps if step.name not in ("reshape", "squeeze", "transpose"))
+    return max(map(_elements_made, copying), default=0)
 
 
 def effort(listing: Listing) -> int:
@@ -61,8 +61,12 @@ def _slowness(step: Step) -> int:
 def _elements(step: Step) -> int:
     sizes = [operand.size for operand in step.operands[step.name in _SPARSE :]]
     if step.name != "dynamic_update_slice":
-        sizes += (result.size * max(_window_size(step), 1) for result in step.results)
+        sizes.append(_elements_made(step))
     return max(sizes, default=0)
+
+
+def _elements_made(step: Step) -> int:
+    return max(result.size for result in step.results) * max(_window_size(step), 1)
 
 
 def _window_size(step: Step) -> int:

@@ -231,6 +231,8 @@ def _split(step: Step) -> Function:
 def _dot(step: Step) -> Function:
     (left_sum, right_sum), (left_batch, right_batch) = step.params["dimension_numbers"]
     left, right, result = step.operands[0], step.operands[1], step.results[0]
+    if not left.dtype == right.dtype == result.dtype:
+        raise Unsupported
 
     def arrange(shape: Any, *groups: Any) -> tuple[list[int], list[int]]:
         return [axis for group in groups for axis in group], [math.prod(shape[a] for a in group) for group in groups]
@@ -245,16 +247,6 @@ def _dot(step: Step) -> Function:
     return lambda a, b: np.matmul(
         a.transpose(left_order).reshape(left_shape), b.transpose(right_order).reshape(right_shape)
     ).reshape(result.shape)
-
-
-def _dot_general(step: Step) -> Function:
-    product, dtype, given = _dot(step), step.results[0].dtype, {operand.dtype for operand in step.operands}
-    # XLA too adds up half-precision products in float32, and rounds once.
-    if not given.isdisjoint(HALVES) and given - HALVES <= {dtype} and (given == {dtype} or dtype == np.float32):
-        return lambda a, b: product(a.astype(np.float32), b.astype(np.float32)).astype(dtype)
-    if given != {dtype}:
-        raise Unsupported
-    return product
 
 
 def _integer_pow(step: Step) -> Function:
@@ -323,7 +315,7 @@ RULES: dict[str, Rule] = {
     "cumprod": _scan(np.multiply),
     "cumsum": _scan(np.add),
     "div": _div,
-    "dot_general": _dot_general,
+    "dot_general": _dot,
     "dynamic_slice": _dynamic_slice,
     "dynamic_update_slice": _dynamic_update_slice,
     "empty2": lambda step: partial(np.zeros, step.results[0].shape, step.results[0].dtype),

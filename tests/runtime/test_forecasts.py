@@ -8,7 +8,7 @@ import pytest
 import torch
 
 import facade
-from facade.runtime import calls, forecasts, host_chunks, tiers
+from facade.runtime import calls, forecasts, host_chunks, mappings, tiers
 from facade.runtime.host_types import ELEMENTS_PER_COST, cost_of_compiling
 from facade.utils.checkpoint import checkpoint
 from tests.counting import compiles
@@ -38,6 +38,10 @@ def trainer(loss_of):
     return train
 
 
+def batch(weight, size):
+    return (facade.tensor(np.ones((size, 3), np.float32)) @ weight).sum()
+
+
 def masked(weight, count):
     return (facade.tensor(np.ones((64, 3), np.float32))[facade.tensor(np.arange(64) < count)] @ weight).sum()
 
@@ -59,7 +63,7 @@ def test_shapes_that_data_decides_are_not_compiled_when_they_come_again_by_chanc
 
 def test_batches_in_which_two_sizes_vary_apart_soon_stop_compiling():
     def loss_of(weight, sizes):
-        return sum((facade.tensor(np.ones((size, 3), np.float32)) @ weight).sum() for size in sizes)
+        return sum(batch(weight, size) for size in sizes)
 
     train, pairs = trainer(loss_of), np.random.default_rng(0).integers(1, 500, size=(40, 2))
     assert compiles(lambda: train(pairs[:20])) <= 3 * forecasts.MAX_CREDIT
@@ -76,10 +80,16 @@ def test_a_loop_with_more_graphs_than_the_cache_holds_does_not_compile_at_each_s
     monkeypatch.setattr(tiers, "MAX_PROGRAMS", 2)
     monkeypatch.setattr(forecasts, "MAX_CYCLE", 4)
     monkeypatch.setattr(forecasts, "_RUNS_PER_COMPILATION", 8)
-    train = trainer(lambda weight, size: (facade.tensor(np.ones((size, 3), np.float32)) @ weight).sum())
+    train = trainer(batch)
     sizes = [*range(1, 13)]
     train(sizes * 2)
     assert compiles(lambda: train(sizes * 16)) <= 2 * len(sizes)
+
+
+def test_a_loop_whose_programs_do_not_fit_stops_compiling(monkeypatch):
+    monkeypatch.setattr(mappings, "are_scarce", lambda: len(tiers._programs) > 2)
+    train = trainer(batch)
+    assert compiles(lambda: train(range(1, 30))) <= 3 + forecasts.MAX_CREDIT
 
 
 @pytest.mark.parametrize("kind", ["dropout", "convolution", "attention", "lstm"])

@@ -6,8 +6,7 @@ import numpy as np
 import pytest
 
 import facade
-from facade.runtime import forecasts, mappings, tiers
-from tests.counting import compiles
+from facade.runtime import mappings, tiers
 
 pytestmark = pytest.mark.skipif(sys.platform != "linux", reason="the limit is Linux's")
 
@@ -33,18 +32,3 @@ def test_programs_are_let_go_of_when_mappings_run_short(tier, monkeypatch, tmp_p
         for size in [*range(702, 720), 700]:
             work(size)
     assert each > 0 and mapped() <= most + 4 * each
-
-
-def test_a_loop_whose_programs_do_not_fit_stops_compiling(monkeypatch):
-    tiers.forget()
-    monkeypatch.setattr(mappings, "are_scarce", lambda: len(tiers._programs) > 2)
-    weight = facade.nn.Parameter(facade.ones(3))
-    optimizer = facade.optim.SGD([weight], lr=0.01)
-
-    def train(sizes):
-        for size in sizes:
-            optimizer.zero_grad()
-            (facade.tensor(np.ones((size, 3), np.float32)) @ weight).sum().backward()
-            optimizer.step()
-
-    assert compiles(lambda: train(range(1, 30))) <= 3 + forecasts.MAX_CREDIT
