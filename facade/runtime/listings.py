@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from itertools import chain
 from typing import Any, NamedTuple
 
@@ -75,9 +75,9 @@ def _is_used(variable: Any, jaxpr: Any) -> bool:
 
 
 def listing_of(closed: Any) -> Listing:
-    flattener, inputs = _Flattener(), [Variable(aval) for aval in closed.in_avals]
-    outputs = flattener.inline(closed.jaxpr, closed.consts, inputs, "")
-    return pruned(Listing(inputs, flattener.steps, outputs))
+    lister, inputs = Lister(), [Variable(aval) for aval in closed.in_avals]
+    outputs = lister.inline(closed.jaxpr, closed.consts, inputs, "")
+    return pruned(Listing(inputs, lister.steps, outputs))
 
 
 def pruned(listing: Listing) -> Listing:
@@ -89,7 +89,9 @@ def pruned(listing: Listing) -> Listing:
     return listing._replace(steps=steps[::-1])
 
 
-class _Flattener:
+class Lister:
+    """Appends the steps of jaxprs to one list, apart from those that it has appended before."""
+
     def __init__(self) -> None:
         self.steps: list[Step] = []
         self._seen: dict[Any, tuple[Variable, ...]] = {}
@@ -98,6 +100,11 @@ class _Flattener:
     def _constant(self, aval: Any, value: Any) -> Variable:
         key = (aval.dtype, aval.shape, value.tobytes()) if isinstance(value, np.ndarray) else id(value)
         return self._constants.setdefault(key, Variable(aval, value))
+
+    def traced(self, function: Callable[..., Any], operands: Sequence[Variable], scope: str) -> Variable:
+        """Append the steps of a JAX function that has one result."""
+        closed = jax.make_jaxpr(function)(*(jax.ShapeDtypeStruct(x.shape, x.dtype) for x in operands))
+        return self.inline(closed.jaxpr, closed.consts, operands, scope)[0]
 
     def inline(self, jaxpr: Any, consts: Sequence[Any], inputs: Sequence[Variable], outer: str) -> list[Variable]:
         known = dict(zip(jaxpr.invars, inputs, strict=True))
@@ -116,6 +123,8 @@ class _Flattener:
         name, params = equation.primitive.name, equation.params
         if name == "stop_gradient":
             return operands
+        if name == "select_n" and len(set(operands[1:])) == 1:  # Its cases differed only in their gradients.
+            return operands[1:2]
         if name in NESTED:
             inner = params[NESTED[name]]
             return self.inline(inner.jaxpr, inner.consts, operands, scope)

@@ -1,4 +1,4 @@
-"""The rewrites of CPU programs change no result. The random programs run on NumPy, which spares compiling them."""
+"""The rewrites of CPU programs change no result."""
 
 import re
 from functools import partial
@@ -10,7 +10,7 @@ import pytest
 from jax import lax
 
 import facade
-from facade.runtime import host, tiers, xla
+from facade.runtime import tiers, xla
 from facade.runtime.cpu import (
     convolutions,
     indexing,
@@ -24,47 +24,13 @@ from facade.runtime.cpu import (
     tuning,
 )
 from facade.runtime.listings import listing_of
+from tests.runtime.rewriting import assert_rewritten_alike, compiled, normal, result_of, steps_left, with_gradients
 
 
 @pytest.fixture
 def everything_is_large(monkeypatch):
     for module in (convolutions, indexing, layouts, products, reductions, running, storing, tuning):
         monkeypatch.setattr(module, "SMALL", 1)
-
-
-def normal(*shapes, seed=0):
-    random = np.random.default_rng(seed)
-    return [random.standard_normal(shape, np.float32) for shape in shapes]
-
-
-def compiled(function, *arrays, donate=()):
-    return xla.compile_for(
-        facade.device("cpu"), function, [jax.ShapeDtypeStruct(a.shape, a.dtype) for a in arrays], donate
-    )
-
-
-def result_of(function, arrays):
-    on_numpy = host.translate(host.simplified(jax.make_jaxpr(function)(*arrays)))
-    return (on_numpy or jax.jit(function))(*arrays)
-
-
-def assert_rewritten_alike(function, *arrays):
-    with xla.tracing():
-        faster, options = tuning.tuned(function, arrays)
-        assert options
-        expected, found = result_of(function, arrays), result_of(faster, arrays)
-    for a, b in zip(found, expected, strict=True):
-        np.testing.assert_allclose(
-            a, b, rtol=1e-4, atol=1e-5 * np.abs(b).max(initial=1, where=np.isfinite(b)), strict=True
-        )
-
-
-def with_gradients(function):
-    def both(*arrays):
-        result, pull_back = jax.vjp(function, *arrays)
-        return [result, *pull_back(jnp.cos(lax.iota(result.dtype, result.size)).reshape(result.shape))]
-
-    return both
 
 
 @pytest.mark.parametrize("seed", range(24))
@@ -98,11 +64,7 @@ def convolution(groups=1, stride=1, padding=0, spacing=1, dilation=1):
     return lambda x, filters: lax.conv_general_dilated(x, filters, *settings, feature_group_count=groups)
 
 
-def convolutions_left(function, *arrays):
-    with xla.tracing():
-        listing = listing_of(jax.make_jaxpr(tuning.tuned(function, arrays)[0])(*arrays))
-    return [step for step in (*listing.steps, *tuning._nested_steps(listing)) if step.name == "conv_general_dilated"]
-
+convolutions_left = partial(steps_left, "conv_general_dilated")
 
 AWKWARD_CONVOLUTIONS = {
     "an image smaller than the filters": ((2, 2), 3, {"padding": 1}),
@@ -461,6 +423,19 @@ def test_a_large_weight_goes_on_the_left_of_a_few_rows(rows):
     arrays = normal((rows, 200), (300, 200))
     assert_rewritten_alike(with_gradients(lambda x, w: x @ w.T), *arrays)
     assert f"f32[300,{rows}]" in compiled(lambda x, w: [x @ w.T], *arrays).as_text()
+
+
+@pytest.mark.parametrize(("rows", "uses", "axis"), [(10, 4, 0), (10, 3, 1), (64, 4, 1), (1, 4, 1)])
+def test_a_weight_that_many_thin_products_take_is_transposed_once(rows, uses, axis):
+    def loop(state, weight):
+        for _ in range(uses):
+            state = jnp.tanh(lax.dot_general(state, weight, (((1,), (1,)), ((), ()))))
+        return [state]
+
+    arrays = [array / 8 for array in normal((rows, 70), (70, 70))]
+    assert_rewritten_alike(loop, *arrays)
+    assert {step.params["dimension_numbers"][0][1] for step in steps_left("dot_general", loop, *arrays)} == {(axis,)}
+    assert len(steps_left("transpose", loop, *arrays)) == 1 - axis
 
 
 def test_strided_patches_hold_only_what_the_filters_meet():

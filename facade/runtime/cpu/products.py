@@ -13,6 +13,8 @@ from facade.runtime.listings import Step
 # YNNPACK repacks a right operand that lies transposed. With so few rows on the left, that is much of a product's cost,
 # and the factors are better exchanged. The counts in between would then fill its vectors badly.
 _FEW_ROWS = (*range(2, 9), 16, 24, 32, 40, 48)
+# A weight that many products take is worth transposing once, unless they have rows enough to repay their repacking.
+_MANY_USES, _UNPACKED_ROWS = 4, range(2, 33)
 
 
 class _Factor(NamedTuple):
@@ -41,7 +43,8 @@ def multiplications(step: Step) -> int:
     return step.results[0].size * math.prod(arranged(step.operands[0].shape, contracted))
 
 
-def dot_general(step: Step, left: Laid, right: Laid) -> Laid | None:
+def dot_general(step: Step, left: Laid, right: Laid, uses: int = 1) -> Laid | None:
+    """`uses` is the number of products that have this right operand."""
     if max(left.array.size, right.array.size) < SMALL // 8:
         return None
     contracted, batch = step.params["dimension_numbers"]
@@ -65,7 +68,8 @@ def dot_general(step: Step, left: Laid, right: Laid) -> Laid | None:
         return a.cost(True) + right + (a is factors[1]) * 2 * step.results[0].size
 
     a, b = min(factors, factors[::-1], key=cost)
-    b_last = b.cost(True) < b.cost(False)
+    is_shared = b is factors[1] and uses >= _MANY_USES and math.prod(arranged(a.laid.shape, a.free)) in _UNPACKED_ROWS
+    b_last = b.cost(True) < b.cost(False) and not is_shared
     count, depth = len(a.batch), len(a.contracted)
     shared = tuple(range(count))
     inner = (count + len(a.free), count + len(b.free) * b_last)

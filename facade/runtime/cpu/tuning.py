@@ -15,6 +15,7 @@ from jax import Array, lax
 
 from facade.runtime.cpu import convolutions, indexing, layouts, products, reductions, running, scans
 from facade.runtime.cpu.layouts import Laid, noting_memory, store
+from facade.runtime.cpu.lookups import with_products_of_tables
 from facade.runtime.cpu.storing import ELEMENTWISE, REDUCTIONS, SMALL, stored_variables
 from facade.runtime.cpu.sums import with_merged_sums
 from facade.runtime.listings import LOOPS, Listing, Step, Variable, is_ordinary, listing_of
@@ -57,7 +58,7 @@ def tuned(function: Callable[..., Any], arguments: Sequence[Any]) -> tuple[Calla
     closed = original.trace(*arguments).jaxpr
     try:
         if is_ordinary(closed.jaxpr):
-            listing = with_merged_sums(listing_of(closed))
+            listing = with_merged_sums(with_products_of_tables(listing_of(closed)))
             if any(variable.size >= SMALL for step in listing.steps for variable in step.operands + step.results):
                 faster = jax.jit(lambda *arrays: _replayed(listing, arrays))
                 faster.trace(*arguments)
@@ -156,6 +157,7 @@ class _Replay:
         self._last_products = _last_products(listing)
         uses = {operand: step for step in listing.steps for operand in step.operands}
         self._last_uses = uses | dict.fromkeys(listing.inputs + listing.outputs)
+        self._products_by = Counter(step.operands[1] for step in listing.steps if step.name == "dot_general")
         self._exponents = _exponents(listing)
         self._known = dict(zip(listing.inputs, map(Laid, arrays), strict=True))
         self._hidden_broadcasts: dict[Variable, Laid] = {}
@@ -196,6 +198,8 @@ class _Replay:
                 return [total]
         if rule is layouts.elementwise and step.results[0] in self._anchored:
             rule = partial(rule, order=tuple(range(len(step.results[0].shape))))
+        if rule is products.dot_general:
+            rule = partial(rule, uses=self._products_by[step.operands[1]])
         if rule is layouts.rev and (user := self._last_uses.get(step.results[0])):
             rule = partial(convolutions.reversed_operand, user) if user.name == "conv_general_dilated" else rule
         if results := rule and rule(step, *operands):
