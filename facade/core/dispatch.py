@@ -7,6 +7,7 @@ from __future__ import annotations
 
 import numbers
 import traceback
+from collections import deque
 from collections.abc import Sequence
 from functools import cache
 from typing import Any
@@ -26,13 +27,15 @@ from facade.runtime.pending import current
 from facade.runtime.recording import begin_forward_pass, record
 from facade.runtime.values import Spec, Value, from_host
 
-MAX_PLANS_PER_OPERATOR = 4096
+MAX_PLANS = 1 << 15
 SECOND_BACKWARD = (
     "Trying to backward through the graph a second time, or to read its saved tensors, after they were freed. "
     "Pass retain_graph=True to the first backward() or grad() to keep them."
 )
 
 _new = object.__new__
+_planned: deque[tuple[Operator, tuple[Any, ...]]] = deque()
+"""Where each plan is kept, oldest first."""
 
 
 def apply(operator: Operator, operands: tuple[Any, ...], static: tuple[Any, ...]) -> Any:
@@ -248,9 +251,11 @@ def _find_plan(operator: Operator, key: list[Any]) -> Plan:
         raise TypeError(f"{operator.name}: invalid arguments {key[0]}: {error}") from None
     if plan is None:
         plan = make_plan(operator, static, key[2:])
-        if len(operator.plans) >= MAX_PLANS_PER_OPERATOR:
-            operator.plans.clear()
         operator.plans[complete] = plan
+        _planned.append((operator, complete))
+        if len(_planned) > MAX_PLANS:
+            oldest, its_key = _planned.popleft()
+            oldest.plans.pop(its_key, None)
     return plan
 
 

@@ -6,6 +6,7 @@ from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from functools import cached_property
 from typing import Any
+from weakref import ref
 
 import jax
 import jax.numpy as jnp
@@ -77,7 +78,7 @@ class Plan:
             traced = Call(f"{call.name}.backward", vjp, operands, call.numbers, call.device, like=like)
         except (NotImplementedError, TypeError, ValueError) as error:
             raise NotImplementedError(f"the derivative of {call} is not implemented: {error}") from error
-        traced.recipe, traced.is_backward = (*call.recipe, pattern), True
+        traced.recipe, traced.maker, traced.is_backward = (*call.recipe, pattern), call.maker, True
         plan = self.backward_plans[pattern] = Plan(traced, self.node_name[:-1] + "Backward0", None, True)
         return plan
 
@@ -151,7 +152,7 @@ class OperatorPlan(Plan):
         function, returned = _with_casts(operator, static, self.parameters, passed, result)
         like = origin and (origin[0].plan.call, origin[1])
         call = Call(operator.name, function, specs, numbers, _device_of(operator, static, specs), like=like)
-        call.recipe = ((operator, static, passed, result),)
+        call.recipe, call.maker = ((operator, static, passed, result),), ref(self)
 
         kept = None
         if operator.linear:

@@ -3,7 +3,8 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Sequence
-from functools import cached_property
+from functools import cached_property, lru_cache
+from types import NoneType
 from typing import Any
 from weakref import WeakKeyDictionary
 
@@ -35,6 +36,8 @@ class Call:
 
     recipe: tuple[Any, ...] = ()
     """What another process needs to make the same call: the arguments of its plan, then each backward pattern."""
+    maker: Callable[[], object] = NoneType
+    """A weak reference to its plan. For as long as that lives, equal work gets this very call."""
     results: tuple[Spec, ...]
     is_backward = False
     _trials = 0
@@ -121,11 +124,12 @@ class Call:
         return calls_python(self.jaxpr.jaxpr)
 
     @cached_property
+    def _traced_listing(self) -> Listing | None:
+        return host.simplified(self.jaxpr)
+
+    @property
     def _listing(self) -> Listing | None:
-        if self._like is None:
-            return host.simplified(self.jaxpr)
-        general, sizes = self._like
-        return general._listing and sizes.listing(general._listing)
+        return self._traced_listing if self._like is None else _filled_listing(*self._like)
 
     @cached_property
     def on_host(self) -> host.Function | None:
@@ -164,6 +168,12 @@ class Call:
 
     def __repr__(self) -> str:
         return f"{self.name}({', '.join(map(repr, self.operands))})"
+
+
+@lru_cache(maxsize=16)
+def _filled_listing(general: Call, sizes: Sizes) -> Listing | None:
+    """Only the latest are kept: a listing is half of a call's memory, and is not needed after its first run."""
+    return general._listing and sizes.listing(general._listing)
 
 
 _compiled: WeakKeyDictionary[Call, None] = WeakKeyDictionary()

@@ -36,6 +36,8 @@ class Program:
     def __init__(self, graph: Graph, schedule: Schedule) -> None:
         self.last_used = totals.cuts
         self._steps, self._replaced = schedule.steps, schedule.replaced
+        # Plans that had been let go of and made again would give another graph, and another compilation.
+        self._makers = {call.maker() for call, *_ in graph.spelt_out()[0]}
         # Away from the plain CPU every program has flags, because waiting for them is what bounds the host's lead.
         on_host = devices.is_host(graph.device)
         early = early_scalars(graph, schedule) if on_host else {}

@@ -55,6 +55,19 @@ def _compiled(formula: str) -> CodeType:
     return compile(formula.replace("^", "**"), "<size>", "eval")
 
 
+_MAX_FORMULAS = 4096
+_formulas: dict[int, tuple[str, Any]] = {}
+
+
+def _formula(symbol: Any) -> str:
+    """Printing a symbol is slow, and so is comparing one. Each is kept, so that no other can come to have its id."""
+    if (found := _formulas.get(id(symbol))) is None:
+        if len(_formulas) >= _MAX_FORMULAS:
+            _formulas.clear()
+        found = _formulas[id(symbol)] = str(symbol), symbol
+    return found[0]
+
+
 class Sizes:
     """A number for each symbol."""
 
@@ -65,21 +78,20 @@ class Sizes:
         return eval(_compiled(formula), {}, self._numbers)
 
     def spec(self, spec: Spec) -> Spec:
-        return spec_of(self._filled(spec.shape, {}), spec.dtype, spec.device) if type(spec) is _OpenSpec else spec
+        return spec_of(self._filled(spec.shape), spec.dtype, spec.device) if type(spec) is _OpenSpec else spec
 
     def listing(self, listing: Listing) -> Listing:
         """The steps that a trace at these sizes would have given."""
-        known: dict[int, int] = {}
         made: dict[Variable, Variable] = {}
 
         def variable(old: Variable) -> Variable:
             if old not in made:
-                made[old] = Variable(_Array(self._filled(old.shape, known), old.dtype), old.constant)
+                made[old] = Variable(_Array(self._filled(old.shape), old.dtype), old.constant)
             return made[old]
 
         steps = []
         for step in listing.steps:
-            params = {name: self._filled(param, known) for name, param in step.params.items()}
+            params = {name: self._filled(param) for name, param in step.params.items()}
             operands, results = tuple(map(variable, step.operands)), tuple(map(variable, step.results))
             if step.name == "dim_as_value":
                 results[0].constant = np.asarray(params["dim"], results[0].dtype)
@@ -87,11 +99,7 @@ class Sizes:
                 steps.append(Step(step.primitive, params, operands, results, step.scope))
         return Listing([*map(variable, listing.inputs)], steps, [*map(variable, listing.outputs)])
 
-    def _filled(self, item: Any, known: dict[int, int]) -> Any:
+    def _filled(self, item: Any) -> Any:
         if type(item) is tuple or type(item) is list:
-            return tuple([part if type(part) is int else self._filled(part, known) for part in item])
-        if not is_symbolic_dim(item):
-            return item
-        if id(item) not in known:  # Comparing or printing a symbol is slow.
-            known[id(item)] = self.evaluate(str(item))
-        return known[id(item)]
+            return tuple([part if type(part) is int else self._filled(part) for part in item])
+        return self.evaluate(_formula(item)) if is_symbolic_dim(item) else item
