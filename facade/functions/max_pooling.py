@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from functools import partial, reduce
 from typing import Any
 
@@ -73,13 +73,16 @@ def _window_max_jvp(windows: Windows, primals: tuple[Array], tangents: tuple[Arr
     tiled = (*x.shape[:lead], *(size for sweep in tiles for size in (sweep.steps, sweep.kernel)))
     within, parts = tuple(range(lead + 1, len(tiled), 2)), []
     tangent = padded(tangent, tiles, 0).reshape(tiled)
+    # With margins all round, every shift is a slice. In the backward pass that goes for the gradient too.
+    margins = [count - 1 for count in beyond]
+    winner = _with_margins(winner, margins, margins)
     for shift in np.ndindex(beyond):
         if tables[shift].max() >= 0:
-            margins = [(first, count - 1 - first) for first, count in zip(shift, beyond, strict=True)]
-            shifted = jnp.expand_dims(_with_margins(winner, margins, 1), within)
+            rest = np.subtract(margins, shift)
+            shifted = jnp.expand_dims(_with_margins(winner, -rest, np.negative(shift)), within)
             chosen = shifted == np.expand_dims(tables[shift], tuple(range(0, 2 * len(within), 2)))
-            parts.append(_with_margins(jnp.where(chosen, tangent, 0).sum(within), margins, -1))
-    return _window_max(x, windows), sum(parts[1:], parts[0])
+            parts.append(_with_margins(jnp.where(chosen, tangent, 0).sum(within), rest, shift))
+    return _window_max(x, windows), _with_margins(sum(parts[1:], parts[0]), *[np.negative(margins)] * 2)
 
 
 def _positions_by_tile(windows: Windows) -> np.ndarray:
@@ -92,10 +95,10 @@ def _positions_by_tile(windows: Windows) -> np.ndarray:
     return table
 
 
-def _with_margins(x: Array, margins: Sequence[tuple[int, int]], sign: int) -> Array:
-    """Add margins of zeros to the last dimensions, or with a sign of -1 remove them."""
-    config = [(0, 0, 0)] * (x.ndim - len(margins)) + [(sign * low, sign * high, 0) for low, high in margins]
-    return lax.pad(x, jnp.zeros((), x.dtype), config) if any(map(any, config)) else x
+def _with_margins(x: Array, before: Iterable[int], after: Iterable[int]) -> Array:
+    """Add margins of zeros to the last dimensions. Negative ones remove elements."""
+    config = [(int(low), int(high), 0) for low, high in zip(before, after, strict=True)]
+    return lax.pad(x, jnp.zeros((), x.dtype), [(0, 0, 0)] * (x.ndim - len(config)) + config) if np.any(config) else x
 
 
 def _pick(x: Array, index: Array) -> Array:

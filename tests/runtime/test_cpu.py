@@ -518,6 +518,24 @@ def test_a_table_of_cosines_is_not_computed_for_each_row_of_a_batch():
     assert str(list(arrays[0].shape)).replace(" ", "") not in loop
 
 
+@pytest.mark.parametrize("reduce", [jnp.max, jnp.prod, jax.nn.logsumexp])
+def test_a_reduction_of_constants_is_not_left_for_xla_to_fold(reduce):
+    def program(x):
+        ones = jnp.ones((100, 100), np.float32)
+        return [x + reduce(ones, 0), ones]
+
+    assert_rewritten_alike(program, *normal((100,)))
+    assert " reduce(" in compiled(program, *normal((100,))).as_text()
+
+
+@pytest.mark.parametrize("stride", [1, 2])
+def test_overlapping_pools_pad_their_winners_and_their_gradient_once(stride):
+    pool = with_gradients(facade.as_jax(lambda x: facade.nn.functional.max_pool2d(x, 3, stride, 1)))
+    text = compiled(pool, *normal((4, 8, 32, 32))).as_text()
+    assert len(re.findall(r"s8\S+ pad\(", text)) == 1
+    assert len(re.findall(r"f32\S+ pad\(", text)) <= 3
+
+
 def test_a_tiny_loop_may_take_sines():
     def program(large, x):
         return [-large, lax.fori_loop(0, 5, lambda _, c: jnp.sin(c) * 2 + 1, x)]

@@ -5,7 +5,7 @@ Left alone, XLA recomputes a cheap chain inside every loop that uses it, however
 
 from __future__ import annotations
 
-from collections import defaultdict
+from collections import Counter, defaultdict
 
 from facade.runtime.listings import Listing, Step, Variable
 
@@ -73,6 +73,20 @@ def _tables(listing: Listing) -> set[Variable]:
     return found
 
 
+def _slow_to_fold(listing: Listing) -> set[Variable]:
+    """The large arrays of constants that a step works through. XLA would take a microsecond an element to fold that."""
+    known: set[Variable] = set()
+    found = set()
+    for step in listing.steps:
+        if step.operands and all(operand in known or operand.constant is not None for operand in step.operands):
+            large = {operand for operand in step.operands if operand.size >= SMALL and operand in known}
+            if large and step.name not in _FUSIBLE:
+                found |= large
+            else:
+                known.update(step.results)
+    return found
+
+
 def _own_work(step: Step) -> int:
     if step.name in _COSTLY and step.results[0].dtype.kind == "f":
         return _MAX_WORK + 1
@@ -85,11 +99,13 @@ def stored_variables(listing: Listing) -> set[Variable]:
     # For each variable that is computed where it is used: the arrays in memory that this reads, and its operations.
     reads: dict[Variable, frozenset[Variable]] = {}
     work: dict[Variable, int] = {}
+    # XLA would pad an array anew for each part that is cut from it.
+    cuts = Counter(step.operands[0] for step in listing.steps if step.name in ("pad", "slice"))
     for step in listing.steps:
         if step.name not in _FUSIBLE:
             continue
         for result in step.results:
-            if step.name in _MISJUDGED and result.size >= SMALL and result in demanded:
+            if step.name in _MISJUDGED and result.size >= SMALL and (result in demanded or cuts[result] > 1):
                 stored.add(result)
             if result.size < SMALL or result in stored:
                 continue
@@ -105,4 +121,4 @@ def stored_variables(listing: Listing) -> set[Variable]:
                 stored.add(result)
             else:
                 reads[result], work[result] = found, effort
-    return stored.difference(listing.outputs)
+    return stored.difference(listing.outputs) | _slow_to_fold(listing)
