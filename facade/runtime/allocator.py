@@ -31,6 +31,9 @@ _TRIM_THRESHOLD, _MMAP_THRESHOLD, _ARENA_MAX = -1, -3, -8
 _LARGEST_DEFAULT, _LARGEST_SETTING = 32 << 20, 2**31 - 1
 # Eigen's convolutions take working memory of their own, which XLA does not count.
 _LIBRARIES_BYTES = 64 << 20
+# A launch takes its block before the last has let go of its own, and a freed block is often a few bytes too short for an
+# aligned request of the same size. So the heap cycles through several, and must not be trimmed when all are free.
+_BLOCKS = 6
 _LETTING_GO_SECONDS, _SWEEP_SECONDS, _IDLE_SECONDS = 0.002, 0.02, 2
 _SWEEPS_UNTIL_IDLE = 100
 _kept = 1 << 20
@@ -81,7 +84,7 @@ def hand_over(array: Any) -> None:
 def _keep(size: int) -> None:
     block = max(size + (1 << 20), _LARGEST_DEFAULT)
     _glibc().mallopt(_MMAP_THRESHOLD, min(block, _LARGEST_SETTING))
-    _glibc().mallopt(_TRIM_THRESHOLD, min(2 * block + _LIBRARIES_BYTES, _LARGEST_SETTING))
+    _glibc().mallopt(_TRIM_THRESHOLD, min(max(2 * block, _BLOCKS * size) + _LIBRARIES_BYTES, _LARGEST_SETTING))
 
 
 class _Sweeper:

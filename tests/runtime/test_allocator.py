@@ -28,7 +28,7 @@ def program(megabytes):
 def test_thresholds_rise_only_for_a_program_that_needs_more(glibc):
     for megabytes in (0, 100, 50):
         allocator.fitted(program(megabytes))
-    assert [call.args[1] >> 20 for call in glibc.mallopt.call_args_list] == [101, 266]
+    assert [call.args[1] >> 20 for call in glibc.mallopt.call_args_list] == [101, 664]
 
 
 class Result:
