@@ -31,8 +31,8 @@ _TRIM_THRESHOLD, _MMAP_THRESHOLD, _ARENA_MAX = -1, -3, -8
 _LARGEST_DEFAULT, _LARGEST_SETTING = 32 << 20, 2**31 - 1
 # Eigen's convolutions take working memory of their own, which XLA does not count.
 _LIBRARIES_BYTES = 64 << 20
-# A launch takes its block before the last has let go of its own, and a freed block is often a few bytes too short for an
-# aligned request of the same size. So the heap cycles through several, and must not be trimmed when all are free.
+# A launch takes its block before the last has let go of its own, and a freed block is often a few bytes too short for
+# an aligned request of the same size. So the heap cycles through several, and must not be trimmed when all are free.
 _BLOCKS = 6
 _LETTING_GO_SECONDS, _SWEEP_SECONDS, _IDLE_SECONDS = 0.002, 0.02, 2
 _SWEEPS_UNTIL_IDLE = 100

@@ -438,6 +438,23 @@ def test_a_weight_that_many_thin_products_take_is_transposed_once(rows, uses, ax
     assert len(steps_left("transpose", loop, *arrays)) == 1 - axis
 
 
+@pytest.mark.parametrize("batch", [8, 32, 11])
+def test_a_scan_is_given_its_weight_as_thin_products_like_it(batch, monkeypatch):
+    monkeypatch.setattr(lanes, "are_available", lambda: True)
+
+    def loop(weight, xs):
+        def body(state, x):
+            state = jnp.tanh(state @ weight + x)
+            return state, state
+
+        return lax.scan(body, xs[0], jnp.sin(xs))[1]
+
+    arrays = [array / 16 for array in normal((160, 160), (4, batch, 160))]
+    assert_rewritten_alike(with_gradients(loop), *arrays)
+    lefts = {step.operands[0].shape for step in steps_left("dot_general", lambda *a: [loop(*a)], *arrays)}
+    assert lefts == {(batch, 160) if batch == 11 else (160, 160)}
+
+
 def test_strided_patches_hold_only_what_the_filters_meet():
     x, filters = normal((8, 3, 64, 64), (8, 3, 4, 4))
     program = compiled(lambda x, filters: [lax.conv(x, filters, (4, 4), "VALID")], x, filters)

@@ -15,6 +15,8 @@ from facade.runtime.listings import Step
 _FEW_ROWS = (*range(2, 9), 16, 24, 32, 40, 48)
 # A weight that many products take is worth transposing once, unless they have rows enough to repay their repacking.
 _MANY_USES, _UNPACKED_ROWS = 4, range(2, 33)
+# Unpacked, it is read down its columns, which is slow for one that is larger than this.
+_CACHED = 1 << 18
 
 
 class _Factor(NamedTuple):
@@ -27,6 +29,10 @@ class _Factor(NamedTuple):
 
     def order(self, contracted_last: bool) -> Order:
         return self.batch + (self.free + self.contracted if contracted_last else self.contracted + self.free)
+
+    @property
+    def rows(self) -> int:
+        return math.prod(arranged(self.laid.shape, self.free))
 
     def cost(self, contracted_last: bool) -> int:
         """Roughly how many elements must be copied to reach that order. Changing the innermost axis costs double."""
@@ -41,6 +47,18 @@ def multiplications(step: Step) -> int:
         return 0
     contracted = step.params["dimension_numbers"][0][0]
     return step.results[0].size * math.prod(arranged(step.operands[0].shape, contracted))
+
+
+def _is_thin(rows: int, weight_size: int) -> bool:
+    return weight_size >= 4 * SMALL and rows in _FEW_ROWS
+
+
+def prefers_transposed_weight(step: Step) -> bool:
+    """Whether it is `x @ weight`, and would run faster with its factors exchanged if the weight lay the other way."""
+    if step.name != "dot_general" or step.params["dimension_numbers"] != (((1,), (0,)), ((), ())):
+        return False
+    x, weight = step.operands
+    return len(x.shape) == len(weight.shape) == 2 and _is_thin(x.shape[0], weight.size) and 2 * x.shape[0] < x.shape[1]
 
 
 def dot_general(step: Step, left: Laid, right: Laid, uses: int = 1) -> Laid | None:
@@ -63,12 +81,12 @@ def dot_general(step: Step, left: Laid, right: Laid, uses: int = 1) -> Laid | No
     def cost(pair: Sequence[_Factor]) -> int:
         """Exchanging the factors transposes the result, which will probably have to be undone."""
         a, b = pair
-        thin = b.laid.array.size >= 4 * SMALL and math.prod(arranged(a.laid.shape, a.free)) in _FEW_ROWS
+        thin = _is_thin(a.rows, b.laid.array.size)
         right = min(b.cost(True) + thin * b.laid.array.size, b.cost(False))
         return a.cost(True) + right + (a is factors[1]) * 2 * step.results[0].size
 
     a, b = min(factors, factors[::-1], key=cost)
-    is_shared = b is factors[1] and uses >= _MANY_USES and math.prod(arranged(a.laid.shape, a.free)) in _UNPACKED_ROWS
+    is_shared = b is factors[1] and uses >= _MANY_USES and a.rows in _UNPACKED_ROWS and b.laid.array.size <= _CACHED
     b_last = b.cost(True) < b.cost(False) and not is_shared
     count, depth = len(a.batch), len(a.contracted)
     shared = tuple(range(count))

@@ -15,8 +15,8 @@ import numpy as np
 from jax import Array, lax
 
 from facade.runtime.cpu import lanes
-from facade.runtime.cpu.layouts import noting_memory, store
-from facade.runtime.cpu.products import multiplications
+from facade.runtime.cpu.layouts import Laid, noting_memory, store
+from facade.runtime.cpu.products import multiplications, prefers_transposed_weight
 from facade.runtime.cpu.rows import narrowed
 from facade.runtime.cpu.storing import SMALL
 from facade.runtime.listings import Listing, Step, Variable, listing_of, scan_counts
@@ -26,12 +26,12 @@ _SHARED, _MAX_WEIGHT = range(1 << 19, (1 << 23) + 1), 3 << 16
 # The steps that a lane takes before it waits for the other. More gain little, and take longer to compile.
 _STRIDE = 2
 
-Replay = Callable[[Listing, Sequence[Array]], list[Array]]
+Replay = Callable[[Listing, Sequence[Array | Laid]], list[Array]]
 
 
-def scan(step: Step, arrays: Sequence[Array], spent: Container[Variable], replay: Replay) -> list[Array] | None:
+def scan(step: Step, operands: Sequence[Laid], spent: Container[Variable], replay: Replay) -> list[Array] | None:
     """A scan's results, or None if it cannot be improved. Nothing needs the `spent` operands afterwards."""
-    loop = _Loop(step, arrays, spent, replay)
+    loop = _Loop(step, operands, spent, replay)
     with noting_memory():  # An enclosing loop's lanes cannot hold this one's arrays.
         if halves := loop.halves():
             return loop.in_lanes(halves)
@@ -39,12 +39,13 @@ def scan(step: Step, arrays: Sequence[Array], spent: Container[Variable], replay
 
 
 class _Loop:
-    def __init__(self, step: Step, arrays: Sequence[Array], spent: Container[Variable], replay: Replay) -> None:
+    def __init__(self, step: Step, operands: Sequence[Laid], spent: Container[Variable], replay: Replay) -> None:
         self._body, self._replay = listing_of(step.params["jaxpr"]), replay
         self._length, self._reverse = step.params["length"], step.params["reverse"]
         fixed, carried = scan_counts(step, self._body)
-        self._fixed, self._initial = arrays[:fixed], [*arrays[fixed : fixed + carried]]
-        self._sliced = [*zip(step.operands, arrays, strict=True)][fixed + carried :]
+        arrays = [operand.plain() for operand in operands[fixed:]]
+        self._fixed, self._initial = operands[:fixed], arrays[:carried]
+        self._sliced = [*zip(step.operands[fixed:], arrays, strict=True)][carried:]
         # XLA makes one kernel of a loop with tiny steps, and then aborts at the barrier in `whole`.
         free = {x: array for x, array in self._sliced if x in spent and x.size >= max(self._length, 1) * SMALL // 4}
 
@@ -62,11 +63,20 @@ class _Loop:
     def _sources(self, stacks: Sequence[Array]) -> list[Array]:
         return [stacks[self.homes[x]] if x in self.homes else array for x, array in self._sliced]
 
+    def _fixed_for(self, body: Listing) -> list[Laid]:
+        """The fixed operands, with each weight lying as the body's products like it."""
+        turned = {step.operands[1] for step in body.steps if prefers_transposed_weight(step)}
+        turned.difference_update(*(step.operands for step in body.steps if step.name != "dot_general"), body.outputs)
+        orders = [(1, 0) if x in turned else range(len(x.shape)) for x in body.inputs]
+        return [Laid(operand.to(order), order) for operand, order in zip(self._fixed, orders, strict=False)]
+
     def whole(self) -> list[Array]:
+        fixed = self._fixed_for(self._body)
+
         def advance(count: Array, state: Any) -> Any:
             (carry, stacks), now = state, self._time(count)
             slices = [_read(source, now) for source in self._sources(stacks)]
-            results = self._replay(self._body, [*self._fixed, *carry, *slices])
+            results = self._replay(self._body, [*fixed, *carry, *slices])
             # Unless every write waits for every read, XLA may copy a whole array at each step.
             results, stacks = lax.optimization_barrier((results, stacks))
             return results[: len(carry)], [*map(partial(_write, now), stacks, results[len(carry) :])]
@@ -81,7 +91,7 @@ class _Loop:
         work = sum(map(multiplications, body.steps))
         if not (self._length and carries and work in _SHARED and lanes.are_available()):
             return None
-        if any(array.size > _MAX_WEIGHT for array in self._fixed):
+        if any(operand.array.size > _MAX_WEIGHT for operand in self._fixed):
             return None
         batch = carries[0].shape[0] if carries[0].shape else 0
         if batch < 4 or any(x.shape[:1] != (batch,) for x in varying) or any(x.dtype != np.float32 for x in carries):
@@ -91,12 +101,13 @@ class _Loop:
 
     def in_lanes(self, halves: dict[range, Listing]) -> list[Array]:
         stride = next(steps for steps in range(_STRIDE, 0, -1) if self._length % steps == 0)
+        fixed = {rows: self._fixed_for(half) for rows, half in halves.items()}
 
         def run_lane(rows: range, carry: list[Array], stacks: list[Array], count: Array) -> Any:
             carry, made = [store(jnp.where(count >= 0, array, 0)) for array in carry], []  # It is never negative.
             for ahead in range(stride):
                 slices = [_read(source, self._time(count * stride + ahead), rows) for source in self._sources(stacks)]
-                results = self._replay(halves[rows], [*self._fixed, *carry, *slices])
+                results = self._replay(halves[rows], [*fixed[rows], *carry, *slices])
                 stored = {id(result): store(result) for result in results}
                 results = [stored[id(result)] for result in results]
                 carry = results[: len(carry)]

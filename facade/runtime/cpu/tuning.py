@@ -91,7 +91,7 @@ def _nested_steps(listing: Listing) -> Iterator[Step]:
         yield from _nested_steps(body)
 
 
-def _replayed(listing: Listing, arrays: Sequence[Array]) -> list[Array]:
+def _replayed(listing: Listing, arrays: Sequence[Array | Laid]) -> list[Array]:
     return _Replay(listing, arrays).run()
 
 
@@ -151,7 +151,7 @@ def _exponents(listing: Listing) -> dict[Variable, Variable]:
 
 
 class _Replay:
-    def __init__(self, listing: Listing, arrays: Sequence[Array]) -> None:
+    def __init__(self, listing: Listing, arrays: Sequence[Array | Laid]) -> None:
         self._listing = listing
         self._stored, self._anchored = stored_variables(listing), _anchored(listing)
         self._last_products = _last_products(listing)
@@ -159,7 +159,11 @@ class _Replay:
         self._last_uses = uses | dict.fromkeys(listing.inputs + listing.outputs)
         self._products_by = Counter(step.operands[1] for step in listing.steps if step.name == "dot_general")
         self._exponents = _exponents(listing)
-        self._known = dict(zip(listing.inputs, map(Laid, arrays), strict=True))
+        # A `Laid` remembers the forms that it has been put in, which must not escape from a loop's body.
+        self._known = {
+            variable: Laid(given.array, given.order) if isinstance(given, Laid) else Laid(given)
+            for variable, given in zip(listing.inputs, arrays, strict=True)
+        }
         self._hidden_broadcasts: dict[Variable, Laid] = {}
 
     def run(self) -> list[Array]:
@@ -206,7 +210,7 @@ class _Replay:
             return [results] if isinstance(results, Laid) else results
         if step.name == "scan":
             spent = {variable for variable in step.operands if self._last_uses[variable] is step}
-            if stacked := scans.scan(step, [operand.plain() for operand in operands], spent, _replayed):
+            if stacked := scans.scan(step, operands, spent, _replayed):
                 return [*map(Laid, stacked)]
         bodies = {name: _tuned_body(step.params[name]) for name in LOOPS.get(step.name, ())}
         arrays = step.bind(*(operand.plain() for operand in operands), **bodies)
