@@ -46,8 +46,12 @@ def with_gradients(function):
     return both
 
 
-def steps_left(name, function, *arrays):
-    """The rewrite's steps of one kind, at any depth."""
+def rewritten_steps(function, *arrays):
+    """At any depth."""
     with xla.tracing():
         listing = listing_of(jax.make_jaxpr(tuning.tuned(function, arrays)[0])(*arrays))
-    return [step for step in (*listing.steps, *tuning._nested_steps(listing)) if step.name == name]
+    return [*listing.steps, *tuning._nested_steps(listing)]
+
+
+def steps_left(name, function, *arrays):
+    return [step for step in rewritten_steps(function, *arrays) if step.name == name]

@@ -24,7 +24,15 @@ from facade.runtime.cpu import (
     tuning,
 )
 from facade.runtime.listings import listing_of
-from tests.runtime.rewriting import assert_rewritten_alike, compiled, normal, result_of, steps_left, with_gradients
+from tests.runtime.rewriting import (
+    assert_rewritten_alike,
+    compiled,
+    normal,
+    result_of,
+    rewritten_steps,
+    steps_left,
+    with_gradients,
+)
 
 
 @pytest.fixture
@@ -405,6 +413,18 @@ def test_recurrent_layers_run_in_lanes_both_ways(kind, forks):
     for a, b in zip(gradients("fused"), expected, strict=True):
         np.testing.assert_allclose(a, b, rtol=1e-4, atol=1e-4)
     assert len(forks) == 4
+
+
+def test_lanes_hold_what_xla_stores_unasked(forks):
+    """Or one lane would reuse the other's memory, and wait for it."""
+
+    def body(weight, state, x):
+        shared = jnp.tanh(x)
+        return (state * shared) @ weight + shared, state
+
+    steps = rewritten_steps(lambda w, xs: [*lax.scan(partial(body, w), xs[0], xs)], *normal((64, 64), (4, 8, 64)))
+    held = max((step.operands for step in steps if step.name == "optimization_barrier"), key=len)
+    assert [step.results[0] in held for step in steps if step.name == "tanh"] == [True] * 4
 
 
 def test_a_scan_needs_no_second_array_for_its_results():

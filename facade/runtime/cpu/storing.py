@@ -17,6 +17,8 @@ _CHEAP = frozenset(
 # Each of these is a call of the C library, or else dozens of operations.
 _COSTLY = frozenset("acos acosh asin asinh atan atan2 atanh cos cosh digamma lgamma pow rem sin sinh tan".split())
 ELEMENTWISE = _CHEAP | _COSTLY
+# XLA takes these to be dear, and computes each only once.
+_UNREPEATED = _COSTLY | frozenset("cbrt div erf exp exp2 expm1 log log1p logistic rsqrt sqrt tanh".split())
 REDUCTIONS = frozenset(("reduce_sum", "reduce_max", "reduce_min"))
 _SLICES = frozenset(("slice", "split", "dynamic_slice"))
 _VIEWS = frozenset(("reshape", "squeeze", "transpose"))
@@ -53,6 +55,12 @@ def _loops_and_demanded(listing: Listing) -> tuple[dict[Variable, set[Variable]]
             if not _fuses(step, operand) or (step.name in _VIEWS and step.results[0] in demanded):
                 demanded.add(operand)
     return loops, demanded
+
+
+def stored_by_xla(listing: Listing) -> set[Variable]:
+    """The arrays that XLA writes to memory unasked, because they are dear and have several uses."""
+    uses = Counter(operand for step in listing.steps for operand in set(step.operands))
+    return {step.results[0] for step in listing.steps if step.name in _UNREPEATED and uses[step.results[0]] > 1}
 
 
 def _tables(listing: Listing) -> set[Variable]:

@@ -14,9 +14,9 @@ import jax.numpy as jnp
 from jax import Array, lax
 
 from facade.runtime.cpu import convolutions, indexing, layouts, products, reductions, running, scans
-from facade.runtime.cpu.layouts import Laid, noting_memory, store
+from facade.runtime.cpu.layouts import Laid, in_memory, noting_memory, store
 from facade.runtime.cpu.lookups import with_products_of_tables
-from facade.runtime.cpu.storing import ELEMENTWISE, REDUCTIONS, SMALL, stored_variables
+from facade.runtime.cpu.storing import ELEMENTWISE, REDUCTIONS, SMALL, stored_by_xla, stored_variables
 from facade.runtime.cpu.sums import with_merged_sums
 from facade.runtime.listings import LOOPS, Listing, Step, Variable, is_ordinary, listing_of
 
@@ -154,6 +154,7 @@ class _Replay:
     def __init__(self, listing: Listing, arrays: Sequence[Array | Laid]) -> None:
         self._listing = listing
         self._stored, self._anchored = stored_variables(listing), _anchored(listing)
+        self._stored_by_xla = stored_by_xla(listing)
         self._last_products = _last_products(listing)
         uses = {operand: step for step in listing.steps for operand in step.operands}
         self._last_uses = uses | dict.fromkeys(listing.inputs + listing.outputs)
@@ -181,6 +182,8 @@ class _Replay:
     def _define(self, variable: Variable, laid: Laid) -> None:
         if (laid.shape, laid.array.dtype) != (variable.shape, variable.dtype):
             raise TypeError(f"a rule gave {laid.array.dtype}{laid.shape} for {variable.dtype}{variable.shape}")
+        if variable in self._stored_by_xla:
+            in_memory(laid.array)
         if weight := self._last_products.get(variable):
             # XLA copies a weight before updating it in place, unless the update depends on the products that read it.
             product, later = lax.optimization_barrier((laid.array, self._known[weight].array))
