@@ -102,7 +102,7 @@ def anticipate(loss: Tensor) -> None:
 
 
 def _is_trained(tape: Tape) -> bool:
-    return any(type(node) is AccumulateGrad and state_of(node.variable).optimized for node, _ in reversed(tape.edges))
+    return any(type(node) is AccumulateGrad and state_of(node.variable).optimized for node, _ in tape.edges)
 
 
 def claim(root: Edge, seed: Value, retain_graph: bool) -> Gradients | None:
