@@ -5,7 +5,7 @@ from __future__ import annotations
 import math
 
 from facade.runtime.host_rules import BROADCASTING, HALVES, ONLY_MOVE
-from facade.runtime.listings import LOOPS, Listing, Step
+from facade.runtime.listings import LOOPS, Listing, Step, multiplications
 
 # These look at only part of their first operand, or at worst copy it, so its size does not matter.
 _SPARSE = ("dynamic_slice", "dynamic_update_slice", "gather", "slice")
@@ -42,9 +42,7 @@ def _effort(step: Step) -> int:
     if step.name.startswith("scatter"):  # It copies its first operand, and is slow only on its updates.
         return step.operands[0].size + step.operands[2].size * _USUAL_SLOWNESS
     if step.name == "dot_general" and step.results[0].dtype.kind in "biu":
-        (summed, _), _ = step.params["dimension_numbers"]
-        terms = step.results[0].size * math.prod(step.operands[0].shape[axis] for axis in summed)
-        return terms * _SLOWNESS_OF_INTEGER_TERMS
+        return multiplications(step) * _SLOWNESS_OF_INTEGER_TERMS
     return _elements(step) * _slowness(step)
 
 

@@ -154,6 +154,14 @@ class Lister:
         return self._seen[key]
 
 
+def multiplications(step: Step) -> int:
+    """The number of terms in a matrix product. Any other step has none."""
+    if step.name != "dot_general":
+        return 0
+    (summed, _), _ = step.params["dimension_numbers"]
+    return step.results[0].size * math.prod(step.operands[0].shape[axis] for axis in summed)
+
+
 def scan_counts(step: Step, body: Listing) -> tuple[int, int]:
     """How many of a scan's operands are fixed, and how many after those are carried. The rest are sliced.
 

@@ -29,7 +29,7 @@ _ENOUGH_IMAGES = 3
 # A patch of this many elements is long. With a stride, Eigen gathers those faster than XLA does.
 _DEEP = 32
 # XLA leaves a product to one thread if its result has no more elements than this.
-_SHARED_RESULT = 4096
+_MAX_UNSHARED_RESULT = 4096
 # The program grows with the number of slices that a depthwise convolution is written as, or one to few channels.
 _MAX_SLICES, _MAX_SHIFTS = 49, 81
 # A matrix of patches holds the input once for each tap.
@@ -161,8 +161,8 @@ def _gradient_from_patches(x: Laid, change: Laid, axes: Axes, taps: Sequence[int
 
 
 def _deep_product(a: Array, b: Array) -> Array:
-    """`a @ b`. With too few rows to share among threads, only as a convolution does XLA share the sum."""
-    if (len(a) >= _DEEP and len(a) * b.shape[1] > _SHARED_RESULT) or a.dtype != np.float32:
+    """`a @ b`. With too small a result to share among threads, only as a convolution does XLA share the sum."""
+    if (len(a) >= _DEEP and len(a) * b.shape[1] > _MAX_UNSHARED_RESULT) or a.dtype != np.float32:
         return a @ b
     layout = ("NHWC", "HWIO", "NHWC")
     found = lax.conv_general_dilated(a[:, None, None], b[None, None], (1, 1), "VALID", dimension_numbers=layout)

@@ -62,23 +62,27 @@ def _keeps_rows(step: Step) -> bool:
     return is_reshape and step.operands[0].shape[-1:] == step.results[0].shape[-1:]
 
 
+def _summed_axes(step: Step) -> list[tuple[int, ...]] | None:
+    """Each factor's contracted axes, if the step is a product in one dtype and without a batch."""
+    if step.name != "dot_general":
+        return None
+    contracted, (batch, _) = step.params["dimension_numbers"]
+    is_uniform = all(operand.dtype == step.results[0].dtype for operand in step.operands)
+    return [*map(tuple, contracted)] if is_uniform and not batch else None
+
+
 def _is_linear_layer(step: Step) -> bool:
     """Whether it multiplies each row of its left operand by a matrix."""
-    if step.name != "dot_general":
+    if (summed := _summed_axes(step)) is None:
         return False
-    (rows, matrix), ((contracted, _), (batch, _)) = step.operands, step.params["dimension_numbers"]
-    is_uniform = rows.dtype == matrix.dtype == step.results[0].dtype
-    return is_uniform and not batch and tuple(contracted) == (len(rows.shape) - 1,) and len(matrix.shape) == 2
+    rows, matrix = step.operands
+    return summed[0] == (len(rows.shape) - 1,) and len(matrix.shape) == 2
 
 
 def _is_weights_gradient(step: Step) -> bool:
     """Whether it sums the outer products of its operands' rows."""
-    if step.name != "dot_general":
-        return False
-    (left, right), (contracted, (batch, _)) = step.operands, step.params["dimension_numbers"]
-    leading = [tuple(range(len(operand.shape) - 1)) for operand in step.operands]
-    is_uniform = left.dtype == right.dtype == step.results[0].dtype
-    return is_uniform and not batch and [*map(tuple, contracted)] == leading
+    summed = _summed_axes(step)
+    return summed is not None and summed == [tuple(range(len(operand.shape) - 1)) for operand in step.operands]
 
 
 def _times_matrix(layer: Step, table: Array, matrix: Array) -> Array:

@@ -42,13 +42,6 @@ class _Factor(NamedTuple):
         return laid.array.size * (1 if laid.long_axes(order)[-1] == laid.long_axes()[-1] else 2)
 
 
-def multiplications(step: Step) -> int:
-    if step.name != "dot_general":
-        return 0
-    contracted = step.params["dimension_numbers"][0][0]
-    return step.results[0].size * math.prod(arranged(step.operands[0].shape, contracted))
-
-
 def _is_thin(rows: int, weight_size: int) -> bool:
     return weight_size >= 4 * SMALL and rows in _FEW_ROWS
 

@@ -16,10 +16,10 @@ from jax import Array, lax
 
 from facade.runtime.cpu import lanes
 from facade.runtime.cpu.layouts import Laid, noting_memory, store
-from facade.runtime.cpu.products import multiplications, prefers_transposed_weight
+from facade.runtime.cpu.products import prefers_transposed_weight
 from facade.runtime.cpu.rows import narrowed
 from facade.runtime.cpu.storing import SMALL
-from facade.runtime.listings import Listing, Step, Variable, listing_of, scan_counts
+from facade.runtime.listings import Listing, Step, Variable, listing_of, multiplications, scan_counts
 
 # A step with fewer multiplications is not worth sharing. With more, or a larger weight, XLA shares its products itself.
 _SHARED, _MAX_WEIGHT = range(1 << 19, (1 << 23) + 1), 3 << 16
