@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Mapping, Sequence
+from functools import partial
 from operator import call, itemgetter
 from typing import Any, NamedTuple
 from weakref import WeakValueDictionary, ref
@@ -28,7 +29,7 @@ from facade.runtime.checks import Failure
 from facade.runtime.counters import totals
 from facade.runtime.fused import Program
 from facade.runtime.graphs import Graph, Schedule
-from facade.runtime.interrupts import uninterrupted
+from facade.runtime.interrupts import before_handlers, uninterrupted
 from facade.runtime.pending import Recorder, lock, recorders
 from facade.runtime.sites import Site
 from facade.runtime.tiers import Cause
@@ -38,7 +39,7 @@ RUN_AHEAD = 2
 """How many launches may still be running when the next one starts."""
 
 Reference = Callable[[], Value | None]
-_COLUMNS = [itemgetter(column) for column in range(3)]
+_instruction_of, _payload_of, _reference_of = map(itemgetter, range(3))
 
 
 class _Unverified(NamedTuple):
@@ -68,8 +69,7 @@ def cut(recorder: Recorder, cause: Cause, report: bool = True) -> None:
     """Run the recorder's work. If this is interrupted, the work either stays pending or is done."""
     with lock:
         if recorder.entries and not recorder.symbolic:
-            _verify(_launches_left_running(recorder) if _unverified else 0)
-            _run(recorder, cause)
+            before_handlers(partial(_run, recorder, cause))
         if report and recorder.failures:
             _report(recorder)
 
@@ -78,13 +78,14 @@ def is_idle(recorder: Recorder) -> bool:
     """Whether a launch could go around the recorder unnoticed: it has no work to run and no failure to report."""
     if recorder.entries or recorder.on_host:
         return False
-    if _unverified:
-        _verify()
+    _verify_all()
     return not recorder.failures
 
 
 def _run(recorder: Recorder, cause: Cause) -> None:
-    instructions, payloads, references = [tuple(map(column, recorder.entries)) for column in _COLUMNS]
+    if _unverified:
+        _verify(_launches_left_running(recorder))
+    instructions, references = tuple(map(_instruction_of, recorder.entries)), [*map(_reference_of, recorder.entries)]
     values = list(map(call, references))
     graph = Graph(instructions, bytes(map(bool, values)), tuple(recorder.writes), _donated(recorder), recorder.device)
     sites, watched, compiles = recorder.sites, bool(recorder.watching), totals.compiles
@@ -102,8 +103,9 @@ def _run(recorder: Recorder, cause: Cause) -> None:
         recorder.reads_in_step, recorder.has_read_a_shape = 0, False
         recorder.has_stepped = forecasts.separating
     fused = type(program) is Program
-    uploads = recorder.host_inputs and not recorder.on_host
-    buffers = _upload_reused(recorder, payloads, only_large=not fused) if uploads else payloads
+    if recorder.host_inputs and not recorder.on_host:
+        _upload(recorder, fused, graph.donated)
+    buffers = [*map(_payload_of, recorder.entries)]
 
     def deliver(slots: Sequence[int], results: Sequence[Any]) -> None:
         for value, buffer in zip(map(values.__getitem__, slots), results, strict=False):
@@ -130,7 +132,7 @@ def _run(recorder: Recorder, cause: Cause) -> None:
     if not isinstance(program, Program):
         _verify()
         if recorder.has_spoiled_input:
-            buffers = [payload for _, payload, _ in recorder.entries]
+            buffers = [*map(_payload_of, recorder.entries)]
         results, failure = stepwise.run(program, buffers, sites, tiers.host_allowed(), recorder.on_host)
         if isinstance(graph.device, devices.Mesh):
             meshes.keep_splits(graph.device, program.origins(), buffers, results)
@@ -168,18 +170,26 @@ def _donated(recorder: Recorder) -> tuple[int, ...]:
     return tuple(slot for slot in slots if id(recorder.entries[slot][1]) not in _shared) if _shared else slots
 
 
-def _upload_reused(recorder: Recorder, payloads: Sequence[Any], only_large: bool) -> Sequence[Any]:
-    """Move NumPy inputs to the device when they are used a second time, instead of copying them at each launch."""
-    buffers = list(payloads)
+def _upload(recorder: Recorder, fused: bool, donated: Sequence[int]) -> None:
+    """Move NumPy inputs to the device where that beats copying them at the launch.
+
+    One that is used a second time will probably come again. A large one that is overwritten, such as a weight that was
+    just loaded, would stay in memory beside its copy while the program runs.
+    """
     for reference in recorder.host_inputs:
-        value = reference()
-        if value is None or type(value.buffer) is not np.ndarray or (only_large and value.spec.numel <= HOST_ELEMENTS):
+        value, slot = reference(), recorder.inputs[reference]
+        spec, buffer, unwanted = recorder.entries[slot]
+        is_large = spec.numel > HOST_ELEMENTS
+        if type(buffer) is not np.ndarray or not (fused or is_large):
             continue
-        if not hasattr(value, "sent"):
+        if value is None:
+            if fused and is_large and slot in donated and devices.is_host(recorder.device):
+                recorder.entries[slot] = spec, xla.uploaded(buffer, recorder.device), unwanted
+        elif not hasattr(value, "sent"):
             value.sent = True
-        elif devices.xla_is_usable():
-            buffers[recorder.inputs[reference]] = value.buffer = xla.uploaded(value.buffer, recorder.device)
-    return buffers
+        elif value.buffer is buffer and devices.xla_is_usable():
+            value.buffer = xla.uploaded(buffer, recorder.device)
+            recorder.entries[slot] = spec, value.buffer, unwanted
 
 
 def _launches_left_running(recorder: Recorder) -> int:
@@ -195,6 +205,12 @@ def _launches_left_running(recorder: Recorder) -> int:
         if count == RUN_AHEAD or not at_risk.isdisjoint(map(id, recorder.inputs)):
             return count
     return len(_unverified)
+
+
+def _verify_all() -> None:
+    """`_verify`, from outside a cut."""
+    if _unverified:
+        before_handlers(_verify)
 
 
 def _verify(except_latest: int = 0) -> None:
@@ -254,7 +270,7 @@ def buffer_of(value: Value, reader: Any, cause: Cause) -> Any:
         if value.recorder is not None:
             cut(value.recorder, cause, report=False)
         if type(value.buffer) is not np.ndarray:
-            _verify()
+            _verify_all()
         if type(value.buffer) is Failure:
             if not value.buffer.reported:
                 reader.failures.clear()  # One bad label fails in the forward and the backward call. Once is enough.
@@ -267,7 +283,7 @@ def buffer_of(value: Value, reader: Any, cause: Cause) -> Any:
 def wait(recorder: Recorder) -> None:
     """Wait until the recorder's launches have finished."""
     with lock:
-        _verify()
+        _verify_all()
         values = [value for results in recorder.launched for value in map(call, results) if value is not None]
         recorder.launched.clear()
     for value in values:

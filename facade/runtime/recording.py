@@ -1,4 +1,9 @@
-"""Appends operations to the calling thread's pending work."""
+"""Appends operations to the calling thread's pending work.
+
+The lock keeps other threads out, but not a signal handler, which may record or cut at any point in here. So each
+function takes the recorder's lists once, and appends in one go, which also keeps Ctrl-C from leaving half an operation
+behind. If it then finds that it was overtaken, it starts again.
+"""
 
 from __future__ import annotations
 
@@ -41,10 +46,9 @@ def record(call: Call, operands: Sequence[Value], numbers: tuple[Any, ...] = ())
         result.spec = call.results[0]
         result.recorder = recorder
         result.batch = batch
-        result.slot = len(entries)
-        # One append, so that Ctrl-C cannot leave half an operation behind.
-        entries.append((tuple(instruction), numbers, ref(result)))
-        return result
+        result.slot = slot = len(entries)
+        entries.append(entry := (tuple(instruction), numbers, ref(result)))
+        return result if entries[slot] is entry and recorder.batch is batch else record(call, operands, numbers)
 
 
 def takes_routines() -> bool:
@@ -60,10 +64,11 @@ def record_routine(routine: Routine, operands: Sequence[Value], numbers: tuple[A
         results = _record_with_care(recorder, routine, operands, numbers)
         recorder.inner_steps += len(routine.piece.steps)
         recorder.limit = 0
+        entries, overwritten = recorder.entries, recorder.overwritten
         if routine.overwritten and results[0].recorder is recorder:
-            slots = recorder.entries[results[0].slot][0][1:]
+            slots = entries[results[0].slot][0][1:]
             for number in routine.overwritten:
-                recorder.overwritten[ref(operands[number])] = slots[number]
+                overwritten[ref(operands[number])] = slots[number]
         return results
 
 
@@ -73,14 +78,14 @@ def _record_with_care(
     """`record` in full: it also handles the caps, devices, checks, several results and eager mode."""
     if len(recorder.entries) >= _room(recorder) or recorder.holds_too_much:
         cuts.cut(recorder, Cause.CAP)
+    if call.device is not recorder.device and not devices.can_fuse(recorder.device, call.device):
+        cuts.cut(recorder, Cause.READ)
+    entries, batch, sites = recorder.entries, recorder.batch, recorder.sites
     if call.device is not recorder.device:
-        if not devices.can_fuse(recorder.device, call.device):
-            cuts.cut(recorder, Cause.READ)
         recorder.device = devices.widest((call.device, recorder.device))
-    batch = recorder.batch
     instruction: Any = (call, *[o.slot if o.batch is batch else _input_slot(recorder, o) for o in operands])
-    slot = first = len(recorder.entries)
-    results, entries = [], []
+    slot = first = len(entries)
+    results, added = [], []
     for spec in call.results:
         result = Value()
         result.spec = spec
@@ -88,12 +93,14 @@ def _record_with_care(
         result.batch = batch
         result.slot = slot
         results.append(result)
-        entries.append((instruction, numbers, ref(result)))
+        added.append((instruction, numbers, ref(result)))
         instruction = None
         slot += 1
     if call.checks or recorder.watching:
-        recorder.sites[first] = user_site()
-    recorder.entries += entries
+        sites[first] = user_site()
+    entries += added
+    if entries[first] is not added[0] or recorder.batch is not batch:
+        return _record_with_care(recorder, call, operands, numbers)
     if recorder.eager:
         cuts.cut(recorder, Cause.EAGER)
     careful = recorder.eager or recorder.watching or recorder.holds_too_much
@@ -107,8 +114,9 @@ def _room(recorder: Recorder) -> int:
 
 def _input_slot(recorder: Recorder, value: Value) -> int:
     reference = ref(value)
-    if reference in recorder.inputs:
-        return recorder.inputs[reference]
+    entries, batch, inputs, host_inputs = recorder.entries, recorder.batch, recorder.inputs, recorder.host_inputs
+    if reference in inputs:
+        return inputs[reference]
     owner = value.recorder
     if owner is not None:
         if owner.symbolic and (owner.outer is None or not recorder.symbolic):
@@ -121,19 +129,20 @@ def _input_slot(recorder: Recorder, value: Value) -> int:
         raise buffer.report()
     if kind is Bundle:
         buffer, kind = own_buffer(value), np.ndarray
-    slot = len(recorder.entries)
-    recorder.entries.append((value.spec, buffer, NoneType))
-    recorder.inputs[reference] = slot
+    slot = len(entries)
+    entries.append(entry := (value.spec, buffer, NoneType))
+    if entries[slot] is not entry or inputs.setdefault(reference, slot) != slot:
+        return _input_slot(recorder, value)
     if kind is not Value:
-        value.slot, value.batch = slot, recorder.batch
+        value.slot, value.batch = slot, batch
     if kind is np.ndarray:
-        _note_host_input(recorder, reference, buffer)
+        host_inputs.append(reference)
+        _count_host_bytes(recorder, buffer)
     return slot
 
 
-def _note_host_input(recorder: Recorder, reference: ref[Value], buffer: HostArray) -> None:
+def _count_host_bytes(recorder: Recorder, buffer: HostArray) -> None:
     """Batches that the program has dropped stay in memory until they are used, so their bytes are capped."""
-    recorder.host_inputs.append(reference)
     recorder.host_bytes += buffer.nbytes
     if recorder.host_bytes > MAX_DEAD_HOST_BYTES:
         overwritten = set(recorder.overwritten.values())
@@ -154,11 +163,12 @@ def note_write(old: Value, new: Value) -> None:
             recorder.check_write(old)
         if recorder is None or new.spec is not old.spec:
             return
+        writes, overwritten = recorder.writes, recorder.overwritten
         slot = old.slot if old.batch is recorder.batch else recorder.inputs.get(ref(old))
-        if slot is not None and slot < new.slot:
-            recorder.writes.append((new.slot, slot))
+        if slot is not None and slot < new.slot and new.recorder is recorder:
+            writes.append((new.slot, slot))
             if old.recorder is None and not recorder.symbolic:
-                recorder.overwritten[ref(old)] = slot
+                overwritten[ref(old)] = slot
 
 
 def cut(cause: Cause) -> None:

@@ -151,6 +151,22 @@ def test_unread_work_is_capped(monkeypatch):
     assert total.item() == 1000
 
 
+@pytest.mark.skipif(facade.get_default_device().type != "cpu", reason="an accelerator's copy is in other memory")
+def test_a_large_loaded_weight_is_moved_before_its_first_step_runs(monkeypatch):
+    weight = facade.from_numpy(np.ones((1000, 600), np.float32)).requires_grad_()
+    loaded, launch, held = weight._value().buffer, fused.Program.launch, []
+    optimizer = facade.optim.SGD([weight], lr=0.25)
+
+    def watched(self, payloads):
+        held.extend(payload is loaded for payload in payloads)
+        return launch(self, payloads)
+
+    monkeypatch.setattr(fused.Program, "launch", watched)
+    weight.sum().backward()
+    optimizer.step()
+    assert held and not any(held) and weight.mean().item() == 0.75 and (loaded == 1).all()
+
+
 def test_dropped_batches_are_capped_by_bytes(monkeypatch):
     monkeypatch.setattr(recording, "MAX_DEAD_HOST_BYTES", 10_000)
     total = facade.zeros(())
