@@ -11,6 +11,7 @@ time inverted. So neither an old letter nor a half-written one can pass for the 
 from __future__ import annotations
 
 import ctypes
+import os
 import time
 from collections.abc import Sequence
 from typing import Any
@@ -30,6 +31,8 @@ MAX_EARLY_SCALARS = 16
 # Launching that one early would gain nothing, and hold a second block of scratch memory.
 MAX_OVERLAPPED_ELEMENTS = 1 << 24
 
+# Even the shortest sleep takes some 60 microseconds, which is a tenth of a small step.
+_SLEEPLESS_SECONDS = 3e-4
 _HALF = 32
 _LOW = (1 << _HALF) - 1
 
@@ -43,6 +46,13 @@ def early_scalars(graph: Graph, schedule: Schedule) -> dict[int, Spec]:
     made = (pair for call, _, slots, _, _ in schedule.steps[:forward] for pair in zip(slots, call.results, strict=True))
     found = {slot: spec for slot, spec in made if slot in wanted and spec.numel == 1 and can_hold(spec)}
     return found if len(found) <= MAX_EARLY_SCALARS else {}
+
+
+def _pause(waited: float) -> None:
+    if waited < _SLEEPLESS_SECONDS and hasattr(os, "sched_yield"):
+        os.sched_yield()
+    else:
+        time.sleep(waited / 8)
 
 
 class Mailbox:
@@ -81,7 +91,7 @@ class Mailbox:
                 if self.array.is_ready():
                     letter = self._opened(watched[:])
                     break
-                time.sleep((time.perf_counter() - start) / 8)
+                _pause(time.perf_counter() - start)
         except jax.errors.JaxRuntimeError:
             return None
         if letter is None or not letter[-1]:
