@@ -6,35 +6,33 @@ take a third of a training step. These settings hold for the whole process, so n
 
 from __future__ import annotations
 
-import atexit
 import ctypes
 import os
 import platform
 import threading
-import time
 from collections.abc import Callable
-from contextlib import suppress
 from functools import cache, partial
 from typing import Any
-from weakref import ref
 
-import jax
-
+from facade.runtime import inline
 from facade.runtime.counters import totals
 
 # Above this, the gaps that build up between freed blocks would add too much to the peak, so they are swept up.
 MAX_KEPT_BYTES = 256 << 20
-# With more cores than this, threads would queue for one shared heap.
-MAX_CORES_FOR_ONE_HEAP = 8
 
-_TRIM_THRESHOLD, _MMAP_THRESHOLD, _ARENA_MAX = -1, -3, -8
+_TRIM_THRESHOLD, _TOP_PAD, _MMAP_THRESHOLD = -1, -2, -3
 _LARGEST_DEFAULT, _LARGEST_SETTING = 32 << 20, 2**31 - 1
+# Threads other than the main one allocate from heaps of this size, and glibc maps a larger block afresh.
+_THREAD_HEAP_BYTES = 64 << 20
+# What is free in one heap cannot serve another, so large results come from the one that keeps the scratch blocks.
+_MAX_RESULTS_IN_A_THREAD_HEAP = 16 << 20
+_SLACK = 1 << 20
 # Eigen's convolutions take working memory of their own, which XLA does not count.
 _LIBRARIES_BYTES = 64 << 20
-# A launch takes its block before the last has let go of its own, and a freed block is often a few bytes too short for
-# an aligned request of the same size. So the heap cycles through several, and must not be trimmed when all are free.
+# A freed block is often a few bytes too short for an aligned request of the same size. So the heap cycles through
+# several, and must not be trimmed when all are free.
 _BLOCKS = 6
-_LETTING_GO_SECONDS, _SWEEP_SECONDS, _IDLE_SECONDS = 0.002, 0.02, 2
+_SWEEP_SECONDS, _IDLE_SECONDS = 0.02, 2
 _SWEEPS_UNTIL_IDLE = 100
 _kept = 1 << 20
 
@@ -42,49 +40,38 @@ _kept = 1 << 20
 @cache
 def _glibc() -> Any:
     tuned = any(name.startswith("MALLOC_") for name in os.environ) or "malloc" in os.environ.get("GLIBC_TUNABLES", "")
-    if tuned or platform.libc_ver()[0] != "glibc":
-        return None
-    glibc = ctypes.CDLL(None)
-    glibc.malloc.restype = glibc.open_memstream.restype = ctypes.c_void_p
-    glibc.free.argtypes = glibc.fclose.argtypes = [ctypes.c_void_p]
-    glibc.malloc_info.argtypes = [ctypes.c_int, ctypes.c_void_p]
-    return glibc
+    return None if tuned or platform.libc_ver()[0] != "glibc" else ctypes.CDLL(None)
 
 
-def with_one_heap() -> Any:
-    """glibc, if its threads are to share one heap."""
-    return _glibc() if (os.cpu_count() or 1) <= MAX_CORES_FOR_ONE_HEAP else None
+def give_back() -> None:
+    """Return the free pages to the system, as is worth doing after a large compilation."""
+    if _glibc() is not None:
+        _glibc().malloc_trim(0)
 
 
-def share_one_heap() -> None:
-    """Call before XLA starts its threads. A thread's own heap cannot keep a block of more than 64 MB."""
-    if with_one_heap() is not None:
-        _glibc().mallopt(_ARENA_MAX, 1)
-
-
-def fitted(executable: Any) -> Callable[..., Any]:
-    """Suit the allocator to a CPU program that was just compiled. Gives the function that launches it."""
+def fitted(executable: Any, target: Any) -> Callable[..., Any]:
+    """Suit the allocator to a program that was just compiled for a CPU device. Gives the function that launches it."""
     global _kept
+    launch: Callable[..., Any] = executable
+    if _glibc() is None:
+        return launch
     usage = executable.memory_analysis()
-    needed = usage.temp_size_in_bytes + usage.output_size_in_bytes - usage.alias_size_in_bytes
-    if _glibc() is not None and needed > MAX_KEPT_BYTES:
-        return partial(_sweeper.launch, executable, needed)
-    if _glibc() is not None and needed > _kept:
+    scratch, results = usage.temp_size_in_bytes, usage.output_size_in_bytes - usage.alias_size_in_bytes
+    needed = scratch + results
+    if needed > MAX_KEPT_BYTES:
+        return partial(inline.run, partial(_sweeper.run, executable, needed), target)
+    if needed > _kept:
         _kept = needed
         _keep(needed)
-    launch: Callable[..., Any] = executable
-    return launch
-
-
-def hand_over(array: Any) -> None:
-    """Call before the user gets an array. If they delete it, JAX 0.10 crashes when asked whether it is ready."""
-    _sweeper.overlook(array)
+    needs_the_main_heap = scratch + _SLACK > _THREAD_HEAP_BYTES or results > _MAX_RESULTS_IN_A_THREAD_HEAP
+    return partial(inline.run, launch, target) if needs_the_main_heap else launch
 
 
 def _keep(size: int) -> None:
-    block = max(size + (1 << 20), _LARGEST_DEFAULT)
+    block = max(size + _SLACK, _LARGEST_DEFAULT)
     _glibc().mallopt(_MMAP_THRESHOLD, min(block, _LARGEST_SETTING))
     _glibc().mallopt(_TRIM_THRESHOLD, min(max(2 * block, _BLOCKS * size) + _LIBRARIES_BYTES, _LARGEST_SETTING))
+    _glibc().mallopt(_TOP_PAD, _THREAD_HEAP_BYTES)  # With less, a thread's second heap is unmapped when it empties.
 
 
 class _Sweeper:
@@ -96,47 +83,30 @@ class _Sweeper:
     def __init__(self) -> None:
         self._lock, self._woken = threading.RLock(), threading.Event()
         self._thread: threading.Thread | None = None
-        self._latest: list[ref[Any]] = []
+        self._running = self._has_begun = False
         self._sweeps_left = 0
         self._launches = 0
 
-    def launch(self, executable: Callable[..., Any], needed: int, *buffers: Any) -> Any:
-        # A queued program starts before XLA has let go of the last one's block, and so would need a second.
-        with self._lock:
-            unfinished = self._unfinished()
-        if unfinished is not None:
-            with suppress(RuntimeError):  # Its failure is reported to whoever reads it.
-                unfinished.block_until_ready()
-            time.sleep(_LETTING_GO_SECONDS)
+    def run(self, executable: Callable[..., Any], needed: int, *buffers: Any) -> Any:
+        """Run a program that returns only when it has ended."""
         with self._lock:
             _keep(needed)
             if not self._sweeps_left:
                 self._wake()
             self._sweeps_left = _SWEEPS_UNTIL_IDLE
-        results = executable(*buffers)
-        self._latest = [*map(ref, jax.tree.leaves(results))]
-        return results
-
-    def _unfinished(self) -> Any:
-        """A result of the latest launch, if that is still running."""
-        for reference in reversed(self._latest):
-            if (result := reference()) is not None and not result.is_deleted():
-                with suppress(RuntimeError):  # A later launch has just used it up.
-                    return None if result.is_ready() else result
-        return None
-
-    def overlook(self, array: Any) -> None:
-        if self._latest:
-            with self._lock:
-                self._latest = [reference for reference in self._latest if reference() is not array]
+            self._running, self._has_begun = True, False
+        try:
+            return executable(*buffers)
+        finally:
+            self._running = False
 
     def _wake(self) -> None:
         self._woken.set()
         if self._thread is None:
-            self._thread = threading.Thread(target=self._run, name="facade-sweeper", daemon=True)
+            self._thread = threading.Thread(target=self._watch, name="facade-sweeper", daemon=True)
             self._thread.start()
 
-    def _run(self) -> None:
+    def _watch(self) -> None:
         while True:
             self._woken.wait(_SWEEP_SECONDS if self._sweeps_left else _IDLE_SECONDS)
             with self._lock:
@@ -144,9 +114,10 @@ class _Sweeper:
                 self.sweep()
 
     def sweep(self) -> None:
-        if self._unfinished() is not None:
-            self._sweeps_left = _SWEEPS_UNTIL_IDLE
-            _glibc().malloc_trim(0)
+        if self._running:
+            if self._has_begun:  # At the first look, it may not have taken its scratch block yet.
+                _glibc().malloc_trim(0)
+            self._has_begun = True
         elif self._sweeps_left:
             self._sweeps_left -= 1
             if not self._sweeps_left:
@@ -154,10 +125,6 @@ class _Sweeper:
         elif self._launches == totals.launches:  # The results lie in the heap too, and may be dropped at any time.
             _glibc().malloc_trim(0)
         self._launches = totals.launches
-
-    def halt(self) -> None:
-        """The thread must not be inside JAX when the interpreter shuts down."""
-        self._lock.acquire()
 
     def start_afresh(self) -> None:
         """For a forked child, which has no such thread."""
@@ -167,6 +134,5 @@ class _Sweeper:
 
 
 _sweeper = _Sweeper()
-atexit.register(_sweeper.halt)
 if hasattr(os, "register_at_fork"):
     os.register_at_fork(after_in_child=_sweeper.start_afresh)

@@ -12,7 +12,6 @@ import jax
 import numpy as np
 
 from facade.runtime import (
-    allocator,
     devices,
     explanations,
     forecasts,
@@ -62,7 +61,6 @@ _shared: WeakValueDictionary[int, Any] = WeakValueDictionary()
 def share(array: jax.Array) -> None:
     """Note that the user holds this array too, so it must never be donated."""
     _shared[id(array)] = array
-    allocator.hand_over(array)
 
 
 def cut(recorder: Recorder, cause: Cause, report: bool = True) -> None:

@@ -12,8 +12,6 @@ from typing import Any
 import jax
 import numpy as np
 
-from facade.runtime import allocator
-
 _TYPES = ("cpu", "cuda", "tpu", "mps", "xpu", "meta")
 _forked_after_start = False
 
@@ -151,7 +149,6 @@ def can_fuse(one: device | None, other: device | None) -> bool:
 @cache
 def jax_devices(type: str) -> list[Any]:
     """This process's JAX devices of one type. The first call starts the backend."""
-    allocator.share_one_heap()
     try:
         return jax.local_devices(backend=type)
     except RuntimeError:

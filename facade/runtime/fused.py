@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import marshal
 from collections.abc import Iterable, Mapping, Sequence
-from contextlib import nullcontext
 from functools import partial, reduce
 from itertools import chain
 from typing import Any
@@ -14,7 +13,7 @@ import jax.numpy as jnp
 import numpy as np
 from jax import Array
 
-from facade.runtime import devices, holes, rewrites, xla
+from facade.runtime import allocator, devices, rewrites, xla
 from facade.runtime.checks import Failure
 from facade.runtime.counters import totals
 from facade.runtime.graphs import Graph, Schedule, failed_check
@@ -76,9 +75,9 @@ class Program:
             arguments.append(self.mailbox.abstract)
         positions = {slot: position for position, slot in enumerate(self._inputs)}
         overwrites = {i: positions[origins[s]] for i, s in enumerate(self.outputs) if origins.get(s) in positions}
-        is_large = on_host and sum(len(call.jaxpr.eqns) for call, *_ in self._steps) >= _MANY_EQUATIONS
-        with holes.reopened() if is_large else nullcontext():
-            self._executable = xla.compile_for(graph.device, self._trace, arguments, donate, overwrites)
+        self._executable = xla.compile_for(graph.device, self._trace, arguments, donate, overwrites)
+        if on_host and sum(len(call.jaxpr.eqns) for call, *_ in self._steps) >= _MANY_EQUATIONS:
+            allocator.give_back()
 
     def _trace(self, *arguments: Array) -> list[Array]:
         arrays = dict(zip(self._inputs, arguments, strict=False))

@@ -19,7 +19,7 @@ import jax.numpy as jnp
 import numpy as np
 from jax import Array
 
-from facade.runtime import bundles, checks, cuts, devices, dtypes, explanations, holes, tiers, xla
+from facade.runtime import bundles, checks, cuts, devices, dtypes, explanations, tiers, xla
 from facade.runtime.bundles import Bundle, Layout, own_buffer
 from facade.runtime.counters import totals
 from facade.runtime.graphs import origins_of
@@ -83,8 +83,7 @@ class ResidentProgram:
 
     @cached_property
     def executable(self) -> Callable[..., Any]:
-        with holes.reopened():
-            return xla.compile_for(None, self._trace, [self.state.abstract, self.arguments.abstract])
+        return xla.compile_for(None, self._trace, [self.state.abstract, self.arguments.abstract])
 
 
 class Resident:

@@ -76,7 +76,7 @@ def compile_for(
     )
     executable = _build(target, jitted, arguments, options, cached=True)
     if target.platform == "cpu":
-        executable = allocator.fitted(executable)
+        executable = allocator.fitted(executable, target)
     if devices.has_one_device():
         return executable
 

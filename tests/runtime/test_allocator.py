@@ -1,12 +1,18 @@
+import _thread
 import subprocess
 import sys
+import threading
 from types import SimpleNamespace
 from unittest.mock import Mock
 
+import jax
 import jax.numpy as jnp
+import numpy as np
 import pytest
 
-from facade.runtime import allocator, cuts
+from facade.runtime import allocator, inline
+
+CPU = jax.local_devices(backend="cpu")[0]
 
 
 @pytest.fixture
@@ -20,32 +26,32 @@ def glibc(monkeypatch):
         yield allocator._glibc()
 
 
-def program(megabytes):
-    usage = SimpleNamespace(temp_size_in_bytes=megabytes << 20, output_size_in_bytes=8, alias_size_in_bytes=8)
+def program(megabytes, results=0):
+    usage = SimpleNamespace(
+        temp_size_in_bytes=megabytes << 20, output_size_in_bytes=results << 20, alias_size_in_bytes=0
+    )
     return Mock(memory_analysis=lambda: usage)
+
+
+def thresholds(glibc):
+    return [
+        size >> 20
+        for option, size in (call.args for call in glibc.mallopt.call_args_list)
+        if option != allocator._TOP_PAD
+    ]
 
 
 def test_thresholds_rise_only_for_a_program_that_needs_more(glibc):
     for megabytes in (0, 100, 50):
-        allocator.fitted(program(megabytes))
-    assert [call.args[1] >> 20 for call in glibc.mallopt.call_args_list] == [101, 664]
+        allocator.fitted(program(megabytes), CPU)
+    assert thresholds(glibc) == [101, 664]
 
 
-class Result:
-    """Is ready after it has been asked a number of times, or waited for."""
-
-    def __init__(self, looks):
-        self.looks = looks
-
-    def is_deleted(self):
-        return False
-
-    def is_ready(self):
-        self.looks -= 1
-        return self.looks < 0
-
-    def block_until_ready(self):
-        self.looks = 0
+@pytest.mark.parametrize("scratch, results, waits", [(50, 10, False), (64, 0, True), (0, 20, True), (1000, 0, True)])
+def test_only_a_program_that_is_too_large_for_a_threads_heap_runs_inline(glibc, monkeypatch, scratch, results, waits):
+    monkeypatch.setattr(inline, "run", Mock())
+    allocator.fitted(program(scratch, results), CPU)()
+    assert inline.run.called == waits
 
 
 def sweeps(glibc, count):
@@ -59,64 +65,69 @@ def sweeps(glibc, count):
 
 
 def test_memory_is_given_back_while_a_large_program_runs_and_when_all_is_idle(glibc, monkeypatch):
-    large, result = program(1000), Result(looks=2)
-    large.return_value = [result]
-    assert allocator.fitted(large)(1, 2) == [result]
-    assert sweeps(glibc, 5) == [True, True, False, False, True]
-    assert [call.args[1] >> 20 for call in glibc.mallopt.call_args_list] == [1001, 2047, 32, 128]
+    large = program(1000)
+    large.side_effect = lambda: sweeps(glibc, 3)
+    with monkeypatch.context() as patch:
+        patch.setattr(inline, "run", lambda launch, target: launch())
+        assert allocator.fitted(large, CPU)() == [False, True, True]
+    assert sweeps(glibc, 3) == [False, False, True]
+    assert thresholds(glibc) == [1001, 2047, 32, 128]
     monkeypatch.setattr(allocator.totals, "launches", allocator.totals.launches + 1)
     assert sweeps(glibc, 2) == [False, True]
 
 
 def test_a_forked_child_gets_the_modest_thresholds_back(glibc):
-    allocator.fitted(program(1000))()
+    allocator._sweeper.run(Mock(), 1000 << 20)
     allocator._sweeper.start_afresh()
-    assert [call.args[1] >> 20 for call in glibc.mallopt.call_args_list[-2:]] == [32, 128]
+    assert thresholds(glibc)[-2:] == [32, 128]
 
 
-def test_large_programs_take_turns(glibc):
-    large, first = program(1000), Result(looks=10**9)
-    large.side_effect = [[first], []]
-    launch = allocator.fitted(large)
-    launch(), launch()
-    assert first.is_ready()
+@pytest.fixture(scope="module")
+def product():
+    """Takes some milliseconds, and gives a 64-bit result."""
+    with jax.enable_x64(True):
+        shape = jax.ShapeDtypeStruct((500, 500), np.float64, sharding=jax.sharding.make_single_device_sharding(CPU))
+        return jax.jit(lambda x: x @ x).lower(shape).compile()
 
 
-def test_results_that_are_dropped_or_used_up_do_not_stop_the_next_launch(glibc):
-    used_up = jnp.ones(3)
-    used_up.delete()
-    large = program(1000)
-    large.side_effect = lambda: [used_up, jnp.ones(3)]
-    launch = allocator.fitted(large)
-    launch()
-    assert launch()[1].tolist() == [1, 1, 1]
+def test_an_inline_program_has_ended_when_its_launch_returns(product):
+    def launch(x):
+        result = product(x)
+        return result, result.is_ready(), threading.current_thread()
+
+    result = np.ones((500, 500)).T  # JAX copies this in the background.
+    for power in (1, 3):
+        result, has_ended, thread = inline.run(launch, CPU, result)
+        assert has_ended and thread is threading.current_thread()
+        assert result.dtype == np.float64 and np.asarray(result)[0, 0] == 500**power
 
 
-def test_a_result_that_the_user_could_delete_is_no_longer_looked_at(glibc):
-    large, result = program(1000), Result(looks=5)
-    large.return_value = [result]
-    allocator.fitted(large)()
-    cuts.share(result)
-    sweeps(glibc, 2)
-    assert result.looks == 5
+def test_an_inline_launch_raises_its_own_error(product, capfd):
+    with pytest.raises(TypeError, match="float32"):
+        inline.run(product, CPU, jnp.ones(3))
+    assert not capfd.readouterr().err and not inline._jobs
 
 
-@pytest.mark.skipif(allocator.with_one_heap() is None, reason="glibc is not tuned here")
-def test_holes_are_plugged_and_then_reopened():
+def test_ctrl_c_during_an_inline_launch_comes_out_as_itself():
+    with pytest.raises(KeyboardInterrupt):
+        inline.run(_thread.interrupt_main, CPU)
+
+
+@pytest.mark.skipif(allocator._glibc() is None, reason="glibc is not tuned here")
+def test_scratch_memory_is_kept_in_a_process_that_has_other_threads():
     script = """
-from facade.runtime import allocator, holes
-glibc = allocator.with_one_heap()
-with holes.reopened():
-    blocks = [glibc.malloc(2000 + 16 * (n % 500)) for n in range(6000)]
-    for block in blocks[::2]:
-        glibc.free(block)
-plugged = len(holes._sizes(glibc))
-with holes.reopened():
-    glibc.free(glibc.malloc(1 << 16))  # This sorts the freed blocks into their classes.
-    print(plugged, len(holes._sizes(glibc)))
+import resource, threading
+for _ in range(6):  # As in a notebook. Each takes a heap.
+    threading.Thread(target=lambda: (bytearray(5000), threading.Event().wait()), daemon=True).start()
+import facade
+x, weight = facade.ones(10, 8, device="cpu"), facade.ones(2_000_000, 8, device="cpu")
+for _ in range(12):
+    before = resource.getrusage(resource.RUSAGE_SELF).ru_minflt
+    assert ((x @ weight.T) @ weight)[0, 0].item() == 16_000_000
+    print(resource.getrusage(resource.RUSAGE_SELF).ru_minflt - before)
 """
-    plugged, reopened = map(int, subprocess.check_output([sys.executable, "-c", script]).split())
-    assert plugged < 300 and reopened > 2000
+    faults = subprocess.check_output([sys.executable, "-c", script]).split()
+    assert min(map(int, faults[-4:])) < 2000  # The product has 20,000 pages.
 
 
 @pytest.mark.parametrize("name, value", [("MALLOC_ARENA_MAX", "4"), ("GLIBC_TUNABLES", "glibc.malloc.top_pad=1")])
