@@ -102,6 +102,20 @@ def test_an_inline_program_has_ended_when_its_launch_returns(product):
         assert result.dtype == np.float64 and np.asarray(result)[0, 0] == 500**power
 
 
+def test_an_inline_launch_that_follows_unfinished_work_keeps_to_its_thread(product, capfd):
+    x = inline.run(product, CPU, np.ones((500, 500)))
+    for _ in range(5):
+        with jax.enable_x64(True):
+            product(product(x))
+        found = inline.run(lambda x: (product(x).is_ready(), threading.current_thread()), CPU, x)
+        assert found == (True, threading.current_thread()) and not capfd.readouterr().err
+
+
+def test_an_inline_launch_runs_even_if_no_callback_comes(product, monkeypatch):
+    monkeypatch.setattr(inline, "_calling_back", Mock())
+    assert np.asarray(inline.run(product, CPU, np.ones((500, 500))))[0, 0] == 500
+
+
 def test_an_inline_launch_raises_its_own_error(product, capfd):
     with pytest.raises(TypeError, match="float32"):
         inline.run(product, CPU, jnp.ones(3))
