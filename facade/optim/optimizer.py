@@ -214,11 +214,12 @@ class Optimizer:
         cut(Cause.SYNC)
 
     def _loaded_state(self, value: Any, param: Tensor, key: Any = None) -> Any:
-        """A copy of saved state for `param`. It shares no buffer, so the next step can overwrite it in place."""
+        """A copy of saved state for `param`. It shares no JAX array, so the next step can overwrite it in place."""
         if isinstance(value, Tensor):
             counts = key in self._counters
             dtype = param.dtype if param.dtype.is_floating_point and not counts else value.dtype
-            array = np.array(read(value._value()), dtype._numpy)
+            contents = read(saved := value._value())
+            array = contents.astype(dtype._numpy, "C", copy=contents is not saved.buffer)
             return wrap(concrete(array, spec_of(array.shape, dtype, None if counts else param._spec.device)))
         if isinstance(value, dict):
             return {name: self._loaded_state(item, param, name) for name, item in value.items()}

@@ -18,8 +18,8 @@ def _update(
 ) -> Array:
     if "momentum_buffer" in state:
         velocity = state["momentum_buffer"] * momentum + grad * gain
-        state["momentum_buffer"] = lax.select(momentum == 0, state["momentum_buffer"], velocity)
-        grad = lax.select((nesterov != 0) | (momentum == 0), grad + momentum * velocity, velocity)
+        velocity = state["momentum_buffer"] = lax.select(momentum == 0, state["momentum_buffer"], velocity)
+        grad = lax.select(momentum == 0, grad, lax.select(nesterov == 0, velocity, grad + momentum * velocity))
     return param - lr * grad
 
 

@@ -322,9 +322,24 @@ def test_division_by_a_broadcast_stays_exact_and_stores_no_divisor():
     assert program.memory_analysis().temp_size_in_bytes < x.nbytes
 
 
-def test_a_weight_is_updated_without_being_copied():
-    program = compiled(lambda w, x, g: [g @ w, w - g.T @ x], *normal((200, 300), (8, 300), (8, 200)), donate=(0,))
-    assert not re.search(r"f32\[200,300\]\S* copy\(", program.as_text())
+@pytest.mark.parametrize(
+    "aside",
+    [
+        lambda w, other: other,
+        lambda w, other: other * 0.99 + w * 0.01,
+        lambda w, other: jnp.square(w - other).sum(),
+        lambda w, other: jnp.abs(w).ravel().max(),
+        lambda w, other: w.std(),
+    ],
+)
+def test_a_weight_is_updated_without_being_copied(aside):
+    def step(w, other, x, g):
+        return [aside(w, other), g @ w, w - g.T @ x][::-1]
+
+    arrays = normal((200, 300), (200, 300), (8, 300), (8, 200))
+    assert_rewritten_alike(step, *arrays)
+    copied = re.findall(r"f32\[200,300\]\S* copy\(%?(\w+)", compiled(step, *arrays, donate=(0,)).as_text())
+    assert "arrays_0_" not in copied
 
 
 @pytest.mark.parametrize("reverse", [False, True])

@@ -13,7 +13,7 @@ import jax
 import jax.numpy as jnp
 from jax import Array, lax
 
-from facade.runtime.cpu import convolutions, indexing, layouts, products, reductions, running, scans
+from facade.runtime.cpu import convolutions, indexing, layouts, products, reductions, running, scans, updates
 from facade.runtime.cpu.layouts import Laid, in_memory, noting_memory, store
 from facade.runtime.cpu.lookups import with_products_of_tables
 from facade.runtime.cpu.storing import ELEMENTWISE, REDUCTIONS, SMALL, stored_by_xla, stored_variables
@@ -102,21 +102,6 @@ def _tuned_body(closed: Any) -> Any:
         return jax.make_jaxpr(lambda *arrays: _replayed(listing_of(closed), arrays))(*closed.in_avals)
 
 
-def _anchored(listing: Listing) -> set[Variable]:
-    """The variables that take part, element by element, in making an output from an input, as in a weight's update."""
-    steps = [(s.results[0], s.operands) for s in listing.steps if s.name in ELEMENTWISE]
-    peers = [(result, [operand for operand in operands if operand.shape == result.shape]) for result, operands in steps]
-    from_inputs = set(listing.inputs)
-    for result, operands in peers:
-        if not from_inputs.isdisjoint(operands):
-            from_inputs.add(result)
-    found = from_inputs.intersection(listing.outputs)
-    for result, operands in reversed(peers):
-        if result in found:
-            found.update(operands)
-    return found
-
-
 def _quotient(dividend: Laid, divisor: Laid) -> Laid | None:
     """Kernels hide a broadcast divisor behind a barrier, or XLA would multiply by its rounded reciprocal.
 
@@ -126,21 +111,6 @@ def _quotient(dividend: Laid, divisor: Laid) -> Laid | None:
     if dividend.loose or dividend.shape != divisor.shape or x.dtype.kind != "f":
         return None
     return Laid(x / jnp.where(x != x, x, divisor.to(dividend.order)), dividend.order)
-
-
-def _last_products(listing: Listing) -> dict[Variable, Variable]:
-    """For the result of the last product that reads a large weight before its update, that weight."""
-    weights = {variable: variable for variable in listing.inputs if variable.size >= 4 * SMALL}
-    latest, found = {}, {}
-    for step in listing.steps:
-        for weight in filter(None, map(weights.get, step.operands)):
-            if step.name in ("transpose", "rev"):
-                weights[step.results[0]] = weight
-            elif step.name in ("dot_general", "conv_general_dilated"):
-                latest[weight] = step.results[0]
-            elif step.name in ELEMENTWISE and weight in latest:
-                found[latest.pop(weight)] = weight
-    return found
 
 
 def _exponents(listing: Listing) -> dict[Variable, Variable]:
@@ -153,9 +123,9 @@ def _exponents(listing: Listing) -> dict[Variable, Variable]:
 class _Replay:
     def __init__(self, listing: Listing, arrays: Sequence[Array | Laid]) -> None:
         self._listing = listing
-        self._stored, self._anchored = stored_variables(listing), _anchored(listing)
+        self._stored, self._anchored = stored_variables(listing), updates.anchored(listing)
         self._stored_by_xla = stored_by_xla(listing)
-        self._last_products = _last_products(listing)
+        self._awaited = updates.awaited(listing)
         uses = {operand: step for step in listing.steps for operand in step.operands}
         self._last_uses = uses | dict.fromkeys(listing.inputs + listing.outputs)
         self._products_by = Counter(step.operands[1] for step in listing.steps if step.name == "dot_general")
@@ -184,10 +154,9 @@ class _Replay:
             raise TypeError(f"a rule gave {laid.array.dtype}{laid.shape} for {variable.dtype}{variable.shape}")
         if variable in self._stored_by_xla:
             in_memory(laid.array)
-        if weight := self._last_products.get(variable):
-            # XLA copies a weight before updating it in place, unless the update depends on the products that read it.
-            product, later = lax.optimization_barrier((laid.array, self._known[weight].array))
-            laid, self._known[weight] = Laid(product, laid.order), Laid(later)
+        for weight in self._awaited.get(variable, ()):
+            result, later = lax.optimization_barrier((laid.array, self._known[weight].array))
+            laid, self._known[weight] = Laid(result, laid.order), Laid(later, self._known[weight].order)
         self._known[variable] = Laid(store(laid.array), laid.order) if variable in self._stored else laid
 
     def _results(self, step: Step) -> Sequence[Laid]:

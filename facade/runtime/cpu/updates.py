@@ -1,0 +1,66 @@
+"""Finds the steps that update weights, and what each update must wait for.
+
+XLA copies a weight before it updates it in place, unless the update depends on every other step that reads it.
+"""
+
+from __future__ import annotations
+
+from facade.runtime.cpu.storing import ELEMENTWISE, REDUCTIONS, SMALL
+from facade.runtime.listings import Listing, Variable
+
+_WORTH_WAITING = 4 * SMALL
+
+
+def anchored(listing: Listing) -> set[Variable]:
+    """The variables that take part, element by element, in making an output from an input, as in a weight's update."""
+    steps = [(s.results[0], s.operands) for s in listing.steps if s.name in ELEMENTWISE]
+    peers = [(result, [operand for operand in operands if operand.shape == result.shape]) for result, operands in steps]
+    from_inputs = set(listing.inputs)
+    for result, operands in peers:
+        if not from_inputs.isdisjoint(operands):
+            from_inputs.add(result)
+    found = from_inputs.intersection(listing.outputs)
+    for result, operands in reversed(peers):
+        if result in found:
+            found.update(operands)
+    return found
+
+
+def awaited(listing: Listing) -> dict[Variable, list[Variable]]:
+    """For the result of a step that reads large weights, those of them whose later uses should wait for it."""
+    weights = [variable for variable in listing.inputs if variable.size >= _WORTH_WAITING]
+    updated = anchored(listing)
+    return _last_products(listing, weights) | _side_results(listing, [w for w in weights if w in updated])
+
+
+def _last_products(listing: Listing, weights: list[Variable]) -> dict[Variable, list[Variable]]:
+    """The last product that reads each weight before its update."""
+    forms = {weight: weight for weight in weights}
+    latest, found = {}, {}
+    for step in listing.steps:
+        for weight in filter(None, map(forms.get, step.operands)):
+            if step.name in ("transpose", "rev"):
+                forms[step.results[0]] = weight
+            elif step.name in ("dot_general", "conv_general_dilated"):
+                latest[weight] = step.results[0]
+            elif step.name in ELEMENTWISE and weight in latest:
+                found[latest.pop(weight)] = [weight]
+    return found
+
+
+def _side_results(listing: Listing, weights: list[Variable]) -> dict[Variable, list[Variable]]:
+    """The ends of loops that read a weight on the side: a reduction, such as its norm, or its moving average."""
+    last_uses = {operand: number for number, step in enumerate(listing.steps) for operand in step.operands}
+    sources = {weight: [weight] for weight in weights}
+    found = {}
+    for number, step in enumerate(listing.steps):
+        read = (weight for operand in step.operands for weight in sources.get(operand, ()))
+        if not (used_again := [weight for weight in dict.fromkeys(read) if last_uses[weight] > number]):
+            continue
+        result = step.results[0]
+        passes_on = step.name in ELEMENTWISE or step.name == "reshape"
+        if step.name in REDUCTIONS or (passes_on and result not in last_uses):
+            found[result] = used_again
+        elif passes_on:
+            sources[result] = used_again
+    return found
