@@ -182,7 +182,7 @@ def _upload(recorder: Recorder, fused: bool, donated: Sequence[int]) -> None:
             continue
         if value is None:
             if fused and is_large and slot in donated and devices.is_host(recorder.device):
-                recorder.entries[slot] = spec, xla.uploaded(buffer, recorder.device), unwanted
+                recorder.entries[slot] = spec, xla.moved_in(buffer, recorder.device), unwanted
         elif not hasattr(value, "sent"):
             value.sent = True
         elif value.buffer is buffer and devices.xla_is_usable():

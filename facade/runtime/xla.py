@@ -108,6 +108,13 @@ def uploaded(array: Any, place: devices.device | None) -> jax.Array:
     return result
 
 
+def moved_in(array: Any, place: devices.device | None) -> jax.Array:
+    """`uploaded`, in memory that a CPU program can overwrite. JAX only borrows an array that happens to be aligned."""
+    result = uploaded(array, place)
+    owned: jax.Array = copied(result) if result.unsafe_buffer_pointer() == array.ctypes.data else result
+    return owned.block_until_ready()
+
+
 def copied(array: jax.Array) -> jax.Array:
     """An equal array in memory of its own, on the same devices."""
     with jax.enable_x64(True), jax.ensure_compile_time_eval():

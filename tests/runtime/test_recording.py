@@ -8,7 +8,7 @@ import numpy as np
 import pytest
 
 import facade
-from facade.runtime import forecasts, fused, recording, tiers
+from facade.runtime import forecasts, fused, recording, tiers, xla
 from tests.counting import counted
 
 F = facade.nn.functional
@@ -165,6 +165,13 @@ def test_a_large_loaded_weight_is_moved_before_its_first_step_runs(monkeypatch):
     weight.sum().backward()
     optimizer.step()
     assert held and not any(held) and weight.mean().item() == 0.75 and (loaded == 1).all()
+
+
+@pytest.mark.parametrize("offset", [0, 16])
+def test_a_moved_weight_does_not_borrow_its_numpy_array(offset):
+    array = np.ones(10_000, np.uint8)
+    moved = xla.moved_in(array[-array.ctypes.data % 64 + offset :], facade.device("cpu"))
+    assert not np.shares_memory(np.asarray(moved), array) and np.asarray(moved).all()
 
 
 def test_dropped_batches_are_capped_by_bytes(monkeypatch):
