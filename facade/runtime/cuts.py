@@ -84,8 +84,9 @@ def _run(recorder: Recorder, cause: Cause) -> None:
     if _unverified:
         _verify(_launches_left_running(recorder))
     instructions, references = tuple(map(_instruction_of, recorder.entries)), [*map(_reference_of, recorder.entries)]
-    values = list(map(call, references))
-    graph = Graph(instructions, bytes(map(bool, values)), tuple(recorder.writes), _donated(recorder), recorder.device)
+    # No local holds the values. The traceback of a Ctrl-C would keep them, and the next step could not donate them.
+    wanted = bytes(map(bool, map(call, references)))
+    graph = Graph(instructions, wanted, tuple(recorder.writes), _donated(recorder), recorder.device)
     sites, watched, compiles = recorder.sites, bool(recorder.watching), totals.compiles
     totals.cuts += 1
     if cause is Cause.STEP or cause is Cause.LOSS:
@@ -106,9 +107,11 @@ def _run(recorder: Recorder, cause: Cause) -> None:
     buffers = [*map(_payload_of, recorder.entries)]
 
     def deliver(slots: Sequence[int], results: Sequence[Any]) -> None:
-        for value, buffer in zip(map(values.__getitem__, slots), results, strict=False):
-            value.buffer, value.recorder = buffer, None
-        recorder.launched.append([*map(references.__getitem__, slots)])
+        receivers = [*map(references.__getitem__, slots)]
+        for value, buffer in zip(map(call, receivers), results, strict=False):
+            if value is not None:
+                value.buffer, value.recorder = buffer, None
+        recorder.launched.append(receivers)
         recorder.clear()
 
     def launch() -> None:

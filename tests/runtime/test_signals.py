@@ -106,3 +106,22 @@ def test_a_handler_that_exits_is_put_back_with_the_others():
         with pytest.raises(SystemExit):
             interrupts.before_handlers(lambda: (signal.raise_signal(signal.SIGTERM), next(calls)))
         assert next(calls) == 1 and [*map(signal.getsignal, (signal.SIGTERM, signal.SIGUSR1))] == handlers
+
+
+def test_training_goes_on_with_the_same_program_while_a_ctrl_cs_traceback_is_kept(monkeypatch):
+    weight, launch = facade.from_numpy(np.ones(50, np.float32)).requires_grad_(), fused.Program.launch
+    optimizer = facade.optim.SGD([weight], lr=0.25)
+
+    def step():
+        optimizer.zero_grad()
+        weight.sum().backward()
+        optimizer.step()
+
+    with tiers.forced("fused"):
+        step()
+        compiles = facade.stats().compiles
+        with monkeypatch.context() as patch, pytest.raises(KeyboardInterrupt) as kept:
+            patch.setattr(fused.Program, "launch", lambda *a: signal.raise_signal(signal.SIGINT) or launch(*a))
+            step()
+        step()
+    assert kept.tb and facade.stats().compiles == compiles and weight.tolist() == [0.25] * 50
