@@ -26,6 +26,7 @@ from facade.runtime.bundles import own_buffer
 from facade.runtime.calls import HOST_ELEMENTS
 from facade.runtime.checks import Failure
 from facade.runtime.counters import totals
+from facade.runtime.fitting import Fit
 from facade.runtime.fused import Program
 from facade.runtime.graphs import Graph, Schedule
 from facade.runtime.interrupts import before_handlers, uninterrupted
@@ -101,10 +102,13 @@ def _run(recorder: Recorder, cause: Cause) -> None:
     if cause is Cause.STEP or recorder.ends_a_pass:
         recorder.reads_in_step, recorder.has_read_a_shape = 0, False
         recorder.has_stepped = forecasts.separating
-    fused = type(program) is Program
     if recorder.host_inputs and not recorder.on_host:
-        _upload(recorder, fused, graph.donated)
-    buffers = [*map(_payload_of, recorder.entries)]
+        _upload(recorder, type(program) is not Schedule, graph.donated)
+    buffers: list[Any] | None = None
+    if isinstance(program, Fit):
+        buffers = _run_prelude(recorder, program)
+        program, compiles = graph.schedule() if buffers is None else program.program, totals.compiles
+    fused = type(program) is Program
 
     def deliver(slots: Sequence[int], results: Sequence[Any]) -> None:
         receivers = [*map(references.__getitem__, slots)]
@@ -118,7 +122,7 @@ def _run(recorder: Recorder, cause: Cause) -> None:
         nonlocal program
         assert isinstance(program, Program)
         try:
-            results = program.launch(buffers)
+            results = program.launch(buffers or [*map(_payload_of, recorder.entries)])
         except Exception as error:  # Out of memory, say. The per-operator tier confines the fault to its operator.
             program = graph.schedule()
             return tiers.warn_unfused(error)
@@ -132,8 +136,7 @@ def _run(recorder: Recorder, cause: Cause) -> None:
         uninterrupted(launch) if program.donates else launch()
     if not isinstance(program, Program):
         _verify()
-        if recorder.has_spoiled_input:
-            buffers = [*map(_payload_of, recorder.entries)]
+        buffers = [*map(_payload_of, recorder.entries)]
         results, failure = stepwise.run(program, buffers, sites, tiers.host_allowed(), recorder.on_host)
         if isinstance(graph.device, devices.Mesh):
             meshes.keep_splits(graph.device, program.origins(), buffers, results)
@@ -153,6 +156,23 @@ def _run(recorder: Recorder, cause: Cause) -> None:
         and recompiles.note_miss(graph, sites, watched)
     ):
         recorder.watching = forecasts.RECENT_CUTS
+
+
+def _run_prelude(recorder: Recorder, fit: Fit) -> list[Any] | None:
+    """Gives the payloads for the program. None if something has failed, which the rest must then be kept from."""
+    _verify()
+    if recorder.has_spoiled_input:
+        return None
+    payloads, compiles = [*map(_payload_of, recorder.entries)], totals.compiles
+    results, failure = stepwise.run(schedule := fit.prelude.schedule(), payloads, recorder.sites, tiers.host_allowed())
+    if failure is not None:
+        return None
+    for slot in fit.prelude.outputs():
+        if (value := _reference_of(recorder.entries[slot])()) is not None:
+            value.buffer, value.recorder = results[slot], None
+    if explanations.active and schedule.steps:
+        explanations.note_cut(fit.prelude, Cause.PRELUDE, False, totals.compiles - compiles)
+    return fit.payloads(payloads, results)
 
 
 def _all_on_host(schedule: Schedule) -> bool:

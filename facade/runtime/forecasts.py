@@ -64,6 +64,11 @@ _sightings: OrderedDict[int, _Sighting] = OrderedDict()
 _batch_shapes: set[int] = set()
 unproven: dict[Hashable, _Loop] = {}
 """The programs that await their first reuse."""
+usual_steps = 0
+"""How many times a program with a backward pass has been reused, for its own graph or another."""
+_unsettled_at = 0
+# For each graph that was fitted to another's program: how often, and `usual_steps` at the latest time.
+_fitted: OrderedDict[int, tuple[int, int]] = OrderedDict()
 separating = False
 """Whether to cut where a forward pass first uses a parameter, because steps have differed only before their backward.
 
@@ -107,6 +112,26 @@ def will_repay(graph: Graph, calls: list[Call], training: bool, has_backward: bo
     if len(calls) > min(LONG_GRAPH, LOOP_REPEATS * len(distinct)):
         return False
     return totals.cuts - before.cut <= RECENT_CUTS or before.times >= 64
+
+
+def has_settled() -> bool:
+    """Whether training has repeated itself for a while, so that a new step is likely to be an exception."""
+    return usual_steps - _unsettled_at >= RECENT_CUTS
+
+
+def unsettle() -> None:
+    global _unsettled_at
+    _unsettled_at = usual_steps
+
+
+def is_rare(graph: Graph, calls: list[Call], apart: int) -> bool:
+    """Note that a step could run with another's program and `apart` calls by themselves, and say whether it should."""
+    times, latest = _fitted.pop(key := hash(graph), (0, -RECENT_CUTS))
+    _fitted[key] = times + 1, usual_steps
+    if len(_fitted) > MAX_REMEMBERED:
+        _fitted.popitem(last=False)
+    has_cost_as_much = times >= _FEWEST_RUNS and times * apart >= _runs_per_compilation(calls) * len(calls)
+    return usual_steps - latest >= RECENT_CUTS and not has_cost_as_much
 
 
 def await_reuse(program: Hashable, graph: Graph, training: bool) -> None:
@@ -183,9 +208,10 @@ def _loop_of(graph: Graph, training: bool) -> _Loop:
 def expect_a_new_model() -> None:
     global separating
     separating = False
+    unsettle()
 
 
 def forget() -> None:
     expect_a_new_model()
-    for memory in (_loops, _sightings, _batch_shapes, unproven):
+    for memory in (_loops, _sightings, _batch_shapes, unproven, _fitted):
         memory.clear()

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import copy
 import marshal
 from collections.abc import Iterable, Mapping, Sequence
 from functools import partial, reduce
@@ -35,6 +36,7 @@ class Program:
     def __init__(self, graph: Graph, schedule: Schedule) -> None:
         self.last_used = totals.cuts
         self._steps, self._replaced = schedule.steps, schedule.replaced
+        self.has_backward = any(call.is_backward for call, *_ in self._steps)
         # Plans that had been let go of and made again would give another graph, and another compilation.
         self._makers = {call.maker() for call, *_ in graph.spelt_out()[0]}
         # Away from the plain CPU every program has flags, because waiting for them is what bounds the host's lead.
@@ -129,6 +131,22 @@ class Program:
             sound = reduce(jnp.logical_and, flags[::2], jnp.array(True))
             outputs.append(self.mailbox.post(arguments[-1], [arrays[slot] for slot in early], sound))
         return outputs
+
+    def renumbered(self, places: Sequence[int]) -> Program:
+        """The same executable, for a larger graph in which slot `i` is at `places[i]`."""
+
+        def place(slot: int) -> int:
+            return places[slot] if slot < len(places) else -slot  # A routine's inner slots need only stay distinct.
+
+        twin = copy.copy(self)
+        twin._inputs, twin.outputs = [*map(place, self._inputs)], [*map(place, self.outputs)]
+        twin._replaced = {place(new): place(old) for new, old in self._replaced.items()}
+        twin._numbers = {dtype: [(place(entry), at) for entry, at in uses] for dtype, uses in self._numbers.items()}
+        twin._steps = [
+            (call, [*map(place, operands)], [*map(place, slots)], place(entry), start)
+            for call, operands, slots, entry, start in self._steps
+        ]
+        return twin
 
     def launch(self, payloads: Sequence[Any]) -> list[Any]:
         """Start the program. `payloads` has the buffer of each input slot and the numbers of each call slot."""

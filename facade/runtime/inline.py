@@ -32,7 +32,7 @@ def _do_own_job(token: Any = None) -> Any:
 
 @cache
 def _calling_back(target: Any) -> Any:
-    """A program that does nothing but the job of the thread that it runs on. With no input, it would run when traced."""
+    """A program that does only the job of the thread that it runs on. With no input, it would run when traced."""
     sharding = jax.sharding.make_single_device_sharding(target)
     program = jax.jit(partial(io_callback, _do_own_job, jax.ShapeDtypeStruct((), np.bool_)), in_shardings=sharding)
     return program.lower(np.True_).compile()

@@ -11,6 +11,7 @@ from typing import Literal
 
 from facade.runtime import devices, forecasts, mappings
 from facade.runtime.counters import totals
+from facade.runtime.fitting import Fit, fit
 from facade.runtime.fused import Program
 from facade.runtime.graphs import Graph, Schedule
 
@@ -26,6 +27,7 @@ class Cause(Enum):
     LOSS = "a loss was read"
     DATA = "a forward pass began, after work that keeps changing"
     CHECKPOINT = "a checkpointed function was about to run again"
+    PRELUDE = "a step that has a program came after other work"
     CAP = "too much work was pending"
     EAGER = "eager mode is on"
 
@@ -36,13 +38,14 @@ _programs: dict[Graph, Program] = {}
 _forced: Tier | None = None
 
 
-def program_for(graph: Graph, cause: Cause, has_backward: bool, steered: bool) -> Program | Schedule:
-    """The fused program to run, or else the calls to run one at a time."""
+def program_for(graph: Graph, cause: Cause, has_backward: bool, steered: bool) -> Program | Fit | Schedule:
+    """The fused program to run, or another graph's that will do, or else the calls to run one at a time."""
     if cause is Cause.EAGER or not may_fuse():
         return graph.schedule()
     program = _programs.get(graph)
     if program is not None:
         program.last_used = totals.cuts
+        forecasts.usual_steps += program.has_backward
         if program in forecasts.unproven:
             forecasts.note_reuse(program)
         return program
@@ -50,22 +53,39 @@ def program_for(graph: Graph, cause: Cause, has_backward: bool, steered: bool) -
     calls = [step[0] for step in schedule.steps]
     operations = sum(map(attrgetter("operations"), calls))
     training = cause is Cause.STEP or (cause is Cause.LOSS and operations >= 4)
+    fitted = None
     if _forced == "fused" or isinstance(graph.device, devices.Mesh):  # XLA needs the whole graph to split it well.
         wanted = bool(calls)
     else:
+        fitted = _fit_for(graph) if (training or has_backward) and forecasts.has_settled() else None
+        if fitted and forecasts.is_rare(graph, calls, len(fitted.prelude.schedule().steps)):
+            return fitted
         ends_a_pass = has_backward and cause is not Cause.CAP
         wanted = operations >= 2 and forecasts.will_repay(graph, calls, training, ends_a_pass, steered)
     if not wanted:
-        return schedule
+        return fitted or schedule
     try:
         program = _programs[graph] = Program(graph, schedule)
     except Exception as error:  # The per-operator tier confines the fault to the operator that has it.
         warn_unfused(error)
         return schedule
     forecasts.await_reuse(program, graph, training)
+    if program.has_backward:
+        forecasts.unsettle()
     if len(_programs) > MAX_PROGRAMS:
         _evict(1)
     return program
+
+
+def _fit_for(graph: Graph) -> Fit | None:
+    """A fit to the longest training step that has one."""
+    steps = [(usual, program) for usual, program in _programs.items() if program.has_backward]
+    for usual, program in sorted(steps, key=lambda item: -len(item[0].instructions)):
+        if found := fit(graph, usual, program):
+            program.last_used = totals.cuts
+            forecasts.usual_steps += 1
+            return found
+    return None
 
 
 def _evict(count: int) -> None:

@@ -122,6 +122,10 @@ def copied(array: jax.Array) -> jax.Array:
     return result
 
 
+def is_numpy(buffer: Any) -> bool:
+    return isinstance(buffer, (np.ndarray, np.generic))
+
+
 def is_on(buffer: Any, target: Any) -> bool:
     """Whether a program for the JAX device `target` accepts `buffer` as it is."""
-    return isinstance(buffer, (np.ndarray, np.generic)) or buffer.device == target
+    return is_numpy(buffer) or buffer.device == target
