@@ -6,7 +6,8 @@ No function may change its arguments. One with several results returns a list.
 from __future__ import annotations
 
 import math
-from functools import partial
+from functools import cache, partial
+from itertools import accumulate, pairwise
 from typing import Any
 
 import jax.numpy as jnp
@@ -25,6 +26,8 @@ from facade.runtime.listings import Step
 HALVES = frozenset(map(np.dtype, (jnp.float16, jnp.bfloat16)))
 # `np.where` branches at each element. From this many on, mixing their bits is quicker, as for `relu`.
 _MANY_CHOICES = 2048
+# An iota is a read-only view of one row, which is kept if it is no longer than this.
+_KEPT_POSITIONS = 256
 
 
 def _direct(function: Function) -> Rule:
@@ -140,7 +143,11 @@ def _reshape(step: Step) -> Function:
 def _iota(step: Step) -> Function:
     result, axis = step.results[0], step.params["dimension"]
     aligned = [-1 if other == axis else 1 for other in range(len(result.shape))]
-    return lambda: np.broadcast_to(np.arange(result.shape[axis]).astype(result.dtype).reshape(aligned), result.shape)
+
+    def iota() -> Any:
+        return np.broadcast_to(np.arange(result.shape[axis]).astype(result.dtype).reshape(aligned), result.shape)
+
+    return cache(iota) if result.shape[axis] <= _KEPT_POSITIONS else iota
 
 
 def _slice(step: Step) -> Function:
@@ -224,8 +231,9 @@ def _fft(step: Step) -> Function:
 
 
 def _split(step: Step) -> Function:
-    edges = np.cumsum(step.params["sizes"])[:-1]
-    return lambda x: np.split(x, edges, step.params["axis"])
+    before = (slice(None),) * step.params["axis"]
+    windows = [(*before, slice(*ends)) for ends in pairwise(accumulate(step.params["sizes"], initial=0))]
+    return lambda x: [*map(x.__getitem__, windows)]
 
 
 def _dot(step: Step) -> Function:

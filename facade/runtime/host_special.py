@@ -14,37 +14,47 @@ from facade.runtime.host_chunks import Demand, in_chunks, xla_for_large
 from facade.runtime.host_types import Allowance, Function, Rule, Unsupported
 from facade.runtime.listings import Step
 
-_STEPS_PER_UNIT = 256
-_ERF_SETTLES_AT = 11
+# For float32: the points of each function's grid in a unit, and where the function has settled.
+_ERF_STEPS, _ERF_END = 2048, 4
+_ERFC_STEPS, _ERFC_END = 256, 11
 _SMALL_CHUNK = 4096
-_DEMANDS = {"erf": Demand(slowness=16), "erfc": Demand(slowness=16)}
+_DEMANDS = {"erf": Demand(slowness=8), "erfc": Demand(slowness=16)}
 
 
 @cache
-def _error_table(name: str) -> tuple[Any, Any]:
+def _error_table(name: str, steps: int, end: int, dtype: type) -> tuple[Any, Any]:
     """The values and slopes of erf or erfc, on a grid."""
-    grid = np.arange(-_ERF_SETTLES_AT * _STEPS_PER_UNIT, _ERF_SETTLES_AT * _STEPS_PER_UNIT + 1) / _STEPS_PER_UNIT
+    grid = np.arange(-end * steps, end * steps + 1) / steps
     slopes = np.exp(-grid * grid) * ((2 if name == "erf" else -2) / math.sqrt(math.pi))
-    return np.fromiter(map(getattr(math, name), grid.tolist()), float), slopes
+    return np.fromiter(map(getattr(math, name), grid.tolist()), dtype), slopes.astype(dtype)
+
+
+def _erf(x: Any) -> Any:
+    """The tangent at the nearest point of the grid."""
+    values, slopes = _error_table("erf", _ERF_STEPS, _ERF_END, np.float32)
+    x = x.clip(-_ERF_END, _ERF_END)
+    steps = np.rint(x * _ERF_STEPS)
+    index = (steps + _ERF_END * _ERF_STEPS).astype(np.intp)
+    return values.take(index, mode="clip") + slopes.take(index, mode="clip") * (x - steps * (1 / _ERF_STEPS))
+
+
+def _erfc(x: Any) -> Any:
+    """Its tail needs a short series from the nearest point, in double precision."""
+    values, slopes = _error_table("erfc", _ERFC_STEPS, _ERFC_END, np.float64)
+    x = x.clip(-_ERFC_END, _ERFC_END)
+    steps = np.rint(x * _ERFC_STEPS)
+    near, index = steps / _ERFC_STEPS, steps.astype(np.intp) + _ERFC_END * _ERFC_STEPS
+    gap = x - near
+    series = gap * (1 - gap * (near - gap * (near * near * (2 / 3) - 1 / 3)))
+    return (values.take(index, mode="clip") + slopes.take(index, mode="clip") * series).astype(np.float32)
 
 
 def _error_function(step: Step) -> Function:
-    """For float32, a short series from a grid point is enough."""
     name, result = step.name, step.results[0]
     if result.dtype != np.float32 or result.size <= 256:
         each = np.frompyfunc(getattr(math, name), 1, 1)
         return lambda x: np.asarray(each(x), x.dtype)
-    values, slopes = _error_table(name)
-
-    def function(x: Any) -> Any:
-        x = np.clip(x, -_ERF_SETTLES_AT, _ERF_SETTLES_AT)
-        steps = np.rint(x * _STEPS_PER_UNIT)
-        near, index = steps / _STEPS_PER_UNIT, steps.astype(np.intp) + _ERF_SETTLES_AT * _STEPS_PER_UNIT
-        gap = x - near
-        series = gap * (1 - gap * (near - gap * (near * near * (2 / 3) - 1 / 3)))
-        return (values.take(index, mode="clip") + slopes.take(index, mode="clip") * series).astype(np.float32)
-
-    return xla_for_large(function, getattr(lax, name), _DEMANDS[name])
+    return xla_for_large(_erf if name == "erf" else _erfc, getattr(lax, name), _DEMANDS[name])
 
 
 def _erf_inv(step: Step) -> Function:

@@ -1,6 +1,7 @@
 """The NumPy rules must give what XLA gives."""
 
 import itertools
+import math
 from contextlib import nullcontext
 
 import jax
@@ -342,3 +343,11 @@ def test_many_rows_are_scattered_into_an_array_that_lies_transposed(reduce):
 
     with tiers.forced("host"):
         agree(program, atol=1e-5)
+
+
+@pytest.mark.parametrize("name", ["erf", "erfc"])
+def test_an_error_function_is_within_three_units_in_the_last_place(name):
+    x = np.r_[np.linspace(-9, 9, 9973), np.geomspace(1e-30, 1, 3000), np.inf, -np.inf].astype(np.float32)
+    (found,) = host.translate(host.simplified(jax.make_jaxpr(getattr(lax, name))(x)))(x)
+    exact = np.array([*map(getattr(math, name), x.tolist())], np.float32)
+    np.testing.assert_array_max_ulp(found, exact, 3)
