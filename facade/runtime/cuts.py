@@ -115,7 +115,7 @@ def _run(recorder: Recorder, cause: Cause) -> None:
         for value, buffer in zip(map(call, receivers), results, strict=False):
             if value is not None:
                 value.buffer, value.recorder = buffer, None
-        recorder.launched.append(receivers)
+        recorder.note_launch(receivers)
         recorder.clear()
 
     def launch() -> None:

@@ -6,6 +6,7 @@ import os
 import threading
 from collections import deque
 from collections.abc import Callable
+from operator import call
 from typing import Any
 from weakref import WeakSet, ref
 
@@ -52,6 +53,11 @@ class Recorder:
         self.clear()
         with lock:
             recorders.add(self)
+
+    def note_launch(self, results: list[Callable[[], Value | None]]) -> None:
+        if self.launched:  # Dead references would pile up for many steps, and set off the garbage collector.
+            self.launched[-1] = [*filter(call, self.launched[-1])]
+        self.launched.append(results)
 
     def clear(self) -> None:
         self.batch = object()

@@ -41,6 +41,18 @@ def test_a_long_step_does_not_set_off_the_collector():
     assert counts[0] > 0 and counts[6:] == [0] * 6
 
 
+def test_a_model_of_many_tensors_does_not_set_off_the_collector_in_its_early_steps():
+    weights = [facade.ones(2, requires_grad=True) for _ in range(300)]
+    optimizer, counts = facade.optim.SGD(weights, lr=0), []
+    with tiers.forced("host"):
+        for _ in range(16):
+            optimizer.zero_grad()
+            facade.stack(weights).sum().backward()
+            optimizer.step()
+            counts.append(gc.get_stats()[0]["collections"])
+    assert counts[7] == counts[-1]
+
+
 def test_cycles_that_steps_leave_behind_are_still_collected():
     garbage.make_room_for(10_000)
     gc.collect()
