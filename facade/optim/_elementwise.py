@@ -44,8 +44,8 @@ class Rule:
     `update(param, grad, state, *coefficients)` gives the new parameter. Its arrays are real and at least float32,
     and `maximize` and weight decay have been applied.
 
-    Both functions advance their state by replacing the entries of the dict that they are given. An update that goes on
-    from the very arrays that it has put there needs no scratch memory, and takes one loop for each.
+    Both functions advance their state by replacing the entries of the dict that they are given. Going on from the very
+    array that was put there can spare XLA a pass over it.
     """
 
     def __init__(self, name: str, schedule: Callable[..., Sequence[Array]], update: Callable[..., Array]) -> None:

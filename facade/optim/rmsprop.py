@@ -21,9 +21,8 @@ def _update(param: Array, grad: Array, state: Arrays, lr: Array, rest: Array, ep
         square = square - mean * mean
     direction = grad / (jnp.sqrt(square) + eps)
     if "momentum_buffer" in state:
-        velocity = state["momentum_buffer"] * momentum + direction
-        velocity = state["momentum_buffer"] = lax.select(momentum == 0, state["momentum_buffer"], velocity)
-        direction = lax.select(momentum == 0, direction, velocity)
+        direction = state["momentum_buffer"] * momentum + direction
+        state["momentum_buffer"] = lax.select(momentum == 0, state["momentum_buffer"], direction)
     return param - lr * direction
 
 

@@ -164,13 +164,13 @@ def _run_prelude(recorder: Recorder, fit: Fit) -> list[Any] | None:
     if recorder.has_spoiled_input:
         return None
     payloads, compiles = [*map(_payload_of, recorder.entries)], totals.compiles
-    results, failure = stepwise.run(schedule := fit.prelude.schedule(), payloads, recorder.sites, tiers.host_allowed())
+    results, failure = stepwise.run(fit.schedule, payloads, recorder.sites, tiers.host_allowed())
     if failure is not None:
         return None
     for slot in fit.prelude.outputs():
         if (value := _reference_of(recorder.entries[slot])()) is not None:
             value.buffer, value.recorder = results[slot], None
-    if explanations.active and schedule.steps:
+    if explanations.active and fit.schedule.steps:
         explanations.note_cut(fit.prelude, Cause.PRELUDE, False, totals.compiles - compiles)
     return fit.payloads(payloads, results)
 

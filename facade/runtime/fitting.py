@@ -10,7 +10,7 @@ from typing import Any, NamedTuple
 
 from facade.runtime import xla
 from facade.runtime.fused import Program
-from facade.runtime.graphs import Graph
+from facade.runtime.graphs import Graph, Schedule
 from facade.runtime.values import Spec
 
 
@@ -20,6 +20,8 @@ class Fit(NamedTuple):
     program: Program
     prelude: Graph
     """The calls that the program lacks. None of them depends on one that it has."""
+    schedule: Schedule
+    """The prelude's."""
     inputs: list[int]
     still_needed: set[int]
     """The inputs that the program would overwrite, although something may refer to them."""
@@ -28,8 +30,7 @@ class Fit(NamedTuple):
         """What to launch the program with, given the recorder's payloads and the prelude's results."""
         payloads = list(recorded)
         for slot in self.inputs:
-            must_copy = slot in self.still_needed and not xla.is_numpy(results[slot])
-            payloads[slot] = xla.copied(results[slot]) if must_copy else results[slot]
+            payloads[slot] = xla.copied(results[slot]) if slot in self.still_needed else results[slot]
         return payloads
 
 
@@ -50,7 +51,8 @@ def fit(graph: Graph, usual: Graph, program: Program) -> Fit | None:
     wanted = set(graph.outputs()).difference(made).union(inputs)
     prelude = Graph(instructions, bytes(slot in wanted for slot in range(len(instructions))), writes, (), graph.device)
     spare = {slot for slot in graph.donated if type(instructions[slot]) is Spec}
-    return Fit(program.renumbered(places), prelude, inputs, {places[slot] for slot in usual.donated} - spare)
+    still_needed = {places[slot] for slot in usual.donated} - spare
+    return Fit(program.renumbered(places), prelude, prelude.schedule(), inputs, still_needed)
 
 
 def _places(part: Graph, whole: Graph) -> list[int] | None:

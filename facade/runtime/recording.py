@@ -204,8 +204,8 @@ def duplicate(value: Value) -> Value:
     if recorder.symbolic or type(value.buffer) is Failure or not devices.xla_is_usable():
         return value
     with lock:
-        buffer: Any = value.buffer if type(value.buffer) is np.ndarray else cuts.buffer_of(value, recorder, Cause.READ)
-        return concrete(buffer if xla.is_numpy(buffer) else xla.copied(buffer), value.spec)
+        buffer = value.buffer if type(value.buffer) is np.ndarray else cuts.buffer_of(value, recorder, Cause.READ)
+        return concrete(xla.copied(buffer), value.spec)
 
 
 def sync() -> None:

@@ -58,7 +58,7 @@ def program_for(graph: Graph, cause: Cause, has_backward: bool, steered: bool) -
         wanted = bool(calls)
     else:
         fitted = _fit_for(graph) if (training or has_backward) and forecasts.has_settled() else None
-        if fitted and forecasts.is_rare(graph, calls, len(fitted.prelude.schedule().steps)):
+        if fitted and forecasts.is_rare(graph, calls, len(fitted.schedule.steps)):
             return fitted
         ends_a_pass = has_backward and cause is not Cause.CAP
         wanted = operations >= 2 and forecasts.will_repay(graph, calls, training, ends_a_pass, steered)

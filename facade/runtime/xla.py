@@ -115,17 +115,18 @@ def moved_in(array: Any, place: devices.device | None) -> jax.Array:
     return owned.block_until_ready()
 
 
-def copied(array: jax.Array) -> jax.Array:
-    """An equal array in memory of its own, on the same devices."""
+def copied(buffer: Any) -> Any:
+    """An equal buffer on the same devices, which a program may use up. A NumPy one never is, and so serves as it is."""
+    if _is_numpy(buffer):
+        return buffer
     with jax.enable_x64(True), jax.ensure_compile_time_eval():
-        result: jax.Array = jax.device_put(array, array.sharding, may_alias=False)
-    return result
+        return jax.device_put(buffer, buffer.sharding, may_alias=False)
 
 
-def is_numpy(buffer: Any) -> bool:
+def _is_numpy(buffer: Any) -> bool:
     return isinstance(buffer, (np.ndarray, np.generic))
 
 
 def is_on(buffer: Any, target: Any) -> bool:
     """Whether a program for the JAX device `target` accepts `buffer` as it is."""
-    return is_numpy(buffer) or buffer.device == target
+    return _is_numpy(buffer) or buffer.device == target

@@ -325,7 +325,7 @@ def test_division_by_a_broadcast_stays_exact_and_stores_no_divisor():
 @pytest.mark.parametrize(
     "aside",
     [
-        lambda w, other: other,
+        lambda w, other: other.sum(),
         lambda w, other: other * 0.99 + w * 0.01,
         lambda w, other: jnp.square(w - other).sum(),
         lambda w, other: jnp.abs(w).ravel().max(),
@@ -334,12 +334,12 @@ def test_division_by_a_broadcast_stays_exact_and_stores_no_divisor():
 )
 def test_a_weight_is_updated_without_being_copied(aside):
     def step(w, other, x, g):
-        return [aside(w, other), g @ w, w - g.T @ x][::-1]
+        read, product = aside(w, other), g @ w
+        return [w - g.T @ x, product, read]  # The first output of its shape takes the donated buffer.
 
     arrays = normal((200, 300), (200, 300), (8, 300), (8, 200))
     assert_rewritten_alike(step, *arrays)
-    copied = re.findall(r"f32\[200,300\]\S* copy\(%?(\w+)", compiled(step, *arrays, donate=(0,)).as_text())
-    assert "arrays_0_" not in copied
+    assert not re.search(r"f32\[200,300\]\S* copy\(", compiled(step, *arrays, donate=(0,)).as_text())
 
 
 @pytest.mark.parametrize("reverse", [False, True])

@@ -125,7 +125,7 @@ class _Replay:
         self._listing = listing
         self._stored, self._anchored = stored_variables(listing), updates.anchored(listing)
         self._stored_by_xla = stored_by_xla(listing)
-        self._awaited = updates.awaited(listing)
+        self._awaited = updates.awaited(listing, self._anchored)
         uses = {operand: step for step in listing.steps for operand in step.operands}
         self._last_uses = uses | dict.fromkeys(listing.inputs + listing.outputs)
         self._products_by = Counter(step.operands[1] for step in listing.steps if step.name == "dot_general")

@@ -26,10 +26,9 @@ def anchored(listing: Listing) -> set[Variable]:
     return found
 
 
-def awaited(listing: Listing) -> dict[Variable, list[Variable]]:
+def awaited(listing: Listing, updated: set[Variable]) -> dict[Variable, list[Variable]]:
     """For the result of a step that reads large weights, those of them whose later uses should wait for it."""
     weights = [variable for variable in listing.inputs if variable.size >= _WORTH_WAITING]
-    updated = anchored(listing)
     return _last_products(listing, weights) | _side_results(listing, [w for w in weights if w in updated])
 
 
