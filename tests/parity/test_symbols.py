@@ -31,6 +31,10 @@ def _holds(test):
     return lambda sizes: eval(test.replace("^", "**"), {"floordiv": floordiv, "mod": mod}, sizes._numbers)
 
 
+def _evaluated(primitive, *avals, **params):
+    return primitive.abstract_eval(*avals, **params)
+
+
 class Audit:
     """Makes a stencil for each new plan at once, and notes each answer that some number would have changed."""
 
@@ -41,6 +45,8 @@ class Audit:
         monkeypatch.setattr(Symbol, "__bool__", lambda a: not self._note(a, 0), raising=False)
         monkeypatch.setattr(stencils._Family, "stencil_for", self._catch)
         monkeypatch.setattr(planning, "plan_for", self._plan_for)
+        # This cache's table compares unrelated keys by chance. Without it, every rule for shapes runs and is audited.
+        monkeypatch.setattr("jax._src.interpreters.partial_eval._cached_abstract_eval", _evaluated, raising=False)
 
     def _note(self, symbol, other):
         frame = sys._getframe(2)
