@@ -56,7 +56,7 @@ class ExportedProgram:
             return list(results)
 
         self._operator = Operator(
-            "exported program", kernel, parameters_of(kernel), differentiable=False, takes_symbols=False
+            "exported program", kernel, parameters_of(kernel), differentiable=False, built_in=False
         )
 
     def __call__(self, *inputs: Tensor) -> Any:

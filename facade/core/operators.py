@@ -67,7 +67,7 @@ class Operator:
         differentiable: bool = True,
         autocast: Autocast | None = None,
         node: str | None = None,
-        takes_symbols: bool = True,
+        built_in: bool = True,
     ) -> None:
         self.name = name
         self.kernel = kernel
@@ -78,8 +78,8 @@ class Operator:
         self.differentiable = differentiable
         self.autocast = autocast
         self.node_name = node or name.title().replace("_", "") + "Backward0"
-        self.takes_symbols = takes_symbols
-        """Whether its kernel may be traced with open sizes. A user's may not: see `stencils` for what it must avoid."""
+        self.built_in = built_in
+        """Whether its kernel is ours, and so may be traced `inlined`, or with open sizes as `stencils` are."""
         self.plans: dict[tuple[Any, ...], Any] = {}
         all_operators.append(self)
 

@@ -16,7 +16,7 @@ from facade.core.kernels import Key
 from facade.core.operators import Kind, Operator, Parameter
 from facade.runtime import checks, devices, dtypes
 from facade.runtime.calls import Call
-from facade.runtime.jaxprs import is_literal
+from facade.runtime.jaxprs import inlined, is_literal
 from facade.runtime.symbols import Sizes
 from facade.runtime.values import Spec
 
@@ -203,7 +203,7 @@ def _with_casts(
             return list(results)
         return [r.astype(result._numpy) if r.dtype == compute._numpy else r for r in results]
 
-    return function, returned
+    return inlined(function) if operator.built_in else function, returned
 
 
 def _for_kernel(parameter: Parameter, given: Any) -> Any:

@@ -134,7 +134,7 @@ def plan_for(
     places: dict[int, int] = {}
     slots = tuple((slot.shape, slot.dtype, slot.device) if isinstance(slot, Spec) else slot for slot in passed)
     outline = _resized((static, slots), lambda size: f"s{places.setdefault(size, len(places))}")
-    if not (places and operator.takes_symbols):
+    if not (places and operator.built_in):
         return OperatorPlan(operator, static, passed, result)
 
     def trace(symbols: Sequence[Any]) -> OperatorPlan:

@@ -8,6 +8,7 @@ import jax
 import jax.numpy as jnp
 from jax import lax
 
+from facade.core import loops
 from facade.core.declare import FUNCTIONAL, composite, op
 from facade.core.kernels import Array, Raw, require, require_in_range
 from facade.core.promotion import FLOATING
@@ -56,7 +57,7 @@ def _log_likelihoods(log_probs: Array, labels: Array, live: Array, lengths: Arra
         return jnp.where(running[:, None], arrived + emitted, reached), None
 
     start = jnp.broadcast_to(jnp.where(number == 0, 0, -jnp.inf).astype(log_probs.dtype), states.shape)
-    reached, _ = lax.scan(advance, start, (jnp.take_along_axis(log_probs, states[None], 2, mode="clip"), live))
+    reached, _ = loops.scan(advance, start, (jnp.take_along_axis(log_probs, states[None], 2, mode="clip"), live))
     final = (number == 2 * lengths[:, None]) | (number == 2 * lengths[:, None] - 1)
     return _log_sum(jnp.where(final, reached, -jnp.inf).T)
 

@@ -7,8 +7,8 @@ from functools import partial
 from typing import Any
 
 import jax.numpy as jnp
-from jax import lax
 
+from facade.core import loops
 from facade.core.declare import SPECIAL, op
 from facade.core.kernels import Array, Operand
 from facade.core.promotion import INT_TO_FLOAT
@@ -33,7 +33,7 @@ def _recur(linear: Array, following: Callable[[Array, Array, Array], Array], n: 
         )
 
     start = jnp.ones((), jnp.int64), jnp.ones_like(linear), linear
-    *_, result = lax.while_loop(lambda state: unfinished(state).any(), advance, start)
+    *_, result = loops.while_loop(lambda state: unfinished(state).any(), advance, start)
     return jnp.where(n > 0, result, n == 0)
 
 

@@ -7,6 +7,7 @@ from typing import Any
 import jax.numpy as jnp
 from jax import lax
 
+from facade.core import loops
 from facade.core.declare import METHOD, composite, named_results, op
 from facade.core.kernels import Array, DType, Number, Operand, Raw
 from facade.core.promotion import COMMON, FLOATING
@@ -27,7 +28,7 @@ def _integer_power(base: Array, exponent: Array) -> Array:
 
     ones = jnp.ones(jnp.broadcast_shapes(base.shape, exponent.shape), base.dtype)
     start = ones, base, jnp.where(exponent < 0, exponent & 1, exponent)
-    result, _, _ = lax.while_loop(lambda state: state[2].any(), take_bit, start)
+    result, _, _ = loops.while_loop(lambda state: state[2].any(), take_bit, start)
     return jnp.where((exponent < 0) & (jnp.abs(base) != 1), 0, result)
 
 

@@ -17,7 +17,6 @@ from facade.functions.arithmetic import interpolate_between
 from facade.functions.extremes import nonempty_axes, shared_among_equals
 from facade.functions.operands import Operands, check_tensor, checked, is_inexact, same_dtype
 from facade.functions.sorting import elements_at, index_at_rank, sorting_order, suits_counting
-from facade.runtime.jaxprs import inlined
 from facade.runtime.values import Spec
 
 _KTHVALUE = named_results("kthvalue", "values indices")
@@ -49,7 +48,6 @@ def _by_index(find: Callable[[Array], Array], input: Array, dim: int, keepdim: b
 
 
 @op(refuse="bool complex")
-@inlined
 def _kthvalue(input: Array, k: Offset, dim: int, keepdim: bool) -> Any:
     return _KTHVALUE(*_by_rank(lambda rows: k - 1, input, dim, keepdim))
 
@@ -80,7 +78,6 @@ def _overall_median(choose: Callable[[Array], Array], input: Array) -> Array:
 
 
 @op(promote=COMMON, refuse="bool complex")
-@inlined
 def _median(input: Array, dim: int | None, keepdim: bool) -> Any:
     if dim is None:
         return _overall_median(_middle_or_first_nan, input)
@@ -88,7 +85,6 @@ def _median(input: Array, dim: int | None, keepdim: bool) -> Any:
 
 
 @op(promote=COMMON, refuse="bool complex")
-@inlined
 def _nanmedian(input: Array, dim: int | None, keepdim: bool) -> Any:
     if dim is None:
         return _overall_median(_middle_of_numbers, input)
@@ -123,7 +119,6 @@ def _end_of_longest_run(rows: Array) -> Array:
 
 
 @op(refuse="complex")
-@inlined
 def mode(input: Array, dim: int = -1, keepdim: bool = False) -> Any:
     """The smallest of the most frequent elements along `dim`, with the index of its last occurrence."""
     return _MODE(*_by_index(_end_of_longest_run, input, dim, keepdim))
@@ -151,7 +146,6 @@ def _tensors_match(operands: Operands) -> None:
 
 
 @op(promote=checked(EXACT, _tensors_match), autocast="float32")
-@inlined
 def _quantile(input: Array, q: Operand, dim: int | None, keepdim: bool, interpolation: str, skip_nan: bool) -> Array:
     _check_quantile(input, q, interpolation)
     axes = nonempty_axes(input, dim)

@@ -21,7 +21,6 @@ from facade.functions.generators import Generator, next_key
 from facade.functions.operands import check_fits
 from facade.runtime import dtypes
 from facade.runtime.dtypes import dtype
-from facade.runtime.jaxprs import inlined
 
 
 def standard_uniform(key: Key, size: Shape, dtype: DType) -> Array:
@@ -91,7 +90,6 @@ def _start_of(name: str, default: Any, keywords: dict[str, Any]) -> Any:
 
 
 @op(refuse="bool integer", linear=True)
-@inlined
 def _uniform(input: Array, key: Key, start: Scalar, width: Scalar, low: Scalar, high: Scalar) -> Array:
     dtype = jnp.finfo(input.dtype).dtype
     low, high = low.astype(dtype), high.astype(dtype)
@@ -128,7 +126,6 @@ def _spread(draws: Array, mean: Array, std: Array) -> Array:
 
 
 @op(refuse="bool integer", linear=True)
-@inlined
 def _normal_like(input: Array, key: Key, mean: Scalar, std: Scalar) -> Array:
     centre = mean * (1 + 1j) if jnp.iscomplexobj(input) else mean
     return _spread(standard_normal(key, input.shape, input.dtype), centre, std).astype(input.dtype)
@@ -148,7 +145,6 @@ def normal_(self: Tensor, mean: float = 0.0, std: float = 1.0, *, generator: Gen
 
 
 @op(promote=FLOATING, linear=True)
-@inlined
 def _normal(mean: Operand, std: Operand, key: Key) -> Array:
     require(std.real >= 0, RuntimeError, "every element of std must be >= 0")
     return _spread(standard_normal(key, broadcast_shapes(mean.shape, std.shape), mean.dtype), mean, std)
@@ -187,7 +183,6 @@ def _whole_numbers(dtype: dtype) -> tuple[int, int]:
 
 
 @op(refuse="complex")
-@inlined
 def _randint(key: Key, first: Offset, last: Offset, size: Shape, dtype: DType, device: Device) -> Array:
     bits, span = key.bits(size, wide=True), (last - first + 1).astype(jnp.uint64)
     # The span of all 2**64 integers wraps to zero.

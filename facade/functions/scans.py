@@ -8,6 +8,7 @@ from typing import Any
 import jax.numpy as jnp
 from jax import lax
 
+from facade.core import loops
 from facade.core.declare import METHOD, composite, named_results, op
 from facade.core.kernels import Array, DType, wrap_dim
 from facade.core.promotion import FLOATING, INT_TO_LONG
@@ -62,7 +63,7 @@ def _running_log_add_exp(input: Array, axis: int) -> Array:
         return lax.associative_scan(jnp.logaddexp, input, axis=axis)
     # Which branch of the logarithm a complex sum lands on depends on the order, so this goes from left to right.
     rows = jnp.moveaxis(input, axis, 0)
-    _, later = lax.scan(lambda total, row: (log_add_exp(total, row),) * 2, rows[0], rows[1:])
+    _, later = loops.scan(lambda total, row: (log_add_exp(total, row),) * 2, rows[0], rows[1:])
     return jnp.moveaxis(jnp.concatenate([rows[:1], later]), 0, axis)
 
 

@@ -7,12 +7,12 @@ from typing import Any
 import jax.numpy as jnp
 from jax import lax
 
+from facade.core import loops
 from facade.core.declare import TOP, composite, named_results, op
 from facade.core.kernels import Array, Number, Operand, Raw, require_in_range, wrap_dim
 from facade.core.promotion import COMMON, EXACT
 from facade.core.tensor import Tensor
 from facade.functions.operands import check_tensor, is_inexact
-from facade.runtime.jaxprs import inlined, loops_kept
 
 _INT32_MAX = 2**31 - 1
 # XLA unrolls a short search, so that it fuses. A long one would be slow to compile.
@@ -82,13 +82,10 @@ def _number_at_rank(numbers: Array, ranks: Array, bits: int) -> Array:
         guess = found | (jnp.uint32(1 << bits - 1) >> jnp.uint32(turn))
         return jnp.where(_count(numbers < guess) <= ranks, guess, found)
 
-    with loops_kept():
-        found: Array = lax.fori_loop(0, bits, settle, jnp.zeros(ranks.shape, jnp.uint32))
-    return found
+    return loops.repeat(bits, settle, jnp.zeros(ranks.shape, jnp.uint32))
 
 
 @op(refuse="complex")
-@inlined
 def sort(input: Array, dim: int = -1, descending: bool = False, *, stable: bool | None = False) -> Any:
     """The elements in order along `dim`, with their indices. The sort is always stable."""
     axis = wrap_dim(dim, input.ndim)
@@ -119,7 +116,6 @@ def _ranking_keys(input: Array, largest: bool) -> Array:
 
 
 @op(promote=COMMON, refuse="bool complex")
-@inlined
 def topk(input: Array, k: int, dim: int = -1, largest: bool = True, sorted: bool = True) -> Any:
     """The `k` largest or smallest elements along `dim`, with their indices. They are always sorted."""
     axis, rows = wrap_dim(dim, input.ndim), jnp.atleast_1d(input)
@@ -136,7 +132,6 @@ def insertion_points(rows: Array, values: Array, right: bool) -> Array:
     """A binary search of each sorted row for the same row of `values`. NaN goes past the end."""
     size = rows.shape[-1]
 
-    @inlined
     def halve(_: Any, bounds: tuple[Array, Array]) -> tuple[Array, Array]:
         low, high = bounds
         middle = lax.div(low + high, jnp.int64(2))
@@ -147,12 +142,10 @@ def insertion_points(rows: Array, values: Array, right: bool) -> Array:
     bounds = jnp.zeros(values.shape, jnp.int64), jnp.full(values.shape, size, jnp.int64)
     if size == 0:
         return bounds[0]
-    with loops_kept():
-        return lax.fori_loop(0, size.bit_length(), halve, bounds, unroll=size <= _MAX_UNROLLED_SIZE)[0]
+    return loops.repeat(size.bit_length(), halve, bounds, unroll=size <= _MAX_UNROLLED_SIZE)[0]
 
 
 @op(promote=EXACT, refuse="bool complex", differentiable=False)
-@inlined
 def _searchsorted(sequence: Array, input: Operand, sorter: Raw | None, right: bool, out_int32: bool) -> Array:
     if sequence.ndim == 0:
         raise RuntimeError("the sorted sequence must have at least 1 dimension")

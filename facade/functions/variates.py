@@ -8,6 +8,7 @@ import jax
 import jax.numpy as jnp
 from jax import lax
 
+from facade.core import loops
 from facade.core.declare import METHOD, TOP, composite, op
 from facade.core.kernels import Array, Key, Number, Operand, Scalar, broadcast_shapes, require
 from facade.core.promotion import FLOATING
@@ -16,7 +17,6 @@ from facade.core.writes import write
 from facade.functions.generators import Generator, next_key
 from facade.functions.operands import into_same_dtype
 from facade.functions.sorting import insertion_points
-from facade.runtime.jaxprs import inlined
 
 # From this rate up, float32 spoils `jax.random.poisson`'s rejection test more than a skewed normal curve errs.
 _LARGE_RATE = 4096
@@ -35,7 +35,6 @@ def _check(holds: bool, name: str, wanted: str, given: float) -> None:
 
 
 @op(refuse="complex", linear=True)
-@inlined
 def _bernoulli(input: Array, key: Key, p: Operand) -> Array:
     if broadcast_shapes(input.shape, p.shape) != input.shape:
         raise RuntimeError(f"chances of shape {list(p.shape)} cannot be broadcast to {list(input.shape)}")
@@ -62,7 +61,6 @@ def bernoulli_(self: Tensor, p: Tensor | Number = 0.5, *, generator: Generator |
 
 
 @op(refuse="bool integer complex", linear=True)
-@inlined
 def _exponential(input: Array, key: Key, lambd: Scalar) -> Array:
     drawn = (-jnp.log(_open_uniform(key, input)) / lambd).astype(input.dtype)
     # Gumbel noise takes the logarithm of this, so float16 must not round it to zero.
@@ -158,7 +156,7 @@ def _log_gamma_draw(concentration: Array, key: Key) -> Array:
         return lane + 2, waiting & rejected, jnp.where(waiting, log_cube, found)
 
     start = (jnp.uint32(1), jnp.ones(shape, bool), jnp.zeros(shape, dtype))
-    log_cube = lax.while_loop(lambda state: state[1].any(), attempt, start)[2]
+    log_cube = loops.while_loop(lambda state: state[1].any(), attempt, start)[2]
     return jnp.log(d) + log_cube + jnp.where(boosted, jnp.log(_open_uniform(key, d)) / concentration, 0)
 
 
@@ -177,7 +175,6 @@ def _log_gamma_draw_jvp(primals: tuple[Array, Key], tangents: tuple[Array, Any])
 
 
 @op(promote=FLOATING, refuse="complex", node="StandardGammaBackward0")
-@inlined
 def _gamma(input: Array, key: Key, least: float) -> Array:
     return jnp.maximum(jnp.exp(_log_gamma_draw(input, key)), least)
 
@@ -189,7 +186,6 @@ def standard_gamma(input: Tensor, generator: Generator | None = None) -> Tensor:
 
 
 @op(promote=FLOATING, refuse="complex")
-@inlined
 def _dirichlet(input: Array, key: Key, least: float) -> Array:
     # In logarithms, because small concentrations give draws that all underflow.
     return jnp.maximum(jax.nn.softmax(_log_gamma_draw(input, key)), least)
@@ -206,7 +202,6 @@ def _smallest(input: Tensor) -> float:
 
 
 @op(refuse="bool integer complex", differentiable=False)
-@inlined
 def _multinomial(input: Array, key: Key, num_samples: int, replacement: bool) -> Array:
     if input.ndim not in (1, 2):
         raise RuntimeError(f"the weights must have 1 or 2 dimensions, not {input.ndim}")

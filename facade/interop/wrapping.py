@@ -84,7 +84,7 @@ def wrap_jax(fn: Callable[..., Any]) -> Callable[..., Any]:
         return evaluate(jaxpr, operands)
 
     operator = Operator(
-        getattr(fn, "__name__", "jax_function").strip("<>"), kernel, parameters_of(kernel), takes_symbols=False
+        getattr(fn, "__name__", "jax_function").strip("<>"), kernel, parameters_of(kernel), built_in=False
     )
 
     @functools.wraps(fn, updated=())

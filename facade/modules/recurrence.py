@@ -15,6 +15,7 @@ import jax.numpy as jnp
 import numpy as np
 from jax import lax
 
+from facade.core import loops
 from facade.core.declare import op
 from facade.core.kernels import Array, Raw
 from facade.core.modes import mode as grad_mode
@@ -166,7 +167,7 @@ def _run(
         new = _step(mode, now[0], gates, state, cell.apart(now[1]), w_hr)
         return new, (new[0], gates, state)
 
-    final, (output, gates, before) = lax.scan(body, tuple(initial), (active, incoming), reverse=reverse)
+    final, (output, gates, before) = loops.scan(body, tuple(initial), (active, incoming), reverse=reverse)
     return _Trajectory(output, final, gates, before).flat()
 
 
@@ -198,7 +199,7 @@ def _known_jvp(mode: str, reverse: bool, primals: Any, tangents: Any) -> tuple[_
         *map(cell.apart, (inputs.incoming, change.incoming)),
         d_direct,
     )
-    d_final, (d_output, d_gates, d_before) = lax.scan(body, change.initial, steps, reverse=reverse)
+    d_final, (d_output, d_gates, d_before) = loops.scan(body, change.initial, steps, reverse=reverse)
     return trajectory, _Trajectory(d_output, d_final, d_gates, d_before)
 
 

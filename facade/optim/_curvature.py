@@ -6,8 +6,8 @@ from typing import Any
 
 import jax.numpy as jnp
 import numpy as np
-from jax import lax
 
+from facade.core import loops
 from facade.core.declare import op
 from facade.core.kernels import Array, Raw, Scalar
 from facade.core.tensor import Tensor, wrap
@@ -53,8 +53,8 @@ def _lbfgs_direction(
         row = (count - held + index) % size
         return direction + (shares[row] - changes[row] @ direction * weights[row]) * steps[row]
 
-    direction, shares = lax.fori_loop(0, held, newest_first, (-grad, jnp.zeros_like(weights)))
-    direction = lax.fori_loop(0, held, oldest_first, direction * scale)
+    direction, shares = loops.repeat(held, newest_first, (-grad, jnp.zeros_like(weights)))
+    direction = loops.repeat(held, oldest_first, direction * scale)
     summary = jnp.stack([grad @ direction, jnp.abs(direction).max(), jnp.abs(grad).sum()])
     return direction, summary, changes, steps, weights, scale, count
 

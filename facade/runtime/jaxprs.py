@@ -3,8 +3,6 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Sequence
-from contextlib import AbstractContextManager
-from functools import WRAPPER_ASSIGNMENTS, partial, update_wrapper
 from typing import Any, ParamSpec, TypeVar
 
 import jax.core
@@ -19,16 +17,11 @@ NESTED = {"jit": "jaxpr", "closed_call": "call_jaxpr", "custom_jvp_call": "call_
 
 
 def inlined(function: Callable[Params, Result]) -> Callable[Params, Result]:
-    """Halves the time to trace a kernel at a new shape, by not making each call of `jax.numpy` a `jit` of its own.
+    """Saves up to half the time of a trace at a new shape, by not making each call of `jax.numpy` a `jit` of its own.
 
-    JAX would also unroll a loop whose length is known, so any loop in the kernel must be under `loops_kept`.
+    JAX would also unroll a loop whose length is known, so kernels take theirs from `core/loops.py`.
     """
-    wrapper = partial(jax.disable_jit()(function))
-    return update_wrapper(wrapper, function, (*WRAPPER_ASSIGNMENTS, "__code__"))  # `op` reads the parameters there.
-
-
-def loops_kept() -> AbstractContextManager[None]:
-    return jax.disable_jit(False)
+    return jax.disable_jit()(function)
 
 
 def is_literal(atom: Any) -> bool:

@@ -9,6 +9,7 @@ import jax
 import jax.numpy as jnp
 from jax import lax
 
+from facade.core import loops
 from facade.core.declare import METHOD, TOP, named_results
 from facade.core.kernels import Array, require
 from facade.functions.linear_algebra.matrices import (
@@ -66,7 +67,7 @@ def _first_bad_minor(A: Array, upper: bool, failed: Array) -> Array:
         return jnp.where(fails, good, middle), jnp.where(fails, middle, bad)
 
     start = (jnp.zeros(failed.shape, jnp.int32), failed.astype(jnp.int32) * size)
-    return lax.while_loop(lambda bounds: (bounds[1] - bounds[0] > 1).any(), halve, start)[1]
+    return loops.while_loop(lambda bounds: (bounds[1] - bounds[0] > 1).any(), halve, start)[1]
 
 
 @matrix_op(node="LinalgCholeskyExBackward0")

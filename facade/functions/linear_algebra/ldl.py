@@ -11,8 +11,8 @@ from functools import partial
 from typing import Any, NamedTuple
 
 import jax.numpy as jnp
-from jax import lax
 
+from facade.core import loops
 from facade.core.declare import named_results
 from facade.core.kernels import Array, Raw, require_in_range
 from facade.functions.linear_algebra.matrices import (
@@ -24,7 +24,6 @@ from facade.functions.linear_algebra.matrices import (
     require_nonsingular,
     substitute,
 )
-from facade.runtime.jaxprs import loops_kept
 
 _LDL_FACTOR = named_results("linalg_ldl_factor", "LD pivots")
 _LDL_FACTOR_EX = named_results("linalg_ldl_factor_ex", "LD pivots info")
@@ -93,8 +92,7 @@ def _factor_one(A: Array, hermitian: bool) -> tuple[Array, Array, Array]:
     state = _Progress(zero, _whole(A, hermitian), jnp.zeros_like(A), jnp.zeros(size, jnp.int32), zero)
     if size:
         eliminate = partial(_eliminate_block, hermitian=hermitian)
-        with loops_kept():
-            state = lax.while_loop(lambda state: state.column < size, eliminate, state)
+        state = loops.while_loop(lambda state: state.column < size, eliminate, state)
     return jnp.tril(state.factors), state.pivots, state.info
 
 
@@ -130,8 +128,7 @@ def _solve_one(LD: Array, pivots: Array, B: Array, hermitian: bool) -> Array:
         (L, order), swap = state, _swap(places, row, partners[row])
         return jnp.where(places < block_start[row], L[swap], L), order[swap]
 
-    with loops_kept():
-        L, order = lax.fori_loop(jnp.int32(0), jnp.int32(len(LD)), swap_rows, (jnp.where(in_block, 0, LD), places))
+    L, order = loops.repeat(jnp.int32(len(LD)), swap_rows, (jnp.where(in_block, 0, LD), places))
     X = substitute(L, B[order], lower=True, unit=True)
     X = jnp.linalg.solve(_whole(jnp.where(in_block, LD, 0), hermitian), X)
     return substitute(_mirrored(L, hermitian), X, lower=False, unit=True)[jnp.argsort(order)]

@@ -13,7 +13,6 @@ from facade.core.declare import LINALG, Place, composite, op, publish
 from facade.core.kernels import Array, Shape, broadcast_shapes, require
 from facade.core.promotion import Promotion
 from facade.core.tensor import Tensor
-from facade.runtime.jaxprs import inlined
 
 
 class LinAlgError(RuntimeError):
@@ -26,8 +25,8 @@ _PROMOTION = Promotion(integers="refuse", must_match=True, widen_half=False)
 
 
 def matrix_op(at: Place = LINALG, **options: Any) -> Callable[[Callable[..., Any]], Callable[..., Any]]:
-    """`op`, for an `inlined` kernel on floating-point or complex matrices."""
-    return lambda kernel: op(promote=_PROMOTION, autocast="float32", at=at, **options)(inlined(kernel))
+    """`op`, for a kernel on floating-point or complex matrices."""
+    return op(promote=_PROMOTION, autocast="float32", at=at, **options)
 
 
 def check_matrices(*operands: Array, square: bool = False) -> None:

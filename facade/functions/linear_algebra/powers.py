@@ -7,13 +7,13 @@ import math
 import jax.numpy as jnp
 from jax import lax
 
+from facade.core import loops
 from facade.core.declare import LINALG, METHOD, TOP, op
 from facade.core.kernels import Array, require
 from facade.core.promotion import INT_TO_LONG, MATCHING, MATCHING_FLOAT
 from facade.functions.linear_algebra.matrices import check_matrices, identity_like
 from facade.functions.linear_algebra.solving import invert
 from facade.functions.operands import is_inexact
-from facade.runtime.jaxprs import inlined, loops_kept
 
 # Twenty terms of the series reach rounding error up to these 1-norms, by bytes in a real number.
 _SERIES_TERMS = 20
@@ -23,7 +23,6 @@ _MAX_SQUARINGS = 40
 
 
 @op(promote=MATCHING, refuse="bool", at=TOP | METHOD | LINALG, node="MmBackward0")
-@inlined
 def matrix_power(input: Array, n: int) -> Array:
     """A square matrix multiplied by itself `n` times. A negative `n` takes powers of the inverse."""
     if input.ndim < 2 or input.shape[-2] != input.shape[-1]:
@@ -48,7 +47,6 @@ def _exponential_series(A: Array) -> Array:
 
 
 @op(promote=MATCHING_FLOAT, at=TOP | METHOD | LINALG, out=False, node="LinalgMatrixExpBackward0")
-@inlined
 def matrix_exp(input: Array) -> Array:
     """The exponential of a square matrix."""
     # `jax.scipy.linalg.expm` scales too little, and loses three digits on some small matrices.
@@ -66,8 +64,7 @@ def matrix_exp(input: Array) -> Array:
         return lax.cond(more.any(), lambda: jnp.where(more, active @ active, result), lambda: result), None
 
     start = _exponential_series(input * jnp.ldexp(jnp.ones_like(norm), -squarings))
-    with loops_kept():
-        return lax.scan(square, start, jnp.arange(_MAX_SQUARINGS, dtype=squarings.dtype))[0]
+    return loops.scan(square, start, jnp.arange(_MAX_SQUARINGS, dtype=squarings.dtype))[0]
 
 
 def _increasing_powers(x: Array, count: int) -> Array:
