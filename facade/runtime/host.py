@@ -35,7 +35,9 @@ Function = Callable[..., list[HostArray]]
 _ALSO_COMPLEX = [*"add add_any complex conj eq fft imag ne neg real reduce_sum sub".split(), *LINALG_RULES]
 _ALSO_FINITE_COMPLEX = "abs div dot_general exp integer_pow mul reduce_prod scatter-add square".split()
 # In half precision, XLA works each of these out in float32 and rounds the result.
-_WIDENED = BROADCASTING.union(("conv_general_dilated", "reduce_max", "reduce_min")) - {"nextafter"}
+_WIDENED = (BROADCASTING - {"nextafter"}).union(
+    "argmax argmin conv_general_dilated cummax cummin reduce_max reduce_min reduce_sum scatter-max scatter-min".split()
+)
 _WHOLE_IN_FLOAT32 = 1 << 24
 # A constant up to this size is worked out once and kept.
 _KEPT_ELEMENTS = 256
@@ -150,6 +152,8 @@ def _rule_for(step: Step) -> Callable[..., Any]:
         return _unusual_conversion(step, *dtypes)
     if unusual <= HALVES and step.name in _WIDENED:
         return _in_float32(step)
+    if unusual <= HALVES and step.name == "scatter-add":  # Both round after each term.
+        return RULES[step.name](step)
     raise Unsupported
 
 

@@ -37,12 +37,17 @@ def program(function: Callable[..., Any], *arguments: jax.ShapeDtypeStruct) -> F
     return lambda *arrays: compiled(*arrays)[0]
 
 
-def in_chunks(function: Callable[[Any], Any], x: Any, chunk: int = CHUNK) -> Any:
-    """Apply an elementwise JAX function that keeps the dtype."""
-    run, flat = program(function, jax.ShapeDtypeStruct((chunk,), x.dtype)), x.ravel()
-    *whole, rest = np.split(flat, range(chunk, x.size, chunk))
-    *results, last = map(run, [*whole, np.pad(rest, (0, chunk - rest.size))])
-    return np.concatenate([*results, np.asarray(last)[: rest.size]]).reshape(x.shape)
+def in_chunks(function: Callable[..., Any], *operands: Any, chunk: int = CHUNK) -> Any:
+    """Apply an elementwise JAX function."""
+    run = program(function, *(jax.ShapeDtypeStruct((chunk,), x.dtype) for x in operands))
+    first, *_ = arrays = np.broadcast_arrays(*operands)
+    *results, last = map(run, *(_chunks(x.ravel(), chunk) for x in arrays))
+    return np.concatenate([*results, np.asarray(last)[: first.size - chunk * len(results)]]).reshape(first.shape)
+
+
+def _chunks(flat: Any, chunk: int) -> list[Any]:
+    *whole, rest = np.split(flat, range(chunk, flat.size, chunk))
+    return [*whole, np.pad(rest, (0, chunk - rest.size))]
 
 
 def xla_for_large(on_numpy: Function, on_jax: Callable[[Any], Any], demand: Demand) -> Function:

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import math
-from functools import cache
+from functools import cache, partial
 from typing import Any
 
 import numpy as np
@@ -18,6 +18,8 @@ from facade.runtime.listings import Step
 _ERF_STEPS, _ERF_END = 2048, 4
 _ERFC_STEPS, _ERFC_END = 256, 11
 _SMALL_CHUNK = 4096
+# `erf_inv` must stay here: normal draws in float64 use it, and have the same bits in every tier.
+_BORROWED = "bessel_i0e bessel_i1e erf_inv igamma igamma_grad_a igammac polygamma zeta".split()
 _DEMANDS = {"erf": Demand(slowness=8), "erfc": Demand(slowness=16)}
 
 
@@ -57,23 +59,16 @@ def _error_function(step: Step) -> Function:
     return xla_for_large(_erf if name == "erf" else _erfc, getattr(lax, name), _DEMANDS[name])
 
 
-def _erf_inv(step: Step) -> Function:
-    """Normal draws in float64 use it, and must have the same bits in every tier. One XLA program serves every shape."""
-
-    def function(x: Any) -> Any:
-        if not devices.xla_is_usable():
-            raise Unsupported
-        return in_chunks(lax.erf_inv, x, _SMALL_CHUNK)
-
-    return function
-
-
-def _away_from_poles(x: Any) -> Any:
-    """The gamma functions' argument in double precision. What they give at and between the poles is XLA's to say."""
-    wide = x.astype(np.float64)
-    if not ((wide >= np.finfo(x.dtype).tiny) & (wide < 1e30)).all():
+def _borrowed(name: str, *operands: Any) -> Any:
+    """XLA's own answer, from one program that serves every shape."""
+    if not devices.xla_is_usable():
         raise Unsupported
-    return wide
+    return in_chunks(getattr(lax, name), *operands, chunk=_SMALL_CHUNK)
+
+
+def _is_away_from_poles(x: Any) -> bool:
+    """What the gamma functions give at and between their poles is XLA's to say."""
+    return bool(((x >= np.finfo(x.dtype).tiny) & (x < 1e30)).all())
 
 
 def _lgamma(step: Step) -> Function:
@@ -82,7 +77,7 @@ def _lgamma(step: Step) -> Function:
 
     def lgamma(x: Any) -> Any:
         allowance.spend(cost)
-        return np.asarray(each(_away_from_poles(x)), x.dtype)
+        return np.asarray(each(x), x.dtype) if _is_away_from_poles(x) else _borrowed("lgamma", x)
 
     return lgamma
 
@@ -93,16 +88,18 @@ _DIGAMMA_SHIFT = 10
 
 
 def _digamma(x: Any) -> Any:
-    wide = _away_from_poles(x)
+    if not _is_away_from_poles(x):
+        return _borrowed("digamma", x)
+    wide = x.astype(np.float64)
     far = wide + _DIGAMMA_SHIFT
     at_far = np.log(far) - 0.5 / far - np.polyval(_DIGAMMA_SERIES, 1 / (far * far))
     return (at_far - sum(1 / (wide + shift) for shift in range(_DIGAMMA_SHIFT))).astype(x.dtype)
 
 
 SPECIAL_RULES: dict[str, Rule] = {
+    **dict.fromkeys(_BORROWED, lambda step: partial(_borrowed, step.name)),
     "digamma": lambda step: _digamma,
     "erf": _error_function,
-    "erf_inv": _erf_inv,
     "erfc": _error_function,
     "lgamma": _lgamma,
 }

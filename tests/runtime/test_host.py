@@ -139,6 +139,25 @@ def test_large_arrays_of_every_shape_share_a_program_and_get_xlas_bits(shape, mo
         assert compiles(lambda: on_numpy(kernel, x[..., 9:], INDEX)(x[..., 9:], INDEX)) == 0
 
 
+SPECIAL_FUNCTIONS = {
+    **{f.__name__: f for f in (lax.bessel_i0e, lax.bessel_i1e, lax.digamma, lax.erf_inv, lax.lgamma)},
+    "igamma": lambda x: lax.igamma(x, x[::-1]),
+    "igamma_grad_a": lambda x: lax.igamma_grad_a(x, x[::-1]),
+    "igammac": lambda x: lax.igammac(x[0], x),
+    "polygamma": lambda x: lax.polygamma(x.dtype.type(2), x),
+    "zeta": lambda x: lax.zeta(x + 1, x[::-1]),
+}
+
+
+@pytest.mark.parametrize("name", SPECIAL_FUNCTIONS)
+def test_a_special_function_compiles_once_for_all_shapes(name):
+    kernel, x = SPECIAL_FUNCTIONS[name], np.resize(np.r_[abs(X.ravel()), EDGES], 5001)
+    for ours, theirs in on_both(kernel, x):
+        np.testing.assert_allclose(ours, theirs, rtol=1e-5, atol=1e-6, strict=True)
+    with xla.tracing():
+        assert compiles(lambda: on_numpy(kernel, x[:70])(x[:70])) == 0
+
+
 def test_a_shared_program_waits_until_large_arrays_have_cost_as_much_as_compiling():
     demand = host_chunks.Demand(slowness=16)
     assert not any(demand.repays_a_program(host_chunks.MANY - 1) for _ in range(10_000))
@@ -154,6 +173,8 @@ def test_half_precision_arithmetic_rounds_as_xlas_does(dtype):
         moved = jnp.pad(x, 1), x.at[0].set(y[1]), x.at[jnp.array([3, 1])].set(y[:2])
         casts = [x.astype(other) for other in (bool, np.int32, np.int64, np.uint8, float, jnp.float16, jnp.bfloat16)]
         casts += [a.astype(dtype) for a in (x < y, jnp.arange(70_000))]
+        rows = jnp.arange(len(x)) % 5
+        scattered = [getattr(x.at[rows], name)(y) for name in ("add", "max", "min")]
         return [
             *casts,
             *(f(x, y) for f in exact),
@@ -164,6 +185,8 @@ def test_half_precision_arithmetic_rounds_as_xlas_does(dtype):
             x.max(0),
             x[0, 0] * y[9, 9],
             *moved,
+            *scattered,
+            *(f(x[:, 1:], axis=1) for f in (jnp.argmax, jnp.argmin, lax.cummax, lax.cummin)),
         ]
 
     with np.errstate(over="ignore"):
@@ -252,11 +275,11 @@ def test_normal_draws_are_accurate_and_have_the_same_bits_in_numpy_and_xla():
 @pytest.mark.parametrize(
     "kernel",
     [
-        lax.bessel_i0e,
+        lax.cumlogsumexp,
         lambda x: lax.linalg.qr(x[:, :0]),
         lambda x: lax.linalg.cholesky(jnp.ones((10_000, 2, 2)) * x.sum()),
         lambda x: lax.fori_loop(0, 100_000, lambda _, y: y * x, x),
-        lambda x: lax.map(lax.bessel_i0e, x),
+        lambda x: lax.map(lax.cumlogsumexp, x),
     ],
     ids=["unknown primitive", "empty matrix", "many matrices", "long loop", "unknown primitive in a loop"],
 )
@@ -267,14 +290,12 @@ def test_some_kernels_are_left_to_xla(kernel):
 @pytest.mark.parametrize(
     "kernel",
     [
-        lax.lgamma,
-        lax.digamma,
         lambda e: lax.complex(e, e) * lax.complex(e, -e),
         lambda e: lax.linalg.svd(e.reshape(2, 4), compute_uv=False),
         lambda e: lax.while_loop(lambda count: count < 1e6, lambda count: count + 1, e[3]),
         lambda e: e.astype(jnp.int32).astype(jnp.bfloat16),
     ],
-    ids=["lgamma", "digamma", "complex product", "svd", "long loop", "large integers in half precision"],
+    ids=["complex product", "svd", "long loop", "large integers in half precision"],
 )
 def test_some_arguments_are_left_to_xla(kernel):
     function = on_numpy(kernel, EDGES)
@@ -314,6 +335,19 @@ def test_a_small_operation_and_its_gradient_compile_nothing(name):
     (result[0] if isinstance(result, tuple) else result).abs().sum().backward()
     assert np.isfinite(A.grad.numpy()).all()
     assert facade.stats().compiles == before
+
+
+@pytest.mark.parametrize("dtype", ["bfloat16", "float16"])
+def test_a_backward_pass_in_half_precision_compiles_nothing(dtype):
+    def program(lib):
+        F, half = lib.nn.functional, getattr(lib, dtype)
+        table, weight, bias = (sample(lib, *s).to(half).requires_grad_() for s in ((7, 2), (3, 2, 1), (3,)))
+        embedded = F.embedding(lib.arange(13)[None] % 7, table).mT
+        F.adaptive_max_pool1d(F.conv1d(embedded, weight, bias), 5).sum().backward()
+        return table.grad, weight.grad, bias.grad
+
+    with tiers.forced("host"):
+        assert compiles(lambda: agree(program, rtol=0.02, atol=0.02)) == 0
 
 
 @pytest.mark.parametrize("dtype", ["float32", "int32"])
