@@ -10,15 +10,16 @@ from collections.abc import Callable, Iterable, Iterator, Mapping
 from typing import TYPE_CHECKING, Any, ClassVar, Self
 
 from facade.core.hooks import Hook, HookTable, RemovableHandle, add_hook
-from facade.core.modes import no_grad
+from facade.core.modes import mode, no_grad
 from facade.core.tensor import Tensor
 from facade.functions.casting import parse_target
 from facade.modules import hooks, members, state
 from facade.modules.operators import ops
 from facade.modules.parameter import Parameter, is_lazy
-from facade.runtime import dtypes
+from facade.runtime import dtypes, evaluation
 from facade.runtime.devices import DeviceLike
 from facade.runtime.formats import check_memory_format, memory_format
+from facade.runtime.pending import current
 
 __all__ = ["Module"]
 
@@ -69,6 +70,8 @@ class Module:
             super().__init__(*args, **kwargs)
 
     def __call__(self, *args: Any, **kwargs: Any) -> Any:
+        if not mode.taping and not current.recorder.in_a_model:
+            return evaluation.watched(self, functools.partial(Module.__call__, self, *args, **kwargs))
         own = self.__dict__  # Quicker than attributes, on a class that has `__getattr__`.
         try:
             hooked = own["_forward_hooks"] or own["_forward_pre_hooks"]

@@ -102,6 +102,7 @@ def _run(recorder: Recorder, cause: Cause) -> None:
     if cause is Cause.STEP or recorder.ends_a_pass:
         recorder.reads_in_step, recorder.has_read_a_shape = 0, False
         recorder.has_stepped = forecasts.separating
+        forecasts.passes += 1
     if recorder.host_inputs and not recorder.on_host:
         _upload(recorder, type(program) is not Schedule, graph.donated)
     buffers: list[Any] | None = None
@@ -109,6 +110,7 @@ def _run(recorder: Recorder, cause: Cause) -> None:
         buffers = _run_prelude(recorder, program)
         program, compiles = graph.schedule() if buffers is None else program.program, totals.compiles
     fused = type(program) is Program
+    recorder.programs_run += fused
 
     def deliver(slots: Sequence[int], results: Sequence[Any]) -> None:
         receivers = [*map(references.__getitem__, slots)]
@@ -152,7 +154,7 @@ def _run(recorder: Recorder, cause: Cause) -> None:
     missed = totals.compiles > compiles or (not fused and cause is Cause.STEP)
     if (
         missed
-        and cause not in (Cause.EAGER, Cause.CAP, Cause.CHECKPOINT)
+        and cause not in (Cause.EAGER, Cause.CAP, Cause.CHECKPOINT, Cause.MODEL)
         and recompiles.note_miss(graph, sites, watched)
     ):
         recorder.watching = forecasts.RECENT_CUTS

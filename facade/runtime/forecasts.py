@@ -28,9 +28,11 @@ RECENT_CUTS = 8
 LONG_GRAPH = 500
 # A graph that makes each of its calls this many times, on average, comes from a Python loop over small things.
 LOOP_REPEATS = 16
-# Compiling a call costs as much as running it this many times by itself, and half as many if it has so many elements.
+# Compiling a call costs as much as running it this many times by itself, and half as many if it makes so many elements.
 _RUNS_PER_COMPILATION, _ELEMENTS_PER_RUN = 1024, 8192
 _FEWEST_RUNS = 8
+# Beyond a long graph's worth, a line may compile this many calls for each time that their graph has come.
+_CALLS_PER_RUN = 64
 
 
 class _Loop:
@@ -46,6 +48,9 @@ class _Loop:
         """For its latest new training steps, hashes of the calls before the backward pass and of the rest."""
         self.batches: deque[list[int]] = deque(maxlen=_COMPARED)
         """The sizes of the inputs of its latest new training steps."""
+        self.passes_at_loss = -1
+        self.stakes: dict[int, int] = {}
+        """For each sequence of operators, how many calls it has compiled outside training, over all sizes."""
 
 
 class _Sighting(NamedTuple):
@@ -54,9 +59,10 @@ class _Sighting(NamedTuple):
     turn: int
     interval: int
     """The turns of its loop since it came before."""
+    passes: int
 
 
-_NEVER = _Sighting(0, 0, 0, 0)
+_NEVER = _Sighting(0, 0, 0, 0, 0)
 
 _loops: OrderedDict[Hashable, _Loop] = OrderedDict()
 # Graphs and sets of input shapes are known by their hashes: a collision can only move a compilation.
@@ -64,6 +70,8 @@ _sightings: OrderedDict[int, _Sighting] = OrderedDict()
 _batch_shapes: set[int] = set()
 unproven: dict[Hashable, _Loop] = {}
 """The programs that await their first reuse."""
+passes = 0
+"""How many cuts have ended a training step or a backward pass."""
 usual_steps = 0
 """How many times a program with a backward pass has been reused, for its own graph or another."""
 _unsettled_at = 0
@@ -87,7 +95,7 @@ def will_repay(graph: Graph, calls: list[Call], training: bool, has_backward: bo
     before = _sightings.pop(key, _NEVER)
     interval = 0 if before is _NEVER else loop.turns - before.turn
     loop.intervals.append(interval)
-    _sightings[key] = _Sighting(before.times + 1, totals.cuts, loop.turns, interval)
+    _sightings[key] = _Sighting(before.times + 1, totals.cuts, loop.turns, interval, passes)
     if len(_sightings) > MAX_REMEMBERED:
         _sightings.popitem(last=False)
 
@@ -102,16 +110,34 @@ def will_repay(graph: Graph, calls: list[Call], training: bool, has_backward: bo
         return has_credit
     if before.times >= _FEWEST_RUNS and before.times >= _runs_per_compilation(calls):
         return True
-    if loop.debt > MAX_VARIETY and not _is_in_a_cycle(before, loop):
+    is_part_of_a_step = training or has_backward or 0 < passes - before.passes <= RECENT_CUTS
+    if loop.debt > MAX_VARIETY and not _is_in_a_cycle(before, loop, is_part_of_a_step):
         return False
     if training or has_backward:
         return True
     distinct = set(calls)
-    if not all(call.suits_host for call in distinct):
-        return len(calls) <= LONG_GRAPH or before.times >= _FEWEST_RUNS
-    if len(calls) > min(LONG_GRAPH, LOOP_REPEATS * len(distinct)):
+    if all(call.suits_host for call in distinct):
+        is_a_python_loop = len(calls) > min(LONG_GRAPH, LOOP_REPEATS * len(distinct))
+        if is_a_python_loop or (totals.cuts - before.cut > RECENT_CUTS and before.times < 64):
+            return False
+    return _may_stake(calls, before.times, loop)
+
+
+def _may_stake(calls: list[Call], runs: int, loop: _Loop) -> bool:
+    """A few runs are evidence enough for a little compiling. More, or the same at ever more sizes, takes more."""
+    operators = hash(tuple(call.name for call in calls))
+    stake = loop.stakes.get(operators, 0) + len(calls)
+    if stake > LONG_GRAPH and runs < stake // _CALLS_PER_RUN:
         return False
-    return totals.cuts - before.cut <= RECENT_CUTS or before.times >= 64
+    loop.stakes[operators] = stake
+    return True
+
+
+def is_evaluating() -> bool:
+    """Note that this line reads a loss that has no program. Did it before, with no backward pass since?"""
+    loop = _loop_at(user_site())
+    previous, loop.passes_at_loss = loop.passes_at_loss, passes
+    return previous == passes
 
 
 def has_settled() -> bool:
@@ -150,15 +176,24 @@ def note_eviction(program: Hashable, graph: Graph) -> None:
     _sightings.pop(hash(graph), None)
 
 
-def _is_in_a_cycle(before: _Sighting, loop: _Loop) -> bool:
-    """Whether the latest graph has kept to a short interval twice, or the latest three have kept to the same one."""
+def _is_in_a_cycle(before: _Sighting, loop: _Loop, is_part_of_a_step: bool) -> bool:
+    """Whether the latest graph has kept to a short interval twice, or the latest three have kept to the same one.
+
+    Only training is trusted to go on with a long cycle. A second text of 50 generated tokens may well be the last.
+    """
     *others, interval = loop.intervals
-    return 0 < interval == before.interval <= RECENT_CUTS or (others == [interval] * 2 and 0 < interval <= MAX_CYCLE)
+    longest = MAX_CYCLE if is_part_of_a_step else RECENT_CUTS
+    return 0 < interval == before.interval <= RECENT_CUTS or (others == [interval] * 2 and 0 < interval <= longest)
 
 
 def _runs_per_compilation(calls: list[Call]) -> float:
     """Once a graph has run this often, its loop would have been better off with a program."""
-    return _RUNS_PER_COMPILATION / (1 + sum(call.elements for call in calls) / len(calls) / _ELEMENTS_PER_RUN)
+    return _RUNS_PER_COMPILATION * len(calls) / cost_of_a_run(calls)
+
+
+def cost_of_a_run(calls: list[Call]) -> float:
+    """What running them one at a time takes, in small calls. Weights are left out: a program must read them too."""
+    return len(calls) + sum(spec.numel for call in calls for spec in call.results) / _ELEMENTS_PER_RUN
 
 
 def _is_a_new_batch(inputs: list[Spec], loop: _Loop) -> bool:
@@ -197,7 +232,11 @@ def _only_beginnings_vary(calls: list[Call], loop: _Loop) -> bool:
 def _loop_of(graph: Graph, training: bool) -> _Loop:
     """A training loop is also known by the shapes that it updates, so that one model spoils nothing for the next."""
     updated = map(graph.instructions.__getitem__, graph.donated) if training else ()
-    key = user_site(), training, frozenset((spec.shape, spec.dtype) for spec in updated if type(spec) is Spec)
+    shapes = frozenset((spec.shape, spec.dtype) for spec in updated if type(spec) is Spec)
+    return _loop_at((user_site(), training, shapes))
+
+
+def _loop_at(key: Hashable) -> _Loop:
     loop = _loops.setdefault(key, _Loop())
     _loops.move_to_end(key)
     if len(_loops) > MAX_REMEMBERED:

@@ -47,6 +47,9 @@ class Recorder:
         """Whether data has decided a shape in that time, as a mask's does."""
         self.has_stepped = False
         """Whether the next forward pass is yet to begin, after a step that was run while `forecasts.separating`."""
+        self.in_a_model = self.symbolic
+        """Whether `evaluation` is to pass over the models that are called, as it does all but the outermost."""
+        self.programs_run = 0
         self.failures: list[Failure] = []
         self.launched: deque[list[Callable[[], Value | None]]] = deque(maxlen=32)
         """The results of recent cuts, for `sync` to wait on."""

@@ -26,6 +26,7 @@ class Cause(Enum):
     STEP = "a training step ended"
     LOSS = "a loss was read"
     DATA = "a forward pass began, after work that keeps changing"
+    MODEL = "a model that is called again and again without gradients began or ended"
     CHECKPOINT = "a checkpointed function was about to run again"
     PRELUDE = "a step that has a program came after other work"
     CAP = "too much work was pending"
@@ -52,7 +53,7 @@ def program_for(graph: Graph, cause: Cause, has_backward: bool, steered: bool) -
     schedule = graph.schedule()
     calls = [step[0] for step in schedule.steps]
     operations = sum(map(attrgetter("operations"), calls))
-    training = cause is Cause.STEP or (cause is Cause.LOSS and operations >= 4)
+    training = cause is Cause.STEP or (cause is Cause.LOSS and operations >= 4 and not forecasts.is_evaluating())
     fitted = None
     if _forced == "fused" or isinstance(graph.device, devices.Mesh):  # XLA needs the whole graph to split it well.
         wanted = bool(calls)

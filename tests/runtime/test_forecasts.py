@@ -201,6 +201,61 @@ def test_reads_at_changing_shapes_are_not_compiled_when_they_come_again_by_chanc
     assert compiles(lambda: read([20] * 3)) == 1
 
 
+def reader(operations):
+    """Reads a chain of operations after a product with a large weight, at any length."""
+    weight = facade.tensor(np.ones((calls.HOST_ELEMENTS // 2 + 1, 2), np.float32))
+
+    def read(length):
+        x = (weight @ facade.tensor([1.0, 2]))[:1].expand(length)
+        for _ in range(operations):
+            x = x.cos()
+        x.tolist()
+
+    return read
+
+
+def times_fused(action):
+    with facade.explain() as report:
+        action()
+    return sum(cut.fused for cut in report.cuts)
+
+
+def test_a_second_generated_text_does_not_compile_each_of_its_lengths():
+    read = reader(3)
+    assert times_fused(lambda: [read(length) for _ in range(4) for length in range(2, 42)]) == 0
+
+
+def test_a_long_cycle_of_reads_within_a_training_step_is_fused():
+    read, train = reader(3), trainer(batch)
+    for _ in range(4):
+        fused = times_fused(lambda: [read(length) for length in range(2, 14)])
+        train([1])
+    assert fused == 12
+
+
+def test_a_long_graph_must_come_more_often_the_longer_it_is(monkeypatch):
+    monkeypatch.setattr(forecasts, "LONG_GRAPH", 10)
+    monkeypatch.setattr(forecasts, "_CALLS_PER_RUN", 2)
+
+    def first_fused_run(read):
+        return next(number for number in range(100) if was_fused(lambda: read(2)))
+
+    assert [first_fused_run(reader(operations)) for operations in (5, 21, 61)] == [1, 12, 32]
+
+
+def test_lengths_that_come_a_few_times_in_a_row_soon_stop_compiling(monkeypatch):
+    monkeypatch.setattr(forecasts, "LONG_GRAPH", 25)
+    monkeypatch.setattr(forecasts, "_CALLS_PER_RUN", 4)
+    read = reader(7)
+    assert times_fused(lambda: [read(length) for length in range(2, 20) for _ in range(4)]) == 2 * 3
+    assert times_fused(lambda: [read(2_000) for _ in range(20)]) > 10
+
+
+def test_losses_that_no_backward_pass_follows_are_not_compiled_at_first_sight():
+    weight = facade.nn.Parameter(facade.ones(3))
+    assert times_fused(lambda: [batch(weight, size).cos().sin().item() for size in range(1, 20)]) == 1
+
+
 def test_a_python_loop_is_compiled_sooner_if_its_arrays_are_large():
     def first_fused_run(size):
         x = facade.tensor(np.ones(size, np.float32))
