@@ -8,7 +8,6 @@ from __future__ import annotations
 
 from collections import defaultdict
 from collections.abc import Callable
-from operator import itemgetter
 from typing import Any
 from weakref import finalize
 
@@ -28,15 +27,16 @@ class _Habit:
     """What one model has done when called from one line."""
 
     def __init__(self) -> None:
-        self.calls = 0
-        """A hash of its latest pass."""
-        self.programs_run = self.repeats = 0
+        self.programs_run = current.recorder.programs_run
+        self.latest: int | None = None
+        """A hash of its latest pass, unless a program ran before that."""
+        self.repeats = 0
         self.runs_apart = False
 
-    def note(self, calls: list[Any], programs_run: int) -> None:
-        latest = hash(tuple(calls)), programs_run
-        self.repeats = self.repeats + 1 if latest == (self.calls, self.programs_run) else 0
-        self.calls, self.programs_run = latest
+    def note(self, entries: list[Any]) -> None:
+        calls = [each[0] for each, _, _ in entries if type(each) is tuple]
+        previous, self.latest = self.latest, hash(tuple(calls))
+        self.repeats = self.repeats + 1 if self.latest == previous else 0
         if self.repeats == REPEATS:
             self.runs_apart = forecasts.cost_of_a_run([call for call in calls if type(call) is Call]) >= _LEAST_COST
 
@@ -63,9 +63,10 @@ def watched(model: object, forward: Callable[[], Any]) -> Any:
         result = forward()
     finally:
         recorder.in_a_model = False
-    if not habit.runs_apart and recorder.entries is entries:
-        instructions = map(itemgetter(0), entries[start:])
-        habit.note([each[0] for each in instructions if type(each) is tuple], recorder.programs_run)
+    if habit.programs_run != recorder.programs_run or recorder.entries is not entries:
+        habit.programs_run, habit.latest = recorder.programs_run, None
+    elif not habit.runs_apart:
+        habit.note(entries[start:])
     if habit.runs_apart:
         cuts.cut(recorder, Cause.MODEL)
     return result
