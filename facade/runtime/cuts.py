@@ -20,6 +20,7 @@ from facade.runtime import (
     recompiles,
     stepwise,
     tiers,
+    turns,
     xla,
 )
 from facade.runtime.bundles import own_buffer
@@ -136,10 +137,13 @@ def _run(recorder: Recorder, cause: Cause) -> None:
     if isinstance(program, Program):
         # Between a launch that donates and the delivery, the weights exist only in `results`.
         uninterrupted(launch) if program.donates else launch()
+    loop: dict[int, turns.Turn] = {}
     if not isinstance(program, Program):
         _verify()
+        if may_fuse and tiers.may_fuse():
+            loop = turns.find(graph, program)
         buffers = [*map(_payload_of, recorder.entries)]
-        results, failure = stepwise.run(program, buffers, sites, tiers.host_allowed(), recorder.on_host)
+        results, failure = stepwise.run(program, buffers, sites, tiers.host_allowed(), recorder.on_host, loop)
         if isinstance(graph.device, devices.Mesh):
             meshes.keep_splits(graph.device, program.origins(), buffers, results)
         outputs = graph.outputs()
@@ -147,9 +151,9 @@ def _run(recorder: Recorder, cause: Cause) -> None:
             recorder.failures.append(failure)
         deliver(outputs, [results[slot] for slot in outputs])
 
-    recorder.loops = cause is Cause.CAP and not isinstance(program, Program) and _all_on_host(program)
+    recorder.loops = cause is Cause.CAP and not isinstance(program, Program) and not loop and _all_on_host(program)
     if explanations.active:
-        explanations.note_cut(graph, cause, fused, totals.compiles - compiles)
+        explanations.note_cut(graph, cause, fused, totals.compiles - compiles, len(loop))
     recorder.watching = max(recorder.watching - 1, 0)
     missed = totals.compiles > compiles or (not fused and cause is Cause.STEP)
     if (

@@ -108,7 +108,7 @@ def will_repay(graph: Graph, calls: list[Call], training: bool, has_backward: bo
         if training and _only_beginnings_vary(calls, loop):
             separating = True
         return has_credit
-    if before.times >= _FEWEST_RUNS and before.times >= _runs_per_compilation(calls):
+    if has_cost_a_compilation(calls, before.times):
         return True
     is_part_of_a_step = training or has_backward or 0 < passes - before.passes <= RECENT_CUTS
     if loop.debt > MAX_VARIETY and not _is_in_a_cycle(before, loop, is_part_of_a_step):
@@ -186,14 +186,23 @@ def _is_in_a_cycle(before: _Sighting, loop: _Loop, is_part_of_a_step: bool) -> b
     return 0 < interval == before.interval <= RECENT_CUTS or (others == [interval] * 2 and 0 < interval <= longest)
 
 
+def has_cost_a_compilation(calls: list[Call], runs: int) -> bool:
+    """Whether, over so many runs, a loop would have been better off with a program."""
+    return runs >= _FEWEST_RUNS and runs >= _runs_per_compilation(calls)
+
+
 def _runs_per_compilation(calls: list[Call]) -> float:
-    """Once a graph has run this often, its loop would have been better off with a program."""
-    return _RUNS_PER_COMPILATION * len(calls) / cost_of_a_run(calls)
+    return _RUNS_PER_COMPILATION * len(calls) / sum(map(cost_of, calls))
 
 
-def cost_of_a_run(calls: list[Call]) -> float:
-    """What running them one at a time takes, in small calls. Weights are left out: a program must read them too."""
-    return len(calls) + sum(spec.numel for call in calls for spec in call.results) / _ELEMENTS_PER_RUN
+def cost_of(call: Call) -> float:
+    """What running it by itself takes, in small calls."""
+    return 1 + elements_made(call) / _ELEMENTS_PER_RUN
+
+
+def elements_made(call: Call) -> int:
+    """What fusion may spare: not the reading of a weight, nor the part of an array that a write leaves alone."""
+    return min(call.elements, sum(spec.numel for spec in call.results))
 
 
 def _is_a_new_batch(inputs: list[Spec], loop: _Loop) -> bool:

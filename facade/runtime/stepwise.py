@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from sys import getrefcount
 from typing import Any
 
@@ -13,17 +13,26 @@ from facade.runtime import devices
 from facade.runtime.calls import Call
 from facade.runtime.checks import Failure
 from facade.runtime.counters import totals
-from facade.runtime.graphs import Schedule, failed_check
+from facade.runtime.graphs import Schedule, Step, failed_check
 from facade.runtime.host_types import Unsupported
 from facade.runtime.memory import failure_of
 from facade.runtime.sites import Site
+from facade.runtime.turns import Turn
+
+_Work = tuple[Step, list[int]]
+"""A step, and the slots that are not needed after it."""
 
 borrowed_xla: Callable[[Call, list[Any]], Sequence[Any]] | None = None
 """Set in a forked loader worker: has the parent process run a call that NumPy cannot."""
 
 
 def run(
-    schedule: Schedule, payloads: Sequence[Any], sites: Mapping[int, Site], use_host: bool, any_size: bool = False
+    schedule: Schedule,
+    payloads: Sequence[Any],
+    sites: Mapping[int, Site],
+    use_host: bool,
+    any_size: bool = False,
+    turns: Mapping[int, Turn] | None = None,
 ) -> tuple[list[Any], Failure | None]:
     """Give the buffer of each wanted slot, and the first failure. Calls that do not depend on it still run."""
     replaced = schedule.replaced
@@ -31,8 +40,11 @@ def run(
     any_size = any_size or not devices.xla_is_usable()
     first = None
     may_be_spoiled = Failure in map(type, payloads)
+    steps: Iterator[_Work] = zip(schedule.steps, schedule.last_uses, strict=True)
+    if turns:
+        steps = _outside(turns, steps, buffers, payloads)
     with jax.enable_x64(True), np.errstate(all="ignore"):
-        for (call, operands, targets, entry, start), spent in zip(schedule.steps, schedule.last_uses, strict=True):
+        for (call, operands, targets, entry, start), spent in steps:
             function = call.on_host if any_size or (use_host and (call.suits_host or call.tries_host())) else None
             if function is not None and targets[0] in replaced and _is_spare(buffers, operands, spent):
                 function = call.on_host_in_place or function
@@ -68,6 +80,38 @@ def run(
             results = result = ()
     totals.launches += len(schedule.steps)
     return buffers, first
+
+
+def _outside(
+    turns: Mapping[int, Turn], steps: Iterator[_Work], buffers: list[Any], payloads: Sequence[Any]
+) -> Iterator[_Work]:
+    """Runs each turn when its place comes, and yields the steps that are left."""
+    done = 0
+    for place, step in enumerate(steps):
+        if place in turns and _has_run(turns[place], buffers, payloads):
+            done = place + turns[place].length
+            totals.launches -= turns[place].length - 1
+        if place >= done:
+            yield step
+
+
+def _has_run(turn: Turn, buffers: list[Any], payloads: Sequence[Any]) -> bool:
+    """If anything fails, nothing is changed: the turn's calls then run one by one, which shows what is spoiled."""
+    arguments = [*map(buffers.__getitem__, turn.operands)]
+    if Failure in map(type, arguments):
+        return False
+    arguments += [np.array(payloads[entry][position], dtype) for entry, position, dtype in turn.numbers]
+    try:
+        results = _on_xla(turn.call, arguments)
+    except Exception:
+        return False
+    if not all(results[len(turn.results) :: 2]):
+        return False
+    for slot, result in zip(turn.results, results, strict=False):
+        buffers[slot] = result
+    for slot in turn.spent:
+        buffers[slot] = None
+    return True
 
 
 def _is_spare(buffers: list[Any], operands: Sequence[int], spent: list[int]) -> bool:

@@ -9,7 +9,7 @@ from enum import Enum
 from operator import attrgetter
 from typing import Literal
 
-from facade.runtime import devices, forecasts, mappings
+from facade.runtime import devices, forecasts, mappings, turns
 from facade.runtime.counters import totals
 from facade.runtime.fitting import Fit, fit
 from facade.runtime.fused import Program
@@ -125,3 +125,4 @@ def forget() -> None:
     """Empty the caches, as in a new process."""
     _programs.clear()
     forecasts.forget()
+    turns.forget()

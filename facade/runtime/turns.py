@@ -1,0 +1,121 @@
+"""Finds the turns of a Python loop in a graph that has no program, and compiles one turn to serve them all.
+
+A simulation or a sampler may record thousands of turns before anything is read. The whole would take minutes to
+compile, and one call at a time it writes out every intermediate array.
+"""
+
+from __future__ import annotations
+
+from collections import Counter, OrderedDict
+from dataclasses import dataclass
+from itertools import chain, pairwise
+from typing import NamedTuple
+from weakref import WeakSet
+
+import numpy as np
+
+from facade.runtime import devices, forecasts
+from facade.runtime.calls import Call
+from facade.runtime.graphs import Graph, Schedule, Step
+from facade.runtime.routines import Piece
+
+FEWEST_TURNS = 4
+FEWEST_CALLS = 32
+MAX_BODIES = 64
+# If the calls make fewer, on average, looking for the turns would take about as long as running them.
+LEAST_ELEMENTS = 8192
+
+
+class Turn(NamedTuple):
+    """Neighbouring steps of a schedule, as one call."""
+
+    call: Call
+    length: int
+    operands: list[int]
+    results: list[int]
+    numbers: list[tuple[int, int, np.dtype[np.generic]]]
+    """Each number's entry, its position there, and its dtype."""
+    spent: list[int]
+
+
+@dataclass
+class _Body:
+    turns: int = 0
+    call: Call | None = None
+
+
+_bodies: OrderedDict[Piece, _Body] = OrderedDict()
+# The calls that turns have begun with. Keeping to them finds the same turns wherever a cut has fallen.
+_openers: WeakSet[Call] = WeakSet()
+
+
+def find(graph: Graph, schedule: Schedule) -> dict[int, Turn]:
+    """The turns that are worth a program, by the place of their first step."""
+    if len(schedule.steps) < FEWEST_CALLS or not (starts := _starts([step[0] for step in schedule.steps])):
+        return {}
+    needed = {*graph.outputs(), *chain.from_iterable(schedule.last_uses)}
+    found = []
+    for start, stop in pairwise(starts):
+        steps, spent = schedule.steps[start:stop], [*chain.from_iterable(schedule.last_uses[start:stop])]
+        needed.difference_update(spent)
+        results = [slot for step in steps for slot in step[2] if slot in needed]
+        piece, operands = _cut_out(steps, results)
+        body = _bodies[piece] = _bodies.pop(piece, _Body())
+        body.turns += 1
+        found.append((start, piece, body, operands, results, spent))
+    while len(_bodies) > MAX_BODIES:
+        _bodies.popitem(last=False)
+
+    turns = {}
+    for start, piece, body, operands, results, spent in found:
+        if body.call is None and _repays(piece, body.turns):
+            device = devices.widest(call.device for call, _ in piece.steps)
+            body.call = Call("a turn of a loop", piece.__call__, piece.inputs, piece.number_types(), device)
+        if body.call is not None:
+            steps = schedule.steps[start : start + len(piece.steps)]
+            numbers = [(entry, *each) for call, _, _, entry, at in steps for each in enumerate(call.numbers, at)]
+            turns[start] = Turn(body.call, len(steps), operands, results, numbers, spent)
+    return turns
+
+
+def _starts(calls: list[Call]) -> list[int]:
+    """The places of a call that comes once in each turn: the first of the rarest that recur through half the work."""
+    counts = Counter(calls)
+    if sum(call.results[0].numel * count for call, count in counts.items()) < LEAST_ELEMENTS * len(calls):
+        return []
+    last = {call: place for place, call in enumerate(calls)}
+    first = {call: place for place, call in reversed([*enumerate(calls)])}
+    recurring = [c for c in counts if counts[c] >= FEWEST_TURNS and 2 * (last[c] - first[c]) >= len(calls)]
+    if sum(forecasts.elements_made(call) * counts[call] for call in recurring) <= LEAST_ELEMENTS * len(calls):
+        return []
+    fewest = min(map(counts.__getitem__, recurring))
+    rarest = [call for call in recurring if counts[call] <= fewest + 1]  # The first or last turn may be incomplete.
+    opener = next(filter(_openers.__contains__, rarest), rarest[0])
+    _openers.add(opener)
+    return [place for place, call in enumerate(calls) if call is opener]
+
+
+def _cut_out(steps: list[Step], results: list[int]) -> tuple[Piece, list[int]]:
+    """The steps as a piece, and the slots of its inputs."""
+    made = dict.fromkeys(slot for step in steps for slot in step[2])
+    used = (pair for call, operands, *_ in steps for pair in zip(operands, call.operands, strict=True))
+    inputs = {slot: spec for slot, spec in used if slot not in made}
+    number_of = {slot: number for number, slot in enumerate(chain(inputs, made))}.__getitem__
+    wiring = tuple((call, tuple(map(number_of, operands))) for call, operands, *_ in steps)
+    return Piece(tuple(inputs.values()), wiring, tuple(map(number_of, results))), [*inputs]
+
+
+def _repays(piece: Piece, turns: int) -> bool:
+    calls = [call for call, _ in piece.steps]
+    if len(calls) < 2 or not forecasts.has_cost_a_compilation(calls, turns):
+        return False
+    specs = piece.specs()
+    # A turn is given nothing to overwrite, so it would copy a large array of which NumPy replaces only a row.
+    copies_much = sum(specs[number].numel for number in piece.outputs) > sum(map(forecasts.elements_made, calls))
+    return not (copies_much or any(call.may_raise for call in calls))
+
+
+def forget() -> None:
+    """Forget every loop, as in a new process."""
+    _bodies.clear()
+    _openers.clear()
