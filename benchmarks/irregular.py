@@ -16,6 +16,7 @@ import torch
 
 import facade
 from benchmarks import models
+from benchmarks.workloads import WORKLOADS as STEPS
 
 Timings = Iterator[tuple[str, float]]
 
@@ -39,6 +40,46 @@ def generation(lib: Any) -> Timings:
 
     yield "greedy generation of 90 tokens, at first", timed(generate)
     yield "the same, repeated", timed(generate)
+
+
+def texts(lib: Any) -> Timings:
+    model = models.gpt(lib, layers=6, width=384, heads=6, context=64, vocabulary=8000)
+
+    @lib.no_grad()
+    def generate(length: int) -> None:
+        tokens = lib.zeros(1, 1, dtype=lib.long)
+        for _ in range(length):
+            chances = model(tokens[:, -64:])[-1:].softmax(-1)
+            tokens = lib.cat([tokens, lib.multinomial(chances, 1)], 1)
+        tokens.tolist()
+
+    name = "sampling 200 unread tokens through a window of 64, with 6 layers of width 384, at first"
+    yield name, timed(lambda: generate(200))
+    yield "the same, repeated", timed(lambda: generate(200))
+
+
+def evaluation(lib: Any) -> Timings:
+    model, batches = STEPS["cnn"].build(lib).eval(), STEPS["cnn"].batches(5) * 20
+
+    @lib.no_grad()
+    def evaluate() -> None:
+        sum((model(lib.from_numpy(x)).argmax(1) == lib.from_numpy(y)).sum() for x, y in batches).item()
+
+    yield "evaluating `cnn` on 100 batches with one read, at first", timed(evaluate)
+    yield "the same, repeated", timed(evaluate)
+
+
+def simulation(lib: Any) -> Timings:
+    heat = lib.tensor(np.random.default_rng(0).random((400, 400), np.float32))
+
+    def spread() -> None:
+        for _ in range(1000):
+            around = heat[2:, 1:-1] + heat[:-2, 1:-1] + heat[1:-1, 2:] + heat[1:-1, :-2]
+            heat[1:-1, 1:-1] += 0.1 * (around - 4 * heat[1:-1, 1:-1])
+        heat.numpy()
+
+    yield "1,000 unread steps of the heat equation on a 400 × 400 grid, at first", timed(spread)
+    yield "the same, repeated", timed(spread)
 
 
 def counting(lib: Any) -> Timings:
@@ -180,7 +221,10 @@ def lengths(lib: Any) -> Timings:
 
 WORKLOADS = {
     each.__name__: each
-    for each in (generation, counting, preprocessing, trees, experts, episodes, graphs, sentences, clips, lengths)
+    for each in (
+        *(generation, texts, evaluation, simulation, counting, preprocessing, trees),
+        *(experts, episodes, graphs, sentences, clips, lengths),
+    )
 }
 
 

@@ -34,7 +34,8 @@ _LIBRARIES_BYTES = 64 << 20
 _BLOCKS = 6
 _SWEEP_SECONDS, _IDLE_SECONDS = 0.02, 2
 _SWEEPS_UNTIL_IDLE = 100
-_kept = 1 << 20
+_FIRST_TRIM_THRESHOLD, _LEAST_KEPT = 128 << 10, 1 << 20
+_kept = 0
 
 
 @cache
@@ -60,11 +61,19 @@ def fitted(executable: Any, target: Any) -> Callable[..., Any]:
     needed = scratch + results
     if needed > MAX_KEPT_BYTES:
         return partial(inline.run, partial(_sweeper.run, executable, needed), target)
-    if needed > _kept:
+    if needed > max(_kept, _LEAST_KEPT):
         _kept = needed
         _keep(needed)
     needs_the_main_heap = scratch + _SLACK > _THREAD_HEAP_BYTES or results > _MAX_RESULTS_IN_A_THREAD_HEAP
     return partial(inline.run, launch, target) if needs_the_main_heap else launch
+
+
+def keep_for_numpy(size: int) -> None:
+    """Note that NumPy is to make arrays of this many bytes. Left alone, glibc trims and refills its heap for them."""
+    global _kept
+    if size >= _FIRST_TRIM_THRESHOLD and not _kept and _glibc() is not None:
+        _kept = _LEAST_KEPT
+        _keep(_kept)
 
 
 def _keep(size: int) -> None:

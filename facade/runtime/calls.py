@@ -12,7 +12,7 @@ import jax
 import numpy as np
 from jax import Array, lax
 
-from facade.runtime import checks, devices, dtypes, host, host_costs, mappings, xla
+from facade.runtime import allocator, checks, devices, dtypes, host, host_costs, mappings, xla
 from facade.runtime.host_types import ELEMENTS_PER_COST, cost_of_compiling
 from facade.runtime.jaxprs import calls_python, evaluate
 from facade.runtime.listings import Listing
@@ -134,6 +134,7 @@ class Call:
     @cached_property
     def on_host(self) -> host.Function | None:
         """This call as NumPy code, if it has such a form."""
+        allocator.keep_for_numpy(max(spec.numel * spec.dtype.itemsize for spec in self.results))
         return None if self._listing is None else host.translate(self._listing)
 
     @cached_property

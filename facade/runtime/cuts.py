@@ -142,6 +142,9 @@ def _run(recorder: Recorder, cause: Cause) -> None:
         _verify()
         if may_fuse and tiers.may_fuse():
             loop = turns.find(graph, program)
+        if loop and cause is Cause.CAP:
+            garbage.make_room_for(len(instructions))
+            garbage.end_step()
         buffers = [*map(_payload_of, recorder.entries)]
         results, failure = stepwise.run(program, buffers, sites, tiers.host_allowed(), recorder.on_host, loop)
         if isinstance(graph.device, devices.Mesh):

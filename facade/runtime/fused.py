@@ -17,7 +17,7 @@ from jax import Array
 from facade.runtime import allocator, devices, rewrites, xla
 from facade.runtime.checks import Failure
 from facade.runtime.counters import totals
-from facade.runtime.graphs import Graph, Schedule, failed_check
+from facade.runtime.graphs import Graph, Schedule, failed_check, places_of_numbers
 from facade.runtime.mailbox import Mailbox, early_scalars
 from facade.runtime.memory import failure_of
 from facade.runtime.sites import Site
@@ -48,10 +48,7 @@ class Program:
         inputs = {slot for slot, instruction in enumerate(graph.instructions) if type(instruction) is Spec}
         self._inputs = sorted(inputs.intersection(chain.from_iterable(schedule.last_uses)))
 
-        self._numbers: dict[np.dtype[Any], list[tuple[int, int]]] = {}
-        for call, _, _, entry, start in self._steps:
-            for position, dtype in enumerate(call.numbers, start):
-                self._numbers.setdefault(dtype, []).append((entry, position))
+        self._numbers = places_of_numbers(self._steps)
         self._vectors = [_Vector(dtype, graph.device) for dtype in self._numbers]
 
         # JAX gives each donated buffer to the first free output of its shape, so the order pairs them.

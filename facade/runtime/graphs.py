@@ -7,6 +7,8 @@ from collections.abc import Iterable, Mapping, Sequence
 from functools import lru_cache
 from typing import Any, NamedTuple
 
+import numpy as np
+
 from facade.runtime.calls import Call
 from facade.runtime.checks import Failure
 from facade.runtime.devices import device
@@ -14,6 +16,16 @@ from facade.runtime.sites import Site
 
 Step = tuple[Call, Sequence[int], Sequence[int], int, int]
 """A call, the slots of its operands and of its results, and where its numbers are: an entry, and a position in it."""
+NumberPlaces = dict[np.dtype[Any], list[tuple[int, int]]]
+"""For each dtype, the entry and the position of each Python number that is passed in it."""
+
+
+def places_of_numbers(steps: Iterable[Step]) -> NumberPlaces:
+    places: NumberPlaces = {}
+    for call, _, _, entry, start in steps:
+        for position, dtype in enumerate(call.numbers, start):
+            places.setdefault(dtype, []).append((entry, position))
+    return places
 
 
 def origins_of(writes: Iterable[tuple[int, int]]) -> dict[int, int]:

@@ -100,7 +100,7 @@ def _has_run(turn: Turn, buffers: list[Any], payloads: Sequence[Any]) -> bool:
     arguments = [*map(buffers.__getitem__, turn.operands)]
     if Failure in map(type, arguments):
         return False
-    arguments += [np.array(payloads[entry][position], dtype) for entry, position, dtype in turn.numbers]
+    arguments += [np.array([payloads[entry][at] for entry, at in uses], dtype) for dtype, uses in turn.numbers.items()]
     try:
         results = _on_xla(turn.call, arguments)
     except Exception:

@@ -12,18 +12,21 @@ from itertools import chain, pairwise
 from typing import NamedTuple
 from weakref import WeakSet
 
-import numpy as np
+from jax import Array
 
-from facade.runtime import devices, forecasts
+from facade.runtime import devices, dtypes, forecasts
 from facade.runtime.calls import Call
-from facade.runtime.graphs import Graph, Schedule, Step
+from facade.runtime.graphs import Graph, NumberPlaces, Schedule, Step, places_of_numbers
 from facade.runtime.routines import Piece
+from facade.runtime.values import spec_of
 
 FEWEST_TURNS = 4
 FEWEST_CALLS = 32
 MAX_BODIES = 64
 # If the calls make fewer, on average, looking for the turns would take about as long as running them.
 LEAST_ELEMENTS = 8192
+# NumPy gets through a turn that makes fewer in the time that a launch and the wait for it take.
+LEAST_ELEMENTS_IN_A_TURN = 1 << 19
 
 
 class Turn(NamedTuple):
@@ -33,8 +36,7 @@ class Turn(NamedTuple):
     length: int
     operands: list[int]
     results: list[int]
-    numbers: list[tuple[int, int, np.dtype[np.generic]]]
-    """Each number's entry, its position there, and its dtype."""
+    numbers: NumberPlaces
     spent: list[int]
 
 
@@ -69,12 +71,10 @@ def find(graph: Graph, schedule: Schedule) -> dict[int, Turn]:
     turns = {}
     for start, piece, body, operands, results, spent in found:
         if body.call is None and _repays(piece, body.turns):
-            device = devices.widest(call.device for call, _ in piece.steps)
-            body.call = Call("a turn of a loop", piece.__call__, piece.inputs, piece.number_types(), device)
+            body.call = _as_one_call(piece)
         if body.call is not None:
             steps = schedule.steps[start : start + len(piece.steps)]
-            numbers = [(entry, *each) for call, _, _, entry, at in steps for each in enumerate(call.numbers, at)]
-            turns[start] = Turn(body.call, len(steps), operands, results, numbers, spent)
+            turns[start] = Turn(body.call, len(steps), operands, results, places_of_numbers(steps), spent)
     return turns
 
 
@@ -86,9 +86,10 @@ def _starts(calls: list[Call]) -> list[int]:
     last = {call: place for place, call in enumerate(calls)}
     first = {call: place for place, call in reversed([*enumerate(calls)])}
     recurring = [c for c in counts if counts[c] >= FEWEST_TURNS and 2 * (last[c] - first[c]) >= len(calls)]
-    if sum(forecasts.elements_made(call) * counts[call] for call in recurring) <= LEAST_ELEMENTS * len(calls):
+    fewest = min(map(counts.__getitem__, recurring), default=0)
+    made = sum(forecasts.elements_made(call) * counts[call] for call in recurring)
+    if made <= max(LEAST_ELEMENTS * len(calls), LEAST_ELEMENTS_IN_A_TURN * fewest):
         return []
-    fewest = min(map(counts.__getitem__, recurring))
     rarest = [call for call in recurring if counts[call] <= fewest + 1]  # The first or last turn may be incomplete.
     opener = next(filter(_openers.__contains__, rarest), rarest[0])
     _openers.add(opener)
@@ -113,6 +114,20 @@ def _repays(piece: Piece, turns: int) -> bool:
     # A turn is given nothing to overwrite, so it would copy a large array of which NumPy replaces only a row.
     copies_much = sum(specs[number].numel for number in piece.outputs) > sum(map(forecasts.elements_made, calls))
     return not (copies_much or any(call.may_raise for call in calls))
+
+
+def _as_one_call(piece: Piece) -> Call:
+    """It takes the piece's inputs, and then its numbers as one vector for each dtype."""
+    types, count = piece.number_types(), len(piece.inputs)
+    lengths = Counter(types)
+
+    def turn(*arrays: Array) -> list[Array]:
+        vectors = dict(zip(lengths, map(iter, arrays[count:]), strict=True))
+        return piece(*arrays[:count], *(next(vectors[dtype]) for dtype in types))
+
+    specs = [spec_of((length,), dtypes.from_numpy(dtype)) for dtype, length in lengths.items()]
+    device = devices.widest(call.device for call, _ in piece.steps)
+    return Call("a turn of a loop", turn, [*piece.inputs, *specs], (), device)
 
 
 def forget() -> None:

@@ -18,7 +18,7 @@ CPU = jax.local_devices(backend="cpu")[0]
 @pytest.fixture
 def glibc(monkeypatch):
     with allocator._sweeper._lock, monkeypatch.context() as patch:  # An earlier test may have started the real one.
-        patch.setattr(allocator, "_kept", 1 << 20)
+        patch.setattr(allocator, "_kept", 0)
         patch.setattr(allocator._Sweeper, "_wake", Mock())
         patch.setattr(allocator, "_sweeper", allocator._Sweeper())
         patch.setattr(allocator, "_SWEEPS_UNTIL_IDLE", 2)
@@ -45,6 +45,15 @@ def test_thresholds_rise_only_for_a_program_that_needs_more(glibc):
     for megabytes in (0, 100, 50):
         allocator.fitted(program(megabytes), CPU)
     assert thresholds(glibc) == [101, 664]
+
+
+def test_large_arrays_on_numpy_raise_the_thresholds_once_and_never_lower_them(glibc):
+    allocator.keep_for_numpy(1000)
+    assert thresholds(glibc) == []
+    allocator.keep_for_numpy(1 << 18)
+    allocator.fitted(program(100), CPU)
+    allocator.keep_for_numpy(1 << 18)
+    assert thresholds(glibc) == [32, 128, 101, 664]
 
 
 @pytest.mark.parametrize("scratch, results, waits", [(50, 10, False), (64, 0, True), (0, 20, True), (1000, 0, True)])

@@ -18,6 +18,7 @@ def afresh():
 @pytest.fixture
 def small_loops_count(monkeypatch):
     monkeypatch.setattr(turns, "LEAST_ELEMENTS", 0)
+    monkeypatch.setattr(turns, "LEAST_ELEMENTS_IN_A_TURN", 0)
     monkeypatch.setattr(forecasts, "_RUNS_PER_COMPILATION", 1)
 
 
