@@ -25,6 +25,7 @@ from facade.core.nodes import Edge, next_sequence
 from facade.core.operators import Operator, parameters_of
 from facade.core.shortcut import Gradients, Tape, release, survey
 from facade.core.tensor import Tensor, wrap
+from facade.runtime import forecasts
 from facade.runtime.devices import Mesh
 from facade.runtime.pending import current, lock
 from facade.runtime.postponed import Part, Postponed
@@ -122,6 +123,7 @@ def claim(root: Edge, seed: Value, retain_graph: bool) -> Gradients | None:
         return None
     if not retain_graph:
         release(nodes)
+    forecasts.passes += 1  # It may have left nothing pending for a cut to count.
     gradients: Gradients = guess.gradients
     return gradients
 

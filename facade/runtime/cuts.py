@@ -20,7 +20,6 @@ from facade.runtime import (
     recompiles,
     stepwise,
     tiers,
-    turns,
     xla,
 )
 from facade.runtime.bundles import own_buffer
@@ -34,6 +33,7 @@ from facade.runtime.interrupts import before_handlers, uninterrupted
 from facade.runtime.pending import Recorder, lock, recorders
 from facade.runtime.sites import Site
 from facade.runtime.tiers import Cause
+from facade.runtime.turns import Turn
 from facade.runtime.values import Value
 
 RUN_AHEAD = 2
@@ -137,11 +137,11 @@ def _run(recorder: Recorder, cause: Cause) -> None:
     if isinstance(program, Program):
         # Between a launch that donates and the delivery, the weights exist only in `results`.
         uninterrupted(launch) if program.donates else launch()
-    loop: dict[int, turns.Turn] = {}
+    loop: dict[int, Turn] = {}
     if not isinstance(program, Program):
         _verify()
-        if may_fuse and tiers.may_fuse():
-            loop = turns.find(graph, program)
+        if may_fuse:
+            loop = tiers.turns_in(graph, program)
         if loop and cause is Cause.CAP:
             garbage.make_room_for(len(instructions))
             garbage.end_step()

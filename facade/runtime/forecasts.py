@@ -71,7 +71,7 @@ _batch_shapes: set[int] = set()
 unproven: dict[Hashable, _Loop] = {}
 """The programs that await their first reuse."""
 passes = 0
-"""How many cuts have ended a training step or a backward pass."""
+"""Goes up at the end of each training step and each backward pass."""
 usual_steps = 0
 """How many times a program with a backward pass has been reused, for its own graph or another."""
 _unsettled_at = 0

@@ -78,6 +78,15 @@ def program_for(graph: Graph, cause: Cause, has_backward: bool, steered: bool) -
     return program
 
 
+def turns_in(graph: Graph, schedule: Schedule) -> dict[int, turns.Turn]:
+    """For a graph that has no program, the turns of a loop in it that have one."""
+    try:
+        return turns.find(graph, schedule) if may_fuse() else {}
+    except Exception as error:
+        warn_unfused(error)
+        return {}
+
+
 def _fit_for(graph: Graph) -> Fit | None:
     """A fit to the longest training step that has one."""
     steps = [(usual, program) for usual, program in _programs.items() if program.has_backward]

@@ -127,7 +127,9 @@ def _as_one_call(piece: Piece) -> Call:
 
     specs = [spec_of((length,), dtypes.from_numpy(dtype)) for dtype, length in lengths.items()]
     device = devices.widest(call.device for call, _ in piece.steps)
-    return Call("a turn of a loop", turn, [*piece.inputs, *specs], (), device)
+    call = Call("a turn of a loop", turn, [*piece.inputs, *specs], (), device)
+    _ = call.on_xla  # So that a failure to compile comes once, and not at each turn.
+    return call
 
 
 def forget() -> None:

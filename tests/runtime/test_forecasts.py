@@ -256,6 +256,21 @@ def test_losses_that_no_backward_pass_follows_are_not_compiled_at_first_sight():
     assert times_fused(lambda: [batch(weight, size).cos().sin().item() for size in range(1, 20)]) == 1
 
 
+def test_losses_that_are_read_early_while_gradients_accumulate_are_compiled_at_first_sight():
+    weight = facade.nn.Parameter(facade.ones(3))
+    optimizer = facade.optim.SGD([weight], lr=0.01)
+    facade.sync()
+
+    def step(sizes):
+        for size in sizes:
+            loss = batch(weight, size).cos().sin()
+            loss.item()
+            loss.backward()
+        optimizer.step()
+
+    assert times_fused(lambda: step([1, 2])) == 3
+
+
 def test_a_python_loop_is_compiled_sooner_if_its_arrays_are_large():
     def first_fused_run(size):
         x = facade.tensor(np.ones(size, np.float32))

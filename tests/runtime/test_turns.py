@@ -1,10 +1,12 @@
 """A long Python loop that reads nothing runs one program for each turn."""
 
+from unittest.mock import Mock
+
 import numpy as np
 import pytest
 
 import facade
-from facade.runtime import forecasts, recording, tiers, turns
+from facade.runtime import forecasts, recording, tiers, turns, xla
 from tests.counting import compiles
 from tests.oracle import agree, sample
 
@@ -109,6 +111,13 @@ def test_a_failed_check_spoils_only_what_depends_on_it(small_loops_count):
     assert (total.item(), apart.item(), picked[11].item(), picked[13].item()) == (19, 40, 1, 1)
     with pytest.raises(IndexError):
         picked[12].item()
+
+
+def test_a_turn_that_cannot_be_compiled_is_tried_once_and_runs_call_by_call(small_loops_count, monkeypatch):
+    monkeypatch.setattr(xla, "compile_for", refusal := Mock(side_effect=RuntimeError("no room")))
+    with pytest.warns(UserWarning, match="could not fuse.*no room"):
+        agree(heat, atol=1e-4)
+    assert refusal.call_count == 1
 
 
 def test_rows_of_a_large_array_are_still_written_in_place(small_loops_count):
