@@ -46,16 +46,16 @@ def texts(lib: Any) -> Timings:
     model = models.gpt(lib, layers=6, width=384, heads=6, context=64, vocabulary=8000)
 
     @lib.no_grad()
-    def generate(length: int) -> None:
+    def generate() -> None:
         tokens = lib.zeros(1, 1, dtype=lib.long)
-        for _ in range(length):
+        for _ in range(200):
             chances = model(tokens[:, -64:])[-1:].softmax(-1)
             tokens = lib.cat([tokens, lib.multinomial(chances, 1)], 1)
         tokens.tolist()
 
     name = "sampling 200 unread tokens through a window of 64, with 6 layers of width 384, at first"
-    yield name, timed(lambda: generate(200))
-    yield "the same, repeated", timed(lambda: generate(200))
+    yield name, timed(generate)
+    yield "the same, repeated", timed(generate)
 
 
 def evaluation(lib: Any) -> Timings:

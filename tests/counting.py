@@ -13,3 +13,9 @@ def counted(action):
 
 def compiles(action):
     return counted(action)[0]
+
+
+def cuts_of(action):
+    with facade.explain() as report:
+        action()
+    return report.cuts

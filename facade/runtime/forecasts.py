@@ -49,6 +49,7 @@ class _Loop:
         self.batches: deque[list[int]] = deque(maxlen=_COMPARED)
         """The sizes of the inputs of its latest new training steps."""
         self.passes_at_loss = -1
+        """`passes` when it last read a loss that had no program."""
         self.stakes: dict[int, int] = {}
         """For each sequence of operators, how many calls it has compiled outside training, over all sizes."""
 
@@ -133,9 +134,9 @@ def _may_stake(calls: list[Call], runs: int, loop: _Loop) -> bool:
     return True
 
 
-def is_evaluating() -> bool:
+def is_evaluating(graph: Graph) -> bool:
     """Note that this line reads a loss that has no program. Did it before, with no backward pass since?"""
-    loop = _loop_at(user_site())
+    loop = _loop_of(graph, training=False)
     previous, loop.passes_at_loss = loop.passes_at_loss, passes
     return previous == passes
 
@@ -241,11 +242,7 @@ def _only_beginnings_vary(calls: list[Call], loop: _Loop) -> bool:
 def _loop_of(graph: Graph, training: bool) -> _Loop:
     """A training loop is also known by the shapes that it updates, so that one model spoils nothing for the next."""
     updated = map(graph.instructions.__getitem__, graph.donated) if training else ()
-    shapes = frozenset((spec.shape, spec.dtype) for spec in updated if type(spec) is Spec)
-    return _loop_at((user_site(), training, shapes))
-
-
-def _loop_at(key: Hashable) -> _Loop:
+    key = user_site(), training, frozenset((spec.shape, spec.dtype) for spec in updated if type(spec) is Spec)
     loop = _loops.setdefault(key, _Loop())
     _loops.move_to_end(key)
     if len(_loops) > MAX_REMEMBERED:

@@ -53,7 +53,7 @@ def program_for(graph: Graph, cause: Cause, has_backward: bool, steered: bool) -
     schedule = graph.schedule()
     calls = [step[0] for step in schedule.steps]
     operations = sum(map(attrgetter("operations"), calls))
-    training = cause is Cause.STEP or (cause is Cause.LOSS and operations >= 4 and not forecasts.is_evaluating())
+    training = cause is Cause.STEP or (cause is Cause.LOSS and operations >= 4 and not forecasts.is_evaluating(graph))
     fitted = None
     if _forced == "fused" or isinstance(graph.device, devices.Mesh):  # XLA needs the whole graph to split it well.
         wanted = bool(calls)

@@ -40,8 +40,9 @@ class Turn(NamedTuple):
     spent: list[int]
 
 
-@dataclass
+@dataclass(eq=False)
 class _Body:
+    piece: Piece
     turns: int = 0
     call: Call | None = None
 
@@ -56,26 +57,26 @@ def find(graph: Graph, schedule: Schedule) -> dict[int, Turn]:
     if len(schedule.steps) < FEWEST_CALLS or not (starts := _starts([step[0] for step in schedule.steps])):
         return {}
     needed = {*graph.outputs(), *chain.from_iterable(schedule.last_uses)}
-    found = []
+    found = {}
     for start, stop in pairwise(starts):
         steps, spent = schedule.steps[start:stop], [*chain.from_iterable(schedule.last_uses[start:stop])]
         needed.difference_update(spent)
         results = [slot for step in steps for slot in step[2] if slot in needed]
         piece, operands = _cut_out(steps, results)
-        body = _bodies[piece] = _bodies.pop(piece, _Body())
+        body = _bodies[piece] = _bodies.pop(piece, _Body(piece))
         body.turns += 1
-        found.append((start, piece, body, operands, results, spent))
+        found[start] = body, steps, operands, results, spent
     while len(_bodies) > MAX_BODIES:
         _bodies.popitem(last=False)
 
-    turns = {}
-    for start, piece, body, operands, results, spent in found:
-        if body.call is None and _repays(piece, body.turns):
-            body.call = _as_one_call(piece)
-        if body.call is not None:
-            steps = schedule.steps[start : start + len(piece.steps)]
-            turns[start] = Turn(body.call, len(steps), operands, results, places_of_numbers(steps), spent)
-    return turns
+    for body in dict.fromkeys(body for body, *_ in found.values()):
+        if body.call is None and _repays(body.piece, body.turns):
+            body.call = _as_one_call(body.piece)
+    return {
+        start: Turn(body.call, len(steps), operands, results, places_of_numbers(steps), spent)
+        for start, (body, steps, operands, results, spent) in found.items()
+        if body.call is not None
+    }
 
 
 def _starts(calls: list[Call]) -> list[int]:

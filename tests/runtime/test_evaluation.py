@@ -9,6 +9,7 @@ import torch
 
 import facade
 from facade.runtime import evaluation, tiers
+from tests.counting import cuts_of
 from tests.oracle import agree, sample
 
 
@@ -34,12 +35,6 @@ def batches(lib, sizes):
 def evaluate(lib, model, sizes):
     with lib.no_grad():
         return sum(model(x).square().sum() for x in batches(lib, sizes)).item()
-
-
-def cuts_of(action):
-    with facade.explain() as report:
-        action()
-    return report.cuts
 
 
 def passes(cuts):

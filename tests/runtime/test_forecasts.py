@@ -11,7 +11,7 @@ import facade
 from facade.runtime import calls, forecasts, host_chunks, mappings, tiers
 from facade.runtime.host_types import ELEMENTS_PER_COST, cost_of_compiling
 from facade.utils.checkpoint import checkpoint
-from tests.counting import compiles
+from tests.counting import compiles, cuts_of
 
 
 @pytest.fixture(autouse=True)
@@ -20,9 +20,7 @@ def afresh():
 
 
 def was_fused(action):
-    with facade.explain() as report:
-        action()
-    return report.cuts[-1].fused
+    return cuts_of(action)[-1].fused
 
 
 def trainer(loss_of):
@@ -215,9 +213,7 @@ def reader(operations):
 
 
 def times_fused(action):
-    with facade.explain() as report:
-        action()
-    return sum(cut.fused for cut in report.cuts)
+    return sum(cut.fused for cut in cuts_of(action))
 
 
 def test_a_second_generated_text_does_not_compile_each_of_its_lengths():

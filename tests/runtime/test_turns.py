@@ -7,7 +7,7 @@ import pytest
 
 import facade
 from facade.runtime import forecasts, recording, tiers, turns, xla
-from tests.counting import compiles
+from tests.counting import compiles, cuts_of
 from tests.oracle import agree, sample
 
 
@@ -25,9 +25,7 @@ def small_loops_count(monkeypatch):
 
 
 def turns_in(action):
-    with facade.explain() as report:
-        action()
-    return sum(cut.turns for cut in report.cuts)
+    return sum(cut.turns for cut in cuts_of(action))
 
 
 def heat(lib, size=9, steps=20):
