@@ -25,6 +25,7 @@ ABOUT_THE_CPU = """
     functions/test_legacy.py::test_type_converts_by_dtype_class_or_name
     jit/test_short_steps.py::*
     modules/test_module.py::test_dicts_and_parameter_containers
+    runtime/test_direct.py::*
     runtime/test_elementary.py::*
     runtime/test_forecasts.py::*
     runtime/test_host.py::*

@@ -9,6 +9,7 @@ from __future__ import annotations
 
 from collections import Counter
 from collections.abc import Callable
+from functools import lru_cache
 from operator import attrgetter
 from types import NoneType
 from typing import Any, NamedTuple
@@ -31,7 +32,7 @@ from facade.runtime.pending import current, lock
 from facade.runtime.postponed import Part, Postponed
 from facade.runtime.recording import takes_routines
 from facade.runtime.sites import Site, user_site
-from facade.runtime.values import Value, concrete
+from facade.runtime.values import HostArray, Spec, Value, concrete
 
 MAX_SITES = 1024
 MAX_MISSES = 3
@@ -60,6 +61,11 @@ def _one(output: Array) -> Array:
 
 
 _ONE = Operator("one", _one, parameters_of(_one), differentiable=False)
+
+
+@lru_cache(maxsize=8)
+def _ones(spec: Spec) -> HostArray:
+    return np.ones(spec.shape, spec.dtype._numpy)
 
 
 def seed_for(output: Tensor, edge: Edge) -> Tensor:
@@ -98,7 +104,7 @@ def anticipate(loss: Tensor) -> None:
         for node in tape.nodes:
             if node._saved:
                 node._saved = Part(activations, start, start := start + len(node._saved))
-        one = concrete(np.ones(seed.spec.shape, seed.spec.dtype._numpy), seed.spec)
+        one = concrete(_ones(seed.spec), seed.spec)
         root._guess = _Guess(site, one, tape.nodes[1:], gradients, ref(activations))
 
 

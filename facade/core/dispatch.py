@@ -56,7 +56,7 @@ def apply(operator: Operator, operands: tuple[Any, ...], static: tuple[Any, ...]
         else:
             kind = type(operand)
             if not (kind is float or (kind is int and -(2**63) <= operand < 2**63) or kind is bool or kind is complex):
-                return apply(operator, _plain_operands(operator, operands, static), static)
+                return apply(operator, plain_operands(operator, operands, static), static)
             key.append(kind)
             scalars += (operand,)
     try:
@@ -270,7 +270,7 @@ def _frozen(argument: Any) -> Any:
     return argument
 
 
-def _plain_operands(operator: Operator, operands: tuple[Any, ...], static: tuple[Any, ...]) -> tuple[Any, ...]:
+def plain_operands(operator: Operator, operands: tuple[Any, ...], static: tuple[Any, ...]) -> tuple[Any, ...]:
     """Turn NumPy's scalars into Python's, and its arrays into tensors. Anything else is an error."""
     plain = []
     for parameter, operand in zip(operator.parameter_of_each_operand(len(operands), static), operands, strict=True):

@@ -8,28 +8,22 @@ compiles nothing.
 from __future__ import annotations
 
 from collections.abc import Callable, Iterable, Sequence
-from functools import lru_cache
-from itertools import cycle
-from operator import attrgetter
-from typing import Any, ClassVar, NamedTuple, TypeAlias
+from itertools import chain
+from typing import Any, ClassVar, TypeAlias
 
 import jax.numpy as jnp
 import numpy as np
 from jax import lax
 
-from facade.core.dispatch import apply
 from facade.core.kernels import Array, DType, Raw, Scalar
-from facade.core.modes import enable_grad, mode, set_grad_enabled
+from facade.core.modes import enable_grad, set_grad_enabled
 from facade.core.operators import Operator, parameters_of
-from facade.core.planning import make_plan
 from facade.core.tensor import Tensor, wrap
-from facade.core.writes import write
+from facade.optim._batches import Batch, Form, step_together
 from facade.optim._checks import check_options
 from facade.optim.optimizer import Group, Optimizer, ParamsT
 from facade.runtime import dtypes
-from facade.runtime.recording import record_routine, takes_routines
-from facade.runtime.routines import Piece, Routine, routine_of
-from facade.runtime.values import Spec, Value, concrete, from_host
+from facade.runtime.values import Value, concrete, from_host
 
 Arrays: TypeAlias = dict[str, Array]
 State: TypeAlias = dict[str, Any]
@@ -98,36 +92,6 @@ def _replacing(olds: Iterable[Array], news: Iterable[Array], skip: Array | None)
     return results
 
 
-@lru_cache(maxsize=256)
-def _updates(rule: Rule, names: Names, flags: Flags, specs: tuple[Spec, ...]) -> Routine:
-    """Many updates as one routine. It takes each parameter's buffers and value, the gradients, and the coefficients."""
-    width = len(names) + 1
-    written = (len(specs) - 1) // (width + 1) * width
-    steps = []
-    for grad, first in enumerate(range(0, written, width), written):
-        operands = (*range(first, first + width), grad, len(specs) - 1)
-        steps.append((make_plan(rule.update, (len(names), names, flags), [specs[i] for i in operands]).call, operands))
-    outputs = tuple(range(len(specs), len(specs) + written))
-    return routine_of(Piece(specs, tuple(steps), outputs, tuple(zip(outputs, range(written), strict=True))))
-
-
-class _Batch(NamedTuple):
-    """Parameters that share one schedule, because their counters hold the very same values."""
-
-    counters: list[Tensor]
-    written: list[Tensor]
-    """For each parameter, its buffers and then itself."""
-    grads: list[Tensor]
-
-
-_spec_of, _cell_of, _view_of, _value_of = map(attrgetter, ("spec", "_cell", "_view", "value"))
-
-
-def _are_apart(tensors: list[Tensor]) -> bool:
-    """Whether each is the whole of a cell of its own, so that all can be written at once."""
-    return not any(map(_view_of, tensors)) and len(set(map(_cell_of, tensors))) == len(tensors)
-
-
 def average(mean: Array, sample: Array, rest: Array) -> Array:
     """One step of an exponential moving average. `rest` is 1 - beta, which float32 holds more exactly than beta."""
     return mean * (1 - rest) + sample * rest
@@ -186,31 +150,18 @@ class ElementwiseOptimizer(Optimizer):
             with enable_grad():
                 loss = closure()
         with set_grad_enabled(bool(self.defaults.get("differentiable"))):
-            for group in self.param_groups:
-                self._step_group(group)
+            params = [*chain.from_iterable(group["params"] for group in self.param_groups)]
+            if len(set(params)) == len(params):
+                step_together([batch for group in self.param_groups for batch in self._batches(group, group["params"])])
+            else:  # A parameter that is listed twice takes its second step after its first.
+                for group in self.param_groups:
+                    for param in group["params"]:
+                        step_together(self._batches(group, [param]))
         return loss
 
-    def _step_group(self, group: Group) -> None:
-        flags = bool(group["maximize"]), bool(group.get("decoupled_weight_decay")), self._skip is not None
-        params = group["params"]
-        # A parameter that is listed twice takes its second step after its first.
-        for part in [params] if len(set(params)) == len(params) else [[param] for param in params]:
-            for (names, first, *_), batch in self._batches(group, part).items():
-                count = len(self._counters)
-                coefficients, advanced = self._record_schedule(group, batch.grads[0], batch.counters[:count], first)
-                self._update(batch, names, flags, coefficients)
-                for counter, value in zip(batch.counters[:count], advanced, strict=True):
-                    write(counter, wrap(value))
-                for counter, value in zip(batch.counters[count:], cycle(advanced)):
-                    if counter._view is None:  # These held the values that were just replaced.
-                        counter._cell.value = value
-                        counter._cell.version += 1
-                    else:
-                        write(counter, wrap(value))
-
-    def _batches(self, group: Group, params: list[Tensor]) -> dict[tuple[Any, ...], _Batch]:
+    def _batches(self, group: Group, params: list[Tensor]) -> list[Batch]:
         """This runs for each parameter at each step, and is written for speed."""
-        batches: dict[tuple[Any, ...], _Batch] = {}
+        batches: dict[tuple[Any, ...], Batch] = {}
         shared: dict[Any, Value] = {}
         counter_names, state_of, buffer_names = self._counters, self.state.get, self._buffer_names
         for param in params:
@@ -226,42 +177,23 @@ class ElementwiseOptimizer(Optimizer):
             key: tuple[Any, ...] = (names, first, spec.dtype, spec.device)
             for name in counter_names:
                 key += (state[name]._value(),)
-            counters, written, grads = batches.get(key) or batches.setdefault(key, _Batch([], [], []))
+            batch = batches.get(key) or batches.setdefault(key, self._new_batch(group, names, first, param._grad))
             for name in counter_names:
-                counters.append(state[name])
+                batch.counters.append(state[name])
             for name in names:
-                written.append(state[name])
-            written.append(param)
-            grads.append(param._grad)
-        return batches
+                batch.written.append(state[name])
+            batch.written.append(param)
+            batch.grads.append(param._grad)
+        return list(batches.values())
 
-    def _update(self, batch: _Batch, names: Names, flags: Flags, coefficients: Tensor) -> None:
-        written, width = batch.written, len(names) + 1
-        if not mode.taping and takes_routines() and _are_apart(written):
-            cells = [*map(_cell_of, written)]
-            operands = [*map(_value_of, cells), *map(Tensor._value, batch.grads), coefficients._value()]
-            routine = _updates(self._rule, names, flags, tuple(map(_spec_of, operands)))
-            for cell, value in zip(cells, record_routine(routine, operands), strict=True):
-                cell.value = value
-                cell.version += 1
-            return
-        for first, grad in zip(range(0, len(written), width), batch.grads, strict=True):
-            targets = written[first : first + width]
-            results = apply(self._rule.update, (*targets, grad, coefficients), (len(names), names, flags))
-            for target, result in zip(targets, results, strict=True):
-                write(target, result)
-
-    def _record_schedule(
-        self, group: Group, grad: Tensor, counters: list[Tensor], first: bool
-    ) -> tuple[Tensor, list[Value]]:
-        """The coefficients of this step, and the counters' next values."""
+    def _new_batch(self, group: Group, names: Names, first: bool, grad: Tensor) -> Batch:
         given = (group["lr"], group.get("weight_decay", 0), *self._hyperparameters(group, first))
         numbers = [number.reshape(()) if isinstance(number, Tensor) and number.ndim else number for number in given]
-        static = (len(counters), len(numbers), self._counters, dtypes.widen_half(grad.dtype).to_real())
-        coefficients, *advanced = apply(
-            self._rule.schedule, (*counters, *numbers, self._skip, wrap(grad._value())), static
-        )
-        return coefficients, [counter._value() for counter in advanced]
+        flags = bool(group["maximize"]), bool(group.get("decoupled_weight_decay")), self._skip is not None
+        spec = grad._spec
+        static = (len(self._counters), len(numbers), self._counters, dtypes.widen_half(spec.dtype).to_real())
+        form = Form(self._rule.schedule, static, self._rule.update, (len(names), names, flags))
+        return Batch(form, spec.device, (*numbers, self._skip), [], [], [])
 
     def _complete_state(self, group: Group, param: Tensor, names: Names, shared: dict[Any, Value]) -> State:
         """Add what a parameter's state lacks, as inputs: the first step then has the same program as later ones."""

@@ -65,6 +65,14 @@ def share(array: jax.Array) -> None:
     _shared[id(array)] = array
 
 
+def are_used_elsewhere(values: Sequence[Value]) -> bool:
+    """Whether the user or some pending work holds the buffer of one of these computed values."""
+    if _shared and any(id(value.buffer) in _shared for value in values):
+        return True
+    others = [other.inputs.keys() for other in recorders if other.inputs] if len(recorders) > 1 else []
+    return not all(inputs.isdisjoint(map(ref, values)) for inputs in others)
+
+
 def cut(recorder: Recorder, cause: Cause, report: bool = True) -> None:
     """Run the recorder's work. If this is interrupted, the work either stays pending or is done."""
     with lock:
@@ -101,9 +109,7 @@ def _run(recorder: Recorder, cause: Cause) -> None:
     program = tiers.program_for(graph, cause, recorder.ends_a_pass, steered) if may_fuse else graph.schedule()
     recorder.reads_in_step += cause is Cause.READ or cause is Cause.LOSS
     if cause is Cause.STEP or recorder.ends_a_pass:
-        recorder.reads_in_step, recorder.has_read_a_shape = 0, False
-        recorder.has_stepped = forecasts.separating
-        forecasts.passes += 1
+        end_pass(recorder)
     if recorder.host_inputs and not recorder.on_host:
         _upload(recorder, type(program) is not Schedule, graph.donated)
     buffers: list[Any] | None = None
@@ -165,6 +171,13 @@ def _run(recorder: Recorder, cause: Cause) -> None:
         and recompiles.note_miss(graph, sites, watched)
     ):
         recorder.watching = forecasts.RECENT_CUTS
+
+
+def end_pass(recorder: Recorder) -> None:
+    """Note the cut that ends a training step or a backward pass."""
+    recorder.reads_in_step, recorder.has_read_a_shape = 0, False
+    recorder.has_stepped = forecasts.separating
+    forecasts.passes += 1
 
 
 def _run_prelude(recorder: Recorder, fit: Fit) -> list[Any] | None:

@@ -76,6 +76,8 @@ class Recorder:
         self.host_inputs: list[ref[Value]] = []
         self.host_bytes = 0
         self.holds_too_much = False
+        self.husks: list[Any] = []
+        """Donated arrays. They hold no data, but take time to free, which is best spent once a program is running."""
         self.has_spoiled_input = False
         self.ends_a_pass = False
         """Set by the tape once a backward pass is pending, so that the next forward pass starts a new program."""

@@ -39,16 +39,22 @@ _programs: dict[Graph, Program] = {}
 _forced: Tier | None = None
 
 
-def program_for(graph: Graph, cause: Cause, has_backward: bool, steered: bool) -> Program | Fit | Schedule:
-    """The fused program to run, or another graph's that will do, or else the calls to run one at a time."""
-    if cause is Cause.EAGER or not may_fuse():
-        return graph.schedule()
+def compiled(graph: Graph) -> Program | None:
+    """The program that the graph already has, which counts as used."""
     program = _programs.get(graph)
     if program is not None:
         program.last_used = totals.cuts
         forecasts.usual_steps += program.has_backward
         if program in forecasts.unproven:
             forecasts.note_reuse(program)
+    return program
+
+
+def program_for(graph: Graph, cause: Cause, has_backward: bool, steered: bool) -> Program | Fit | Schedule:
+    """The fused program to run, or another graph's that will do, or else the calls to run one at a time."""
+    if cause is Cause.EAGER or not may_fuse():
+        return graph.schedule()
+    if (program := compiled(graph)) is not None:
         return program
     schedule = graph.schedule()
     calls = [step[0] for step in schedule.steps]
