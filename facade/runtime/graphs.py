@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import itertools
 from collections.abc import Iterable, Mapping, Sequence
-from functools import lru_cache
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -73,7 +72,9 @@ class Graph(NamedTuple):
 
     def schedule(self) -> Schedule:
         """Drop the calls whose results nobody wants. One that can fail always runs."""
-        return _remembered_schedule(self) if len(self.instructions) <= _SHORT else self._schedule()
+        if len(self.instructions) > _SHORT:
+            return self._schedule()
+        return _schedules.get(self) or _remember(self, self._schedule())
 
     def _schedule(self) -> Schedule:
         steps, replaced, size = self.spelt_out()
@@ -117,9 +118,20 @@ class Graph(NamedTuple):
         return steps, replaced, next(spare)
 
 
-# Short graphs often repeat without being compiled.
+# Short graphs often repeat without being compiled, as a small model's do at each length of its input.
 _SHORT = 500
-_remembered_schedule = lru_cache(maxsize=32)(Graph._schedule)
+_MAX_REMEMBERED_SLOTS = 32_000
+_schedules: dict[Graph, Schedule] = {}
+_remembered_slots = 0
+
+
+def _remember(graph: Graph, schedule: Schedule) -> Schedule:
+    global _remembered_slots
+    _schedules[graph] = schedule
+    _remembered_slots += schedule.size
+    while _remembered_slots > _MAX_REMEMBERED_SLOTS and _schedules:
+        _remembered_slots -= _schedules.pop(next(iter(_schedules))).size
+    return schedule
 
 
 def failed_check(call: Call, flags: Any, slot: int, sites: Mapping[int, Site]) -> Failure | None:

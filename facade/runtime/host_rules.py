@@ -17,6 +17,7 @@ from jax import lax
 from facade.runtime.host_draws import DRAW_RULES
 from facade.runtime.host_indexing import gather_rule, scatter_with
 from facade.runtime.host_linalg import LINALG_RULES
+from facade.runtime.host_reductions import REDUCTION_RULES
 from facade.runtime.host_sorting import sort_rule, top_k_rule
 from facade.runtime.host_special import SPECIAL_RULES
 from facade.runtime.host_types import Function, Rule, Unsupported
@@ -77,6 +78,8 @@ def _select(step: Step) -> Function:
     if step.operands[0].dtype != np.bool_ or len(step.operands) != 3:
         raise Unsupported
     dtype = step.results[0].dtype
+    if not step.results[0].shape:
+        return lambda which, otherwise, then: then if which else otherwise
     if step.results[0].size < _MANY_CHOICES or dtype.itemsize != 4:
         return lambda which, otherwise, then: np.where(which, then, otherwise)
 
@@ -85,35 +88,6 @@ def _select(step: Step) -> Function:
         return (((bits ^ then.view(np.uint32)) * which) ^ bits).view(dtype)
 
     return blend
-
-
-def _reduce(ufunc: np.ufunc) -> Rule:
-    def rule(step: Step) -> Function:
-        axes, result = tuple(step.params["axes"]), step.results[0]
-        if step.operands[0].size == 0 and ufunc.identity is None:
-            raise Unsupported
-        # Along an outer axis NumPy adds in order, and float32 would lose digits that XLA keeps.
-        wide = np.float64 if ufunc is np.add and result.dtype == np.float32 else result.dtype
-        if result.size == step.operands[0].size:
-            return lambda x: x.reshape(result.shape)
-        return lambda x: ufunc.reduce(x, axes, wide).astype(result.dtype, copy=False)
-
-    return rule
-
-
-def _arg(function: Function) -> Rule:
-    return lambda step: lambda x: function(x, axis=step.params["axes"][0]).astype(step.results[0].dtype)
-
-
-def _scan(ufunc: np.ufunc) -> Rule:
-    def rule(step: Step) -> Function:
-        axis, dtype = step.params["axis"], step.results[0].dtype
-        wide = np.float64 if dtype.kind == "f" else dtype
-        if step.params["reverse"]:
-            return lambda x: np.flip(ufunc.accumulate(np.flip(x, axis), axis, wide), axis).astype(dtype)
-        return lambda x: ufunc.accumulate(x, axis, wide).astype(dtype)
-
-    return rule
 
 
 def _broadcast(step: Step) -> Function:
@@ -248,6 +222,9 @@ def _dot(step: Step) -> Function:
     if len(left.shape) == len(right.shape) == 2 and len(left_sum) == 1 and not left_batch:
         flip_left, flip_right = left_sum[0] == 0, right_sum[0] == 1
         return lambda a, b: np.dot(a.T if flip_left else a, b.T if flip_right else b)
+    if left_sum == (len(left.shape) - 1,) and len(right.shape) == 2 and not left_batch:  # A linear layer's.
+        flat, flip = (math.prod(left.shape[:-1]), left.shape[-1]), right_sum[0] == 1
+        return lambda a, b: a.reshape(flat).dot(b.T if flip else b).reshape(result.shape)
     left_free = [axis for axis in range(len(left.shape)) if axis not in (*left_sum, *left_batch)]
     right_free = [axis for axis in range(len(right.shape)) if axis not in (*right_sum, *right_batch)]
     left_order, left_shape = arrange(left.shape, left_batch, left_free, left_sum)
@@ -308,9 +285,8 @@ RULES: dict[str, Rule] = {
     **{name: _direct(function) for name, function in _RENAMED.items()},
     **DRAW_RULES,
     **LINALG_RULES,
+    **REDUCTION_RULES,
     **SPECIAL_RULES,
-    "argmax": _arg(np.argmax),
-    "argmin": _arg(np.argmin),
     "bitcast_convert_type": _bitcast,
     "broadcast_in_dim": _broadcast,
     "complex": _direct(_complex),
@@ -318,10 +294,6 @@ RULES: dict[str, Rule] = {
     "conj": _direct(np.conj),
     "conv_general_dilated": _unless_empty(convolution),
     "convert_element_type": _convert,
-    "cummax": _scan(np.maximum),
-    "cummin": _scan(np.minimum),
-    "cumprod": _scan(np.multiply),
-    "cumsum": _scan(np.add),
     "div": _div,
     "dot_general": _dot,
     "dynamic_slice": _dynamic_slice,
@@ -334,12 +306,6 @@ RULES: dict[str, Rule] = {
     "iota": _iota,
     "pad": lambda step: partial(padded, config=step.params["padding_config"]),
     "real": _direct(np.real),
-    "reduce_and": _reduce(np.bitwise_and),
-    "reduce_max": _reduce(np.maximum),
-    "reduce_min": _reduce(np.minimum),
-    "reduce_or": _reduce(np.bitwise_or),
-    "reduce_prod": _reduce(np.multiply),
-    "reduce_sum": _reduce(np.add),
     "reduce_window_max": _unless_empty(pool(np.maximum, _least)),
     "reduce_window_sum": _unless_empty(pool(np.add, lambda dtype: 0)),
     "reshape": _reshape,

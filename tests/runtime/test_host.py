@@ -379,6 +379,22 @@ def test_many_rows_are_scattered_into_an_array_that_lies_transposed(reduce):
         agree(program, atol=1e-5)
 
 
+@pytest.mark.parametrize("dtype", ["float32", "float64"])
+@pytest.mark.parametrize("length", [2, 7, 100, 4096, 4097])
+def test_rows_reduce_as_in_pytorch_and_equal_rows_alike(length, dtype):
+    rows = np.tile(np.random.default_rng(0).random(length).astype(dtype), (2, 19, 1))
+    rows[1, 0], rows[1, 1], rows[1, 2, -1], rows[1, 3, 1], rows[1, 4, :2] = -0.0, -np.inf, np.nan, np.inf, 0
+
+    def program(lib):
+        x = lib.tensor(rows)
+        across = lib.tensor(np.ascontiguousarray(rows.T)).permute(2, 1, 0)
+        return [(each.sum(-1), each.amax(-1), each.sum(-1)[1, 0].signbit()) for each in (x, across)]
+
+    with tiers.forced("host"):
+        agree(program, rtol=1e-6)
+        assert len(set(facade.tensor(rows[0]).sum(1).tolist())) == 1
+
+
 @pytest.mark.parametrize("name", ["erf", "erfc"])
 def test_an_error_function_is_within_three_units_in_the_last_place(name):
     x = np.r_[np.linspace(-9, 9, 9973), np.geomspace(1e-30, 1, 3000), np.inf, -np.inf].astype(np.float32)
