@@ -58,12 +58,14 @@ def require(condition: Array, error: type[Exception], message: str, detail: Any 
     Call this from a kernel's own body, not from inside a `custom_jvp`, `vmap` or `scan`.
     """
     if _collector.found is not None:
-        _collector.found.append((Check(error, message), jnp.all(condition), jnp.asarray(detail, jnp.int64)))
+        holds = jnp.all(condition) if jnp.ndim(condition) else jnp.asarray(condition, bool)
+        _collector.found.append((Check(error, message), holds, jnp.asarray(detail, jnp.int64)))
 
 
 def require_in_range(index: Array, low: int, high: int, message: str, error: type[Exception] = IndexError) -> None:
     """Require `low <= index < high` everywhere. An offending index replaces `{}` in the message."""
     if index.size:
-        index = index.astype(jnp.int64)
-        least, most = index.min(), index.max()
-        require((least >= low) & (most < high), error, message, jnp.where(least < low, least, most))
+        index, from_zero = index.astype(jnp.int64), isinstance(low, int) and low == 0
+        worst = (index if from_zero else index - low).astype(jnp.uint64).max()  # One that is too low wraps around.
+        detail = worst.astype(jnp.int64)
+        require(worst < jnp.asarray(high - low, jnp.uint64), error, message, detail if from_zero else detail + low)

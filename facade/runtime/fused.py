@@ -104,12 +104,15 @@ class Program:
             return jax.lax.select(all_hold[relied], result, arrays[old])
 
         early, urgent = [self.outputs[position] for position in self.early], bool(self.early)
+        letter: list[Array] = []
         for call, operands, slots, entry, start in self._steps:
             inputs = [*(arrays[o] for o in operands), *(numbers[entry, start + i] for i in range(len(call.numbers)))]
             if urgent and call.is_backward:  # XLA would be free to leave the loss until last.
-                last = len(operands) - 1
-                inputs[last], _ = jax.lax.optimization_barrier((inputs[last], [*map(arrays.get, early), *flags[::2]]))
-                urgent = False
+                last, urgent = len(operands) - 1, False
+                # It would also drop from the barrier whatever is not taken from there.
+                inputs[last], letter, flags[::2] = jax.lax.optimization_barrier(
+                    (inputs[last], [arrays[slot] for slot in early], flags[::2])
+                )
             own = range(len(flags), len(flags) + 2 * call.checks, 2)
             finish = partial(settle, slots, nothing.union(own, *(relies_on.get(o, nothing) for o in operands)))
             if len(slots) > 1 and slots[0] in self._replaced and not call.checks:
@@ -126,7 +129,7 @@ class Program:
             outputs.append(jnp.array([flag.astype(jnp.int64) for flag in flags] or [1]))
         if self.mailbox:
             sound = reduce(jnp.logical_and, flags[::2], jnp.array(True))
-            outputs.append(self.mailbox.post(arguments[-1], [arrays[slot] for slot in early], sound))
+            outputs.append(self.mailbox.post(arguments[-1], letter, sound))
         return outputs
 
     def renumbered(self, places: Sequence[int]) -> Program:
