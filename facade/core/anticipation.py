@@ -1,8 +1,9 @@
-"""Runs a backward pass ahead of time, when a loss is read just before `backward()`.
+"""Runs a backward pass ahead of time, when something is read between a loss and its `backward()`.
 
 The read must run the forward pass. On its own, that program would have to write out every activation for the next
 one to read. So the backward pass joins it, and its gradients wait on the loss's node. If some other pass comes
 instead, the activations are computed again, and the line that read the loss is not trusted until it has been right.
+A line that reads anything else, such as an accuracy, starts out that way.
 """
 
 from __future__ import annotations
@@ -10,7 +11,7 @@ from __future__ import annotations
 from collections import Counter
 from collections.abc import Callable
 from functools import lru_cache
-from operator import attrgetter
+from operator import attrgetter, call
 from types import NoneType
 from typing import Any, NamedTuple
 from weakref import ref
@@ -30,8 +31,9 @@ from facade.runtime import forecasts
 from facade.runtime.devices import Mesh
 from facade.runtime.pending import current, lock
 from facade.runtime.postponed import Part, Postponed
-from facade.runtime.recording import takes_routines
+from facade.runtime.recording import read, takes_routines
 from facade.runtime.sites import Site, user_site
+from facade.runtime.tiers import Cause
 from facade.runtime.values import HostArray, Spec, Value, concrete
 
 MAX_SITES = 1024
@@ -51,7 +53,7 @@ class _Guess(NamedTuple):
 
 
 # A guess counts against its line from the start, until it is claimed.
-_distrusted: set[Site] = set()
+_is_trusted: dict[Site, bool] = {}
 _misses: Counter[Site] = Counter()
 _hooks_of, _saved_of = attrgetter("_hooks"), attrgetter("_saved")
 
@@ -75,37 +77,52 @@ def seed_for(output: Tensor, edge: Edge) -> Tensor:
     return seed
 
 
-def anticipate(loss: Tensor) -> None:
-    """Call before reading a scalar. If it is the newest result on a tape that an optimizer trains, add its pass."""
-    recorder, edge = current.recorder, loss._edge
-    if edge is None or loss._value().recorder is not recorder or recorder.ends_a_pass or edge[0]._arity != 1:
-        return
-    root: Any = edge[0]
-    if next_sequence() != root._sequence + 1 or not mode.taping or mode.anomaly or not takes_routines():
-        return
-    if isinstance(recorder.device, Mesh):  # There, hooks on the leaves say how the gradients are to be split.
-        return
-    site = user_site()
+def contents_of(tensor: Tensor, cause: Cause = Cause.READ) -> HostArray:
+    """`read`, at the user's request. The tape may correct the `cause`."""
+    value = tensor._value()
+    return read(value, cause if value.recorder is None else _anticipate(value) or cause)
+
+
+def _anticipate(wanted: Value) -> Cause | None:
+    """If reading this would run the newest scalar on a tape that an optimizer trains, try to add that scalar's pass."""
+    recorder = current.recorder
+    root, loss = map(call, mode.newest_scalar)
+    if root is None or loss is None or loss.recorder is not recorder or wanted.recorder is not recorder:
+        return None
+    # On a mesh, hooks on the leaves say how the gradients are to be split.
+    if recorder.ends_a_pass or mode.anomaly or not takes_routines() or isinstance(recorder.device, Mesh):
+        return None
+    site, edge = user_site(), (root, 0)
     root._guess = _Guess(site, None, [], [])
-    if site in _distrusted or (tape := survey(edge)) is None or not _is_trained(tape) or loss.dtype.is_complex:
-        return
-    if len(_misses) >= MAX_SITES:
-        forget()
-    _distrusted.add(site)
+    trusted = _is_trusted.get(site, wanted is loss and next_sequence() == root._sequence + 1)
+    if not trusted or (tape := survey(edge)) is None or loss.spec.dtype.is_complex:
+        return None
+    if not _is_trained(tape):
+        return Cause.READ
+    if site not in _is_trusted and forecasts.has_settled() and not tape.has_had_a_pass(loss.spec):
+        return Cause.READ  # Training goes on without it, so it is more likely a measurement.
+    _trust(site, False)
     _misses[site] += 1
     with lock:
-        seed = seed_for(loss, edge)._value()
+        seed = seed_for(wrap(loss), edge)._value()
         activations = Postponed(tape.saved)
         try:
             gradients = tape.record(seed)
         except NotImplementedError:  # An operator has no derivative, which only `backward()` may complain of.
-            return
+            return None
         start = 0
         for node in tape.nodes:
             if node._saved:
                 node._saved = Part(activations, start, start := start + len(node._saved))
         one = concrete(_ones(seed.spec), seed.spec)
         root._guess = _Guess(site, one, tape.nodes[1:], gradients, ref(activations))
+    return Cause.LOSS
+
+
+def _trust(site: Site, trusted: bool) -> None:
+    if len(_is_trusted) >= MAX_SITES:
+        forget()
+    _is_trusted[site] = trusted
 
 
 def _is_trained(tape: Tape) -> bool:
@@ -124,7 +141,7 @@ def claim(root: Edge, seed: Value, retain_graph: bool) -> Gradients | None:
     if not retain_graph and not (activations and activations.was_needed):
         _misses[guess.site] -= guess.seed is not None
         if _misses[guess.site] < MAX_MISSES:
-            _distrusted.discard(guess.site)
+            _trust(guess.site, True)
     if guess.seed is None:
         return None
     if not retain_graph:
@@ -135,6 +152,6 @@ def claim(root: Edge, seed: Value, retain_graph: bool) -> Gradients | None:
 
 
 def forget() -> None:
-    """Trust every line, as in a new process."""
-    _distrusted.clear()
+    """Know nothing of any line, as in a new process."""
+    _is_trusted.clear()
     _misses.clear()

@@ -11,6 +11,7 @@ from collections import deque
 from collections.abc import Sequence
 from functools import cache
 from typing import Any
+from weakref import ref
 
 import numpy as np
 
@@ -99,6 +100,8 @@ def run(plan: Plan, values: list[Value], scalars: tuple[Any, ...], edges: list[E
         if node is not None:
             result._edge = (node, 0)
             result._requires_grad = True
+            if recorded.spec.numel == 1:
+                mode.newest_scalar = ref(node), ref(recorded)
         return result if plan.pack is None else plan.pack([result])
 
     results = list(map(wrap, recorded))

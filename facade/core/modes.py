@@ -6,6 +6,7 @@ import functools
 import inspect
 import threading
 from collections.abc import Callable, Generator
+from types import NoneType
 from typing import Any, TypeVar, cast
 
 from facade.runtime.dtypes import dtype
@@ -21,6 +22,8 @@ class _Mode(threading.local):
     anomaly = False
     check_nan = True
     autocast: dtype | None = None
+    newest_scalar: tuple[Callable[[], Any], Callable[[], Any]] = NoneType, NoneType
+    """Weak references to the node and the value of the latest one-element result on the tape, which may be a loss."""
 
 
 mode = _Mode()

@@ -9,9 +9,9 @@ from typing import Any
 
 import numpy as np
 
+from facade.core.anticipation import contents_of
 from facade.core.tensor import Tensor
 from facade.runtime import dtypes
-from facade.runtime.recording import read
 from facade.runtime.values import HostArray
 
 _PREFIX = "tensor("
@@ -112,7 +112,7 @@ def _contents(array: HostArray, dtype: dtypes.dtype) -> str:
 
 
 def format_tensor(tensor: Tensor) -> str:
-    array, dtype, default = read(tensor._value()), tensor.dtype, dtypes.get_default_dtype()
+    array, dtype, default = contents_of(tensor), tensor.dtype, dtypes.get_default_dtype()
     notes = [] if tensor.device.type == "cpu" else [f"device='{tensor.device}'"]
     shape_is_hidden = _options.edgeitems == 0 if array.size else array.ndim != 1
     if shape_is_hidden:

@@ -19,7 +19,7 @@ from facade.runtime.pending import lock
 from facade.runtime.postponed import Part
 from facade.runtime.recording import MAX_PENDING, record_routine
 from facade.runtime.routines import Piece, Routine, routine_of
-from facade.runtime.values import Value
+from facade.runtime.values import Spec, Value
 
 MAX_NODES = MAX_PENDING // 4
 MAX_CACHED_STEPS = 50_000
@@ -50,6 +50,10 @@ class Tape(NamedTuple):
     saved: list[Value]
     shape: list[Any]
     """For each edge, its node's plan and the numbers of that node's edges."""
+
+    def has_had_a_pass(self, seed: Spec) -> bool:
+        """Whether a tape of this shape has."""
+        return (seed, *self.shape) in _passes
 
     def record(self, seed: Value) -> Gradients:
         """Record the backward pass."""

@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from facade.core.anticipation import anticipate
+from facade.core.anticipation import contents_of
 from facade.core.conversion import to_host_array
 from facade.core.declare import METHOD, TOP, composite, tensor_property
 from facade.core.kernels import wrap_dim
@@ -136,19 +136,15 @@ def is_tensor(obj: Any) -> bool:
 @composite(at=METHOD)
 def item(self: Tensor) -> Any:
     """The only element, as a Python number."""
-    value = self._value()
-    if value.spec.numel != 1:
-        raise RuntimeError(f"a Tensor with {value.spec.numel} elements cannot be converted to a number")
-    if self._edge is None:
-        return read(value).item()
-    anticipate(self)
-    return read(value, Cause.LOSS).item()
+    if (count := self._spec.numel) != 1:
+        raise RuntimeError(f"a Tensor with {count} elements cannot be converted to a number")
+    return contents_of(self, Cause.READ if self._edge is None else Cause.LOSS).item()
 
 
 @composite(at=METHOD)
 def tolist(self: Tensor) -> Any:
     """The elements as nested Python lists."""
-    return read(self._value()).tolist()
+    return contents_of(self).tolist()
 
 
 @composite(at=METHOD)
@@ -158,7 +154,7 @@ def numpy(self: Tensor, *, force: bool = False) -> Any:
         raise RuntimeError("Can't call numpy() on Tensor that requires grad. Use tensor.detach().numpy() instead.")
     if self.dtype is dtypes.bfloat16:
         raise TypeError("NumPy has no bfloat16; call float() on the tensor first")
-    return np.array(read(self._value()), order="C")
+    return np.array(contents_of(self), order="C")
 
 
 @composite(at=METHOD)

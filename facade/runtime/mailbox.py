@@ -21,10 +21,10 @@ import jax.numpy as jnp
 import numpy as np
 from jax import Array, lax
 
-from facade.runtime import devices, xla
+from facade.runtime import devices, dtypes, xla
 from facade.runtime.bundles import Layout, can_hold
 from facade.runtime.graphs import Graph, Schedule
-from facade.runtime.values import HostArray, Spec
+from facade.runtime.values import HostArray, Spec, spec_of
 
 MAX_EARLY_SCALARS = 16
 # A program with more elements in its calls' results runs far longer than Python takes to record the next.
@@ -44,8 +44,13 @@ def early_scalars(graph: Graph, schedule: Schedule) -> dict[int, Spec]:
     forward = next((count for count, (call, *_) in enumerate(schedule.steps) if call.is_backward), 0)
     wanted = set(graph.outputs()).difference(schedule.replaced)
     made = (pair for call, _, slots, _, _ in schedule.steps[:forward] for pair in zip(slots, call.results, strict=True))
-    found = {slot: spec for slot, spec in made if slot in wanted and spec.numel == 1 and can_hold(spec)}
+    found = {slot: spec for slot, spec in made if slot in wanted and spec.numel == 1 and can_hold(_as_sent(spec))}
     return found if len(found) <= MAX_EARLY_SCALARS else {}
+
+
+def _as_sent(spec: Spec) -> Spec:
+    """A truth value, such as whether the loss is finite, takes a whole word."""
+    return spec_of(spec.shape, dtypes.int32) if spec.dtype is dtypes.bool else spec
 
 
 def _pause(waited: float) -> None:
@@ -59,7 +64,8 @@ class Mailbox:
     """Carries scalars of these specs. Each launch takes `array`, which it overwrites, and gives it back to `sent`."""
 
     def __init__(self, specs: Sequence[Spec], place: devices.device | None) -> None:
-        self._layout, self._place = Layout(specs), place
+        self._layout, self._place = Layout([*map(_as_sent, specs)]), place
+        self._dtypes = [spec.dtype._numpy for spec in specs]
         self._length = self._layout.abstract.shape[0] + 1
         self.abstract = jax.ShapeDtypeStruct((2 * self._length,), np.uint64)
         self._words = (ctypes.c_uint64 * (2 * self._length)).from_address
@@ -73,7 +79,8 @@ class Mailbox:
     @staticmethod
     def post(old: Array, scalars: Sequence[Array], sound: Array) -> Array:
         """The new contents, inside a program. They are one loop with no scratch memory, so nothing holds them up."""
-        letter = [word for x in scalars for word in lax.bitcast_convert_type(x, np.uint32).ravel()]
+        sent = (x.astype(np.int32) if x.dtype == bool else x for x in scalars)
+        letter = [word for x in sent for word in lax.bitcast_convert_type(x, np.uint32).ravel()]
         letter.append(sound.astype(np.uint32))
         places, words = lax.iota(np.int32, len(old)), jnp.zeros(len(old), np.uint32)
         for place, word in enumerate([*letter, *map(jnp.invert, letter)]):
@@ -97,7 +104,7 @@ class Mailbox:
         if letter is None or not letter[-1]:
             return None
         words = np.array(letter, np.uint32)
-        return [self._layout.pick(words, place) for place in range(len(self._layout.specs))]
+        return [np.asarray(self._layout.pick(words, place), dtype) for place, dtype in enumerate(self._dtypes)]
 
     def _opened(self, words: list[int]) -> list[int] | None:
         letter = [word & _LOW for word in words[: self._length]]

@@ -10,9 +10,9 @@ from typing import Any, Self
 
 import numpy as np
 
+from facade.core.anticipation import contents_of
 from facade.core.tensor import Tensor
 from facade.runtime import dtypes
-from facade.runtime.recording import read
 
 __all__ = ["SummaryWriter"]
 
@@ -38,7 +38,7 @@ _Writer = _import_tensorboardx().SummaryWriter
 def _plain(item: Any) -> Any:
     """`item` with NumPy arrays in place of tensors."""
     if isinstance(item, Tensor):
-        array = read(item._value())
+        array = contents_of(item)
         return array.astype(dtypes.widen_half(item.dtype)._numpy)
     if isinstance(item, Mapping):
         return {key: _plain(part) for key, part in item.items()}

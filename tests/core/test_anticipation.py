@@ -6,6 +6,7 @@ import pytest
 
 import facade
 from facade.core import anticipation
+from tests.counting import compiles
 from tests.oracle import agree, sample
 
 
@@ -54,6 +55,76 @@ SEQUELS = {
     "written": after_a_write,
     "second order": second_order,
 }
+
+
+def accuracy_without_gradients(lib, hidden, loss):
+    with lib.no_grad():
+        return (hidden.argmax(1) == 2).sum().item()
+
+
+READS_OF_THE_LOSS = {
+    "detached": lambda lib, hidden, loss: loss.detach().item(),
+    "data": lambda lib, hidden, loss: float(loss.data),
+    "numpy": lambda lib, hidden, loss: float(loss.detach().cpu().numpy()),
+    "tolist": lambda lib, hidden, loss: loss.tolist(),
+    "printed": lambda lib, hidden, loss: "grad_fn" in repr(loss),
+}
+OTHER_READS = {
+    "finite": lambda lib, hidden, loss: bool(loss.isfinite()),
+    "accuracy": accuracy_without_gradients,
+    "on the tape": lambda lib, hidden, loss: [hidden.max(1).values.tolist(), loss.item()],
+}
+READS = READS_OF_THE_LOSS | OTHER_READS
+
+
+@pytest.mark.parametrize("name", READS)
+def test_any_read_runs_ahead_once_its_line_is_trusted(name):
+    ran_ahead = []
+
+    def program(lib):
+        weights, optimizer, forward = setting(lib)
+        found = []
+        for seed in range(4):
+            optimizer.zero_grad()
+            hidden, loss = forward(seed)
+            found.append(READS[name](lib, hidden, loss))
+            loss.backward()
+            if lib is facade:
+                ran_ahead.append(weights[0].grad._value().recorder is None)
+            optimizer.step()
+        return found, weights
+
+    agree(program)
+    assert ran_ahead == [name in READS_OF_THE_LOSS, True, True, True]
+
+
+@pytest.mark.parametrize("name", SEQUELS)
+def test_whatever_follows_a_trusted_read_of_an_accuracy_gives_pytorchs_numbers(name):
+    def program(lib):
+        weights, optimizer, forward = setting(lib)
+        for seed, sequel in enumerate(["plain", "plain", name]):
+            hidden, loss = forward(seed)
+            accuracy_without_gradients(lib, hidden, loss)
+            SEQUELS[sequel](lib, weights, hidden, loss)
+            optimizer.step()
+        return weights
+
+    agree(program)
+
+
+def test_a_read_of_an_action_does_not_run_the_pass_of_its_chance():
+    weights, _, _ = setting(facade)
+    for seed in range(4):
+        chances = (sample(facade, 4, seed=seed) @ weights[0]).log_softmax(0)
+        action, chance = chances.argmax(), chances.max()
+        action.item()
+        assert chance.grad_fn._guess.seed is None
+        (2 * chance).backward()
+
+
+def test_a_scalar_that_no_optimizer_trains_is_read_without_compiling():
+    weight = sample(facade, 13, 3, requires_grad=True)
+    assert compiles(lambda: ((weight * 2 + 1).tanh() ** 2).mean().item()) == 0
 
 
 @pytest.mark.parametrize("name", SEQUELS)

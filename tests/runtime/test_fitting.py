@@ -85,6 +85,11 @@ def keeps_a_tape(loop):
     return total
 
 
+def logs_a_penalty(loop):
+    loop.penalty = loop.weight.abs().exp().mean().sqrt()
+    return loop.lib.tensor(loop.penalty.item())
+
+
 def clamps(loop):
     with loop.lib.no_grad():
         return loop.weight.clamp_(0.3, 0.9).sum()
@@ -100,7 +105,7 @@ def sorts(loop):
     return order
 
 
-EVENTS = [clones, measures_accuracy, takes_a_norm, validates, keeps_a_tape, clamps, shuffles, sorts]
+EVENTS = [clones, measures_accuracy, takes_a_norm, validates, keeps_a_tape, logs_a_penalty, clamps, shuffles, sorts]
 
 
 @pytest.mark.parametrize("early", [False, True])

@@ -249,6 +249,7 @@ def test_lengths_that_come_a_few_times_in_a_row_soon_stop_compiling(monkeypatch)
 
 def test_losses_that_no_backward_pass_follows_are_not_compiled_at_first_sight():
     weight = facade.nn.Parameter(facade.ones(3))
+    facade.optim.SGD([weight], lr=0.01)
     assert times_fused(lambda: [batch(weight, size).cos().sin().item() for size in range(1, 20)]) == 1
 
 

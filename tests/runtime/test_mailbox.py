@@ -51,6 +51,19 @@ def test_scalars_read_early_equal_those_read_late(dtype, letters, monkeypatch):
     assert run() == early and len(letters) == 200
 
 
+def test_truth_values_come_by_mail_too(letters):
+    weight = facade.ones(3, requires_grad=True)
+    optimizer = facade.optim.SGD([weight], 0.25)
+    for expected in (True, True, False, False):
+        optimizer.zero_grad()
+        loss = (weight * weight).sum()
+        is_large = loss > 0.5
+        loss.backward()
+        optimizer.step()
+        assert is_large.item() is expected
+    assert len(letters) == 4 and all(letters)
+
+
 def test_losses_that_are_read_later_are_their_own_steps():
     step = trainer()[1]
     expected = [step()[0].item() for _ in range(12)]
