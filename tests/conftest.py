@@ -4,7 +4,7 @@ import warnings
 import pytest
 
 import facade
-from facade.runtime import forecasts, tiers
+from facade.runtime import forecasts, pending, tiers
 from tests import devices
 
 
@@ -30,6 +30,7 @@ def seeded_and_settled():
     """Each test starts from one seed, and runs the work that it left pending, so that no error reaches the next."""
     facade.manual_seed(0)
     forecasts.expect_a_new_model()
+    pending.current.recorder.sender = None
     with warnings.catch_warnings():
         warnings.simplefilter("ignore", facade.RecompileWarning)
         yield

@@ -29,6 +29,7 @@ ABOUT_THE_CPU = """
     runtime/test_elementary.py::*
     runtime/test_forecasts.py::*
     runtime/test_host.py::*
+    runtime/test_metrics.py::*
 """.split()
 
 

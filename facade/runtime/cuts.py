@@ -17,6 +17,7 @@ from facade.runtime import (
     forecasts,
     garbage,
     meshes,
+    metrics,
     recompiles,
     stepwise,
     tiers,
@@ -104,7 +105,8 @@ def _run(recorder: Recorder, cause: Cause) -> None:
     if cause is Cause.STEP:
         garbage.end_step()
 
-    may_fuse = not (recorder.has_spoiled_input or recorder.on_host)
+    is_a_metric = (cause is Cause.READ or cause is Cause.LOSS) and metrics.is_a_metric(recorder, graph)
+    may_fuse = not (recorder.has_spoiled_input or recorder.on_host or is_a_metric)
     steered = recorder.has_read_a_shape or recorder.reads_in_step >= forecasts.RECENT_CUTS
     program = tiers.program_for(graph, cause, recorder.ends_a_pass, steered) if may_fuse else graph.schedule()
     recorder.reads_in_step += cause is Cause.READ or cause is Cause.LOSS
@@ -118,6 +120,7 @@ def _run(recorder: Recorder, cause: Cause) -> None:
         program, compiles = graph.schedule() if buffers is None else program.program, totals.compiles
     fused = type(program) is Program
     recorder.programs_run += fused
+    recorder.ran_a_metric = is_a_metric
 
     def deliver(slots: Sequence[int], results: Sequence[Any]) -> None:
         receivers = [*map(references.__getitem__, slots)]
@@ -137,6 +140,8 @@ def _run(recorder: Recorder, cause: Cause) -> None:
             return tiers.warn_unfused(error)
         inputs = recorder.inputs
         deliver(program.outputs, results)
+        if program.mailbox:
+            recorder.sender = metrics.Sender(program, recorder.launched[-1], program.mailbox.array)
         if program.checked:
             _unverified.append(_Unverified(recorder, program, results[-1], sites, recorder.launched[-1], inputs, {}))
 
@@ -152,6 +157,8 @@ def _run(recorder: Recorder, cause: Cause) -> None:
             garbage.make_room_for(len(instructions))
             garbage.end_step()
         buffers = [*map(_payload_of, recorder.entries)]
+        if is_a_metric:
+            metrics.use_early_copies(recorder, buffers)
         results, failure = stepwise.run(program, buffers, sites, tiers.host_allowed(), recorder.on_host, loop)
         if isinstance(graph.device, devices.Mesh):
             meshes.keep_splits(graph.device, program.origins(), buffers, results)

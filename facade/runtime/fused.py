@@ -20,6 +20,7 @@ from facade.runtime.counters import totals
 from facade.runtime.graphs import Graph, Schedule, failed_check, places_of_numbers
 from facade.runtime.mailbox import Mailbox, early_scalars
 from facade.runtime.memory import failure_of
+from facade.runtime.parcels import Parcel, early_arrays
 from facade.runtime.sites import Site
 from facade.runtime.values import Spec
 
@@ -30,7 +31,8 @@ class Program:
     """A compiled graph.
 
     It takes the graph's input buffers, then its Python numbers packed into one vector for each dtype.
-    It returns the buffers of `outputs`, then a vector of flags if any call has checks. A mailbox comes last in both.
+    It returns the buffers of `outputs`, then a vector of flags if any call has checks.
+    Any mailbox and parcels come last in both.
     """
 
     def __init__(self, graph: Graph, schedule: Schedule) -> None:
@@ -65,13 +67,17 @@ class Program:
         """The positions of the outputs that a failed check may spoil: off the CPU, an earlier launch's too."""
         self.early = [*map(self.outputs.index, early)]
         """The positions of the outputs that also come by the mailbox."""
+        arrays = early_arrays(graph, schedule) if early else {}
+        self.parcels = {self.outputs.index(slot): Parcel(spec, graph.device) for slot, spec in arrays.items()}
+        """By the position of the output that each carries."""
+        self._boxes: list[Mailbox | Parcel] = [self.mailbox, *self.parcels.values()] if self.mailbox else []
 
         arguments = [graph.instructions[slot].abstract() for slot in self._inputs]
         arguments += [jax.ShapeDtypeStruct((len(uses),), dtype) for dtype, uses in self._numbers.items()]
         donate = [position for position, slot in enumerate(self._inputs) if slot in heirs]
-        if self.mailbox:
+        for box in self._boxes:
             donate.append(len(arguments))
-            arguments.append(self.mailbox.abstract)
+            arguments.append(box.abstract)
         positions = {slot: position for position, slot in enumerate(self._inputs)}
         overwrites = {i: positions[origins[s]] for i, s in enumerate(self.outputs) if origins.get(s) in positions}
         self._executable = xla.compile_for(graph.device, self._trace, arguments, donate, overwrites)
@@ -104,14 +110,18 @@ class Program:
             return jax.lax.select(all_hold[relied], result, arrays[old])
 
         early, urgent = [self.outputs[position] for position in self.early], bool(self.early)
-        letter: list[Array] = []
+        boxes = arguments[len(arguments) - len(self._boxes) :]
+        letter, parcels, sent = list[Array](), list[Array](), dict[int, Array]()
         for call, operands, slots, entry, start in self._steps:
             inputs = [*(arrays[o] for o in operands), *(numbers[entry, start + i] for i in range(len(call.numbers)))]
             if urgent and call.is_backward:  # XLA would be free to leave the loss until last.
                 last, urgent = len(operands) - 1, False
-                # It would also drop from the barrier whatever is not taken from there.
-                inputs[last], letter, flags[::2] = jax.lax.optimization_barrier(
-                    (inputs[last], [arrays[slot] for slot in early], flags[::2])
+                # A result and its copy might round apart if each were computed for itself.
+                sent = {p: jax.lax.optimization_barrier(arrays[self.outputs[p]]) for p in self.parcels}
+                parcels = [*map(Parcel.post, boxes[1:], sent.values())]
+                # XLA would drop from the barrier whatever is not taken from there.
+                inputs[last], letter, parcels, flags[::2] = jax.lax.optimization_barrier(
+                    (inputs[last], [arrays[slot] for slot in early], parcels, flags[::2])
                 )
             own = range(len(flags), len(flags) + 2 * call.checks, 2)
             finish = partial(settle, slots, nothing.union(own, *(relies_on.get(o, nothing) for o in operands)))
@@ -124,12 +134,12 @@ class Program:
                 results = [*map(finish, range(len(slots)), results)]
             arrays.update(zip(slots, results, strict=True))
 
-        outputs = [arrays[slot] for slot in self.outputs]
+        outputs = [sent.get(position, arrays[slot]) for position, slot in enumerate(self.outputs)]
         if self.checked:
             outputs.append(jnp.array([flag.astype(jnp.int64) for flag in flags] or [1]))
         if self.mailbox:
             sound = reduce(jnp.logical_and, flags[::2], jnp.array(True))
-            outputs.append(self.mailbox.post(arguments[-1], letter, sound))
+            outputs += [self.mailbox.post(boxes[0], letter, sound), *parcels]
         return outputs
 
     def renumbered(self, places: Sequence[int]) -> Program:
@@ -154,16 +164,21 @@ class Program:
         for vector, uses in zip(self._vectors, self._numbers.values(), strict=True):
             arguments.append(vector.of([payloads[entry][position] for entry, position in uses]))
         totals.launches += 1
-        with jax.enable_x64(True):
-            if self.mailbox is None:
-                return list(self._executable(*arguments))
-            try:
-                *results, mail = self._executable(*arguments, self.mailbox.array)
-            except Exception:
-                self.mailbox.empty()
-                raise
-        self.mailbox.sent(mail)
+        for box in self._boxes:
+            arguments.append(box.array)
+        try:
+            with jax.enable_x64(True):
+                results = list(self._executable(*arguments))
+        except Exception:
+            self._empty_boxes()
+            raise
+        for box in reversed(self._boxes):
+            box.sent(results.pop())
         return results
+
+    def _empty_boxes(self) -> None:
+        for box in self._boxes:
+            box.empty()
 
     def failures(self, flags: Any, sites: Mapping[int, Site]) -> tuple[Failure | None, dict[int, Failure]]:
         """Wait for a launch's flags. Gives the first failed check, and the failure behind each spoiled slot."""
@@ -171,8 +186,7 @@ class Program:
             flags = np.asarray(flags).tolist()
         except jax.errors.JaxRuntimeError as error:  # The launch itself failed, as when memory runs out.
             failure = failure_of(self, error)
-            if self.mailbox:
-                self.mailbox.empty()
+            self._empty_boxes()
             return failure, dict.fromkeys(self.outputs, failure)
         if all(flags[::2]):
             return None, {}

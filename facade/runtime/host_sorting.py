@@ -28,11 +28,11 @@ def top_k_rule(step: Step) -> Function:
     k, axis = step.params["k"], step.params.get("axis", -1)
 
     def top_k(x: Any) -> list[Any]:
-        keys = np.moveaxis(x, axis, -1)
+        keys = x.swapaxes(axis, -1)
         if x.dtype.kind == "f":  # XLA orders floats by their bits, so the sign of a NaN or a zero counts.
             bits = keys.view(f"i{x.itemsize}")
             keys = bits ^ ((bits >> 8 * x.itemsize - 1) & np.iinfo(bits.dtype).max)
-        order = np.moveaxis(_places_of_least(~keys, k), -1, axis)
+        order = _places_of_least(~keys, k).swapaxes(axis, -1)
         return [np.take_along_axis(x, order, axis), order.astype(np.int32)]
 
     return top_k

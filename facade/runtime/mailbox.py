@@ -33,19 +33,30 @@ MAX_OVERLAPPED_ELEMENTS = 1 << 24
 
 # Even the shortest sleep takes some 60 microseconds, which is a tenth of a small step.
 _SLEEPLESS_SECONDS = 3e-4
-_HALF = 32
-_LOW = (1 << _HALF) - 1
+HALF = 32
+LOW = (1 << HALF) - 1
 
 
-def early_scalars(graph: Graph, schedule: Schedule) -> dict[int, Spec]:
-    """The scalar outputs that come before a backward pass, such as its loss."""
-    if sum(spec.numel for call, *_ in schedule.steps for spec in call.results) > MAX_OVERLAPPED_ELEMENTS:
-        return {}
+def forward_outputs(graph: Graph, schedule: Schedule) -> dict[int, Spec]:
+    """The outputs that come before a backward pass, other than writes."""
     forward = next((count for count, (call, *_) in enumerate(schedule.steps) if call.is_backward), 0)
     wanted = set(graph.outputs()).difference(schedule.replaced)
     made = (pair for call, _, slots, _, _ in schedule.steps[:forward] for pair in zip(slots, call.results, strict=True))
-    found = {slot: spec for slot, spec in made if slot in wanted and spec.numel == 1 and can_hold(_as_sent(spec))}
+    return {slot: spec for slot, spec in made if slot in wanted}
+
+
+def early_scalars(graph: Graph, schedule: Schedule) -> dict[int, Spec]:
+    """Those that the mailbox is to carry, such as a loss."""
+    if sum(spec.numel for call, *_ in schedule.steps for spec in call.results) > MAX_OVERLAPPED_ELEMENTS:
+        return {}
+    outputs = forward_outputs(graph, schedule).items()
+    found = {slot: spec for slot, spec in outputs if spec.numel == 1 and can_hold(_as_sent(spec))}
     return found if len(found) <= MAX_EARLY_SCALARS else {}
+
+
+def stamped(old: Array, words: Array) -> Array:
+    """32-bit words, each beside the number that follows the one in `old`."""
+    return ((old >> HALF) + 1 << HALF) | words.astype(np.uint64)
 
 
 def _as_sent(spec: Spec) -> Spec:
@@ -53,7 +64,7 @@ def _as_sent(spec: Spec) -> Spec:
     return spec_of(spec.shape, dtypes.int32) if spec.dtype is dtypes.bool else spec
 
 
-def _pause(waited: float) -> None:
+def pause(waited: float) -> None:
     if waited < _SLEEPLESS_SECONDS and hasattr(os, "sched_yield"):
         os.sched_yield()
     else:
@@ -85,10 +96,10 @@ class Mailbox:
         places, words = lax.iota(np.int32, len(old)), jnp.zeros(len(old), np.uint32)
         for place, word in enumerate([*letter, *map(jnp.invert, letter)]):
             words = jnp.where(places == place, word, words)
-        return ((old >> _HALF) + 1 << _HALF) | words.astype(np.uint64)
+        return stamped(old, words)
 
     def sent(self, array: Any) -> None:
-        self.array, self._launches = array, self._launches + 1 & _LOW
+        self.array, self._launches = array, self._launches + 1 & LOW
 
     def collect(self) -> list[HostArray] | None:
         """Wait for the latest launch's scalars. None if a check failed, or the launch did."""
@@ -98,7 +109,7 @@ class Mailbox:
                 if self.array.is_ready():
                     letter = self._opened(watched[:])
                     break
-                _pause(time.perf_counter() - start)
+                pause(time.perf_counter() - start)
         except jax.errors.JaxRuntimeError:
             return None
         if letter is None or not letter[-1]:
@@ -107,6 +118,6 @@ class Mailbox:
         return [np.asarray(self._layout.pick(words, place), dtype) for place, dtype in enumerate(self._dtypes)]
 
     def _opened(self, words: list[int]) -> list[int] | None:
-        letter = [word & _LOW for word in words[: self._length]]
-        stamped = [self._launches << _HALF | word for word in letter]
-        return letter if words == stamped + [word ^ _LOW for word in stamped] else None
+        letter = [word & LOW for word in words[: self._length]]
+        stamped = [self._launches << HALF | word for word in letter]
+        return letter if words == stamped + [word ^ LOW for word in stamped] else None

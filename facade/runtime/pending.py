@@ -50,6 +50,10 @@ class Recorder:
         self.in_a_model = self.symbolic
         """Whether `evaluation` is to pass over the models that are called, as it does all but the outermost."""
         self.programs_run = 0
+        self.sender: Any = None
+        """Its latest launch that sends results ahead, for `metrics`."""
+        self.ran_a_metric = False
+        """Whether its last cut did."""
         self.failures: list[Failure] = []
         self.launched: deque[list[Callable[[], Value | None]]] = deque(maxlen=32)
         """The results of recent cuts, for `sync` to wait on."""

@@ -15,7 +15,7 @@ from weakref import ref
 
 import numpy as np
 
-from facade.runtime import cuts, devices, forecasts, xla
+from facade.runtime import cuts, devices, forecasts, metrics, xla
 from facade.runtime.bundles import Bundle, own_buffer
 from facade.runtime.calls import Call
 from facade.runtime.checks import Failure
@@ -188,7 +188,9 @@ def begin_forward_pass() -> None:
 
 def read(value: Value, cause: Cause = Cause.READ) -> HostArray:
     """The value's contents, which the caller must not change."""
-    return np.asarray(cuts.buffer_of(value, current.recorder, cause))
+    recorder = current.recorder
+    buffer = cuts.buffer_of(value, recorder, cause)
+    return np.asarray(buffer if type(buffer) is np.ndarray else metrics.soonest(recorder, value, buffer))
 
 
 def read_for_a_shape(value: Value) -> HostArray:
