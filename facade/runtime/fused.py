@@ -20,7 +20,7 @@ from facade.runtime.counters import totals
 from facade.runtime.graphs import Graph, Schedule, failed_check, places_of_numbers
 from facade.runtime.mailbox import Mailbox, early_scalars
 from facade.runtime.memory import failure_of
-from facade.runtime.parcels import Parcel, early_arrays
+from facade.runtime.parcels import MIN_STEP_ELEMENTS, Parcel, early_arrays
 from facade.runtime.sites import Site
 from facade.runtime.values import Spec
 
@@ -68,7 +68,10 @@ class Program:
         self.early = [*map(self.outputs.index, early)]
         """The positions of the outputs that also come by the mailbox."""
         arrays = early_arrays(graph, schedule) if early else {}
-        self.parcels = {self.outputs.index(slot): Parcel(spec, graph.device) for slot, spec in arrays.items()}
+        self.for_metrics = [*map(self.outputs.index, early | arrays)]
+        """The positions of the small outputs of its forward pass."""
+        posted = arrays.items() if schedule.elements() >= MIN_STEP_ELEMENTS else ()
+        self.parcels = {self.outputs.index(slot): Parcel(spec, graph.device) for slot, spec in posted}
         """By the position of the output that each carries."""
         self._boxes: list[Mailbox | Parcel] = [self.mailbox, *self.parcels.values()] if self.mailbox else []
 

@@ -45,6 +45,10 @@ class Schedule(NamedTuple):
     """For each step, the slots that are not needed after it."""
     size: int
 
+    def elements(self) -> int:
+        """How many there are in all its calls' results."""
+        return sum(spec.numel for call, *_ in self.steps for spec in call.results)
+
     def origins(self) -> dict[int, int]:
         """For each slot that was written in place, in order, the slot that its chain of writes began with."""
         written = (new for _, _, results, _, _ in self.steps for new in results if new in self.replaced)

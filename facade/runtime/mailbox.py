@@ -47,7 +47,7 @@ def forward_outputs(graph: Graph, schedule: Schedule) -> dict[int, Spec]:
 
 def early_scalars(graph: Graph, schedule: Schedule) -> dict[int, Spec]:
     """Those that the mailbox is to carry, such as a loss."""
-    if sum(spec.numel for call, *_ in schedule.steps for spec in call.results) > MAX_OVERLAPPED_ELEMENTS:
+    if schedule.elements() > MAX_OVERLAPPED_ELEMENTS:
         return {}
     outputs = forward_outputs(graph, schedule).items()
     found = {slot: spec for slot, spec in outputs if spec.numel == 1 and can_hold(_as_sent(spec))}

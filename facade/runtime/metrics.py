@@ -32,17 +32,18 @@ class Sender(NamedTuple):
     """The mailbox's array, which tells this launch from a later one of another thread's."""
 
     def positions(self) -> dict[int, int]:
-        """For the `id` of the reference to each result that it sends ahead, that result's position."""
-        return {id(self.results[position]): position for position in (*self.program.early, *self.program.parcels)}
+        """For the `id` of the reference to each small result of its forward pass, that result's position."""
+        return {id(self.results[position]): position for position in self.program.for_metrics}
 
     def soonest(self, position: int, buffer: Any) -> Any:
-        """Wait for the copy of a result that it sends ahead. If there is none, give that result's `buffer`."""
+        """Wait for the copy of a result that it sends ahead. If there is none, give the result's own `buffer`."""
         mailbox, parcels = self.program.mailbox, self.program.parcels
         if mailbox is None or mailbox.array is not self.mailbox:
             return buffer
         if position in parcels:
             return buffer if (copy := parcels[position].collect()) is None else copy
-        return buffer if (scalars := mailbox.collect()) is None else scalars[self.program.early.index(position)]
+        scalars = mailbox.collect() if position in self.program.early else None
+        return buffer if scalars is None else scalars[self.program.early.index(position)]
 
 
 def is_a_metric(recorder: Recorder, graph: Graph) -> bool:

@@ -20,6 +20,8 @@ from facade.runtime.values import HostArray, Spec
 MAX_PARCELS = 2
 # A parcel is four times its array. Sending this many elements costs a small step about a hundredth of its time.
 MAX_ELEMENTS = 10_000
+# A step with fewer in its results has ended by the time that they are asked for.
+MIN_STEP_ELEMENTS = 1 << 17
 
 
 def early_arrays(graph: Graph, schedule: Schedule) -> dict[int, Spec]:

@@ -38,7 +38,7 @@ def opened(monkeypatch):
 
 
 def trainer(lib, dtype="float32", early=False):
-    weights = [sample(lib, *shape, seed=1, dtype=dtype, requires_grad=True) for shape in [(16, 96), (96, 7)]]
+    weights = [sample(lib, *shape, seed=1, dtype=dtype, requires_grad=True) for shape in [(16, 768), (768, 7)]]
     optimizer, random = lib.optim.SGD(weights, 0.01), np.random.default_rng(0)
 
     def step(shift=0):
@@ -47,7 +47,7 @@ def trainer(lib, dtype="float32", early=False):
             lib.tensor(random.integers(7, size=64) + shift),
         )
         optimizer.zero_grad()
-        scores = (x @ weights[0]).tanh() @ weights[1]
+        scores = (x @ weights[0]).tanh() @ weights[1] / 16
         loss = lib.nn.functional.cross_entropy(scores, labels)
         if early:
             loss.item()
