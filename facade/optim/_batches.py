@@ -48,7 +48,7 @@ class Batch(NamedTuple):
     grads: list[Tensor]
 
 
-def step_apart(batch: Batch) -> None:
+def _step_apart(batch: Batch) -> None:
     """This also serves views, tensors that share memory, traces and differentiable steps."""
     form, written = batch.form, batch.written
     count, width = form.schedule_static[0], form.update_static[0] + 1
@@ -75,7 +75,7 @@ def step_together(batches: Sequence[Batch]) -> None:
         cells = [*map(_cell_of, written)]
         if mode.taping or not takes_routines() or any(map(_view_of, written)) or len(set(cells)) < len(cells):
             for batch in together:
-                step_apart(batch)
+                _step_apart(batch)
         else:
             _update_of(together, cells).start()
 
@@ -86,8 +86,8 @@ def _update_of(batches: Sequence[Batch], cells: list[Any]) -> Update:
     numbers, outlines = [], []
     for batch in batches:
         settings, kinds = batch.settings, list[Any]()
+        counters = batch.counters[: batch.form.schedule_static[0]]
         if not _PLAIN.issuperset(map(type, settings)):
-            counters = batch.counters[: batch.form.schedule_static[0]]
             operands = (*counters, *settings, batch.grads[0])
             settings = plain_operands(batch.form.schedule, operands, batch.form.schedule_static)[len(counters) : -1]
         for setting in settings:
@@ -99,7 +99,7 @@ def _update_of(batches: Sequence[Batch], cells: list[Any]) -> Update:
             else:
                 numbers.append(setting)
                 kinds.append(type(setting))
-        olds += map(_value_of, map(_cell_of, batch.counters[: batch.form.schedule_static[0]] + batch.written))
+        olds += map(_value_of, map(_cell_of, counters + batch.written))
         others += map(Tensor._value, batch.grads)
         outlines.append((batch.form, tuple(kinds), len(batch.grads)))
     values = olds + others

@@ -18,7 +18,7 @@ from facade.runtime import allocator, devices, rewrites, xla
 from facade.runtime.checks import Failure
 from facade.runtime.counters import totals
 from facade.runtime.graphs import Graph, Schedule, failed_check, places_of_numbers
-from facade.runtime.mailbox import Mailbox, early_scalars
+from facade.runtime.mailbox import Box, Mailbox, early_scalars
 from facade.runtime.memory import failure_of
 from facade.runtime.parcels import MIN_STEP_ELEMENTS, Parcel, early_arrays
 from facade.runtime.sites import Site
@@ -73,7 +73,7 @@ class Program:
         posted = arrays.items() if schedule.elements() >= MIN_STEP_ELEMENTS else ()
         self.parcels = {self.outputs.index(slot): Parcel(spec, graph.device) for slot, spec in posted}
         """By the position of the output that each carries."""
-        self._boxes: list[Mailbox | Parcel] = [self.mailbox, *self.parcels.values()] if self.mailbox else []
+        self._boxes: list[Box] = [self.mailbox, *self.parcels.values()] if self.mailbox else []
 
         arguments = [graph.instructions[slot].abstract() for slot in self._inputs]
         arguments += [jax.ShapeDtypeStruct((len(uses),), dtype) for dtype, uses in self._numbers.items()]

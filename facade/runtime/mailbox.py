@@ -71,21 +71,31 @@ def pause(waited: float) -> None:
         time.sleep(waited / 8)
 
 
-class Mailbox:
-    """Carries scalars of these specs. Each launch takes `array`, which it overwrites, and gives it back to `sent`."""
+class Box:
+    """Stamped words of this shape. Each launch takes `array`, which it overwrites, and gives it back to `sent`."""
 
-    def __init__(self, specs: Sequence[Spec], place: devices.device | None) -> None:
-        self._layout, self._place = Layout([*map(_as_sent, specs)]), place
-        self._dtypes = [spec.dtype._numpy for spec in specs]
-        self._length = self._layout.abstract.shape[0] + 1
-        self.abstract = jax.ShapeDtypeStruct((2 * self._length,), np.uint64)
-        self._words = (ctypes.c_uint64 * (2 * self._length)).from_address
+    def __init__(self, shape: tuple[int, ...], place: devices.device | None) -> None:
+        self.abstract, self._place = jax.ShapeDtypeStruct(shape, np.uint64), place
         self.empty()
 
     def empty(self) -> None:
         """Start afresh, as is needed after a launch has failed."""
         self.array: Any = xla.uploaded(np.zeros(self.abstract.shape, np.uint64), self._place)
         self._launches = 0
+
+    def sent(self, array: Any) -> None:
+        self.array, self._launches = array, self._launches + 1 & LOW
+
+
+class Mailbox(Box):
+    """Carries scalars of these specs."""
+
+    def __init__(self, specs: Sequence[Spec], place: devices.device | None) -> None:
+        self._layout = Layout([*map(_as_sent, specs)])
+        self._dtypes = [spec.dtype._numpy for spec in specs]
+        self._length = self._layout.abstract.shape[0] + 1
+        self._words = (ctypes.c_uint64 * (2 * self._length)).from_address
+        super().__init__((2 * self._length,), place)
 
     @staticmethod
     def post(old: Array, scalars: Sequence[Array], sound: Array) -> Array:
@@ -97,9 +107,6 @@ class Mailbox:
         for place, word in enumerate([*letter, *map(jnp.invert, letter)]):
             words = jnp.where(places == place, word, words)
         return stamped(old, words)
-
-    def sent(self, array: Any) -> None:
-        self.array, self._launches = array, self._launches + 1 & LOW
 
     def collect(self) -> list[HostArray] | None:
         """Wait for the latest launch's scalars. None if a check failed, or the launch did."""
@@ -119,5 +126,5 @@ class Mailbox:
 
     def _opened(self, words: list[int]) -> list[int] | None:
         letter = [word & LOW for word in words[: self._length]]
-        stamped = [self._launches << HALF | word for word in letter]
-        return letter if words == stamped + [word ^ LOW for word in stamped] else None
+        plain = [self._launches << HALF | word for word in letter]
+        return letter if words == plain + [word ^ LOW for word in plain] else None

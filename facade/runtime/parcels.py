@@ -4,17 +4,16 @@ from __future__ import annotations
 
 import ctypes
 import time
-from typing import Any
 
 import jax
 import jax.numpy as jnp
 import numpy as np
 from jax import Array, lax
 
-from facade.runtime import devices, xla
+from facade.runtime import devices
 from facade.runtime.bundles import Layout, can_hold
 from facade.runtime.graphs import Graph, Schedule
-from facade.runtime.mailbox import HALF, LOW, forward_outputs, pause, stamped
+from facade.runtime.mailbox import HALF, LOW, Box, forward_outputs, pause, stamped
 from facade.runtime.values import HostArray, Spec
 
 MAX_PARCELS = 2
@@ -32,28 +31,20 @@ def early_arrays(graph: Graph, schedule: Schedule) -> dict[int, Spec]:
     )
 
 
-class Parcel:
-    """Carries an array of this spec. Each launch takes `array`, which it overwrites, and gives it back to `sent`."""
+class Parcel(Box):
+    """Carries an array of this spec."""
 
     def __init__(self, spec: Spec, place: devices.device | None) -> None:
-        self._layout, self._place = Layout([spec]), place
+        self._layout = Layout([spec])
         length = self._layout.abstract.shape[0]
-        self.abstract = jax.ShapeDtypeStruct((2, length), np.uint64)
         self._words = (ctypes.c_uint64 * length * 2).from_address
-        self.empty()
-
-    def empty(self) -> None:
-        self.array: Any = xla.uploaded(np.zeros(self.abstract.shape, np.uint64), self._place)
-        self._launches = 0
+        super().__init__((2, length), place)
 
     @staticmethod
     def post(old: Array, contents: Array) -> Array:
         """The new array, inside a program."""
         words = lax.bitcast_convert_type(contents, np.uint32).ravel()
         return stamped(old, jnp.where(lax.broadcasted_iota(np.int32, old.shape, 0) == 0, words, ~words))
-
-    def sent(self, array: Array) -> None:
-        self.array, self._launches = array, self._launches + 1 & LOW
 
     def collect(self) -> HostArray | None:
         """Wait for the latest launch's contents. None once it has ended, when its own result serves as well."""
