@@ -108,7 +108,10 @@ def _run(recorder: Recorder, cause: Cause) -> None:
     is_a_metric = (cause is Cause.READ or cause is Cause.LOSS) and metrics.is_a_metric(recorder, graph)
     may_fuse = not (recorder.has_spoiled_input or recorder.on_host or is_a_metric)
     steered = recorder.has_read_a_shape or recorder.reads_in_step >= forecasts.RECENT_CUTS
-    program = tiers.program_for(graph, cause, recorder.ends_a_pass, steered) if may_fuse else graph.schedule()
+    if may_fuse:
+        program = tiers.program_for(graph, recorder.numbers_of, cause, recorder.ends_a_pass, steered)
+    else:
+        program = graph.schedule()
     recorder.reads_in_step += cause is Cause.READ or cause is Cause.LOSS
     if cause is Cause.STEP or recorder.ends_a_pass:
         end_pass(recorder)

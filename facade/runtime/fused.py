@@ -3,8 +3,7 @@
 from __future__ import annotations
 
 import copy
-import marshal
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from functools import partial, reduce
 from itertools import chain
 from typing import Any
@@ -21,6 +20,7 @@ from facade.runtime.graphs import Graph, Schedule, failed_check, places_of_numbe
 from facade.runtime.mailbox import Box, Mailbox, early_scalars
 from facade.runtime.memory import failure_of
 from facade.runtime.parcels import MIN_STEP_ELEMENTS, Parcel, early_arrays
+from facade.runtime.scalars import Vector, repeated_numbers
 from facade.runtime.sites import Site
 from facade.runtime.values import Spec
 
@@ -35,7 +35,8 @@ class Program:
     Any mailbox and parcels come last in both.
     """
 
-    def __init__(self, graph: Graph, schedule: Schedule) -> None:
+    def __init__(self, graph: Graph, schedule: Schedule, numbers_of: Callable[[int], Sequence[Any]]) -> None:
+        """`numbers_of` gives the Python numbers that a call's slot has this time."""
         self.last_used = totals.cuts
         self._steps, self._replaced = schedule.steps, schedule.replaced
         self.has_backward = any(call.is_backward for call, *_ in self._steps)
@@ -51,7 +52,8 @@ class Program:
         self._inputs = sorted(inputs.intersection(chain.from_iterable(schedule.last_uses)))
 
         self._numbers = places_of_numbers(self._steps)
-        self._vectors = [_Vector(dtype, graph.device) for dtype in self._numbers]
+        repeats = repeated_numbers(self._steps, numbers_of) if on_host else {}
+        self._vectors = [Vector(dtype, uses, repeats, graph.device) for dtype, uses in self._numbers.items()]
 
         # JAX gives each donated buffer to the first free output of its shape, so the order pairs them.
         wanted = graph.outputs()
@@ -83,18 +85,25 @@ class Program:
             arguments.append(box.abstract)
         positions = {slot: position for position, slot in enumerate(self._inputs)}
         overwrites = {i: positions[origins[s]] for i, s in enumerate(self.outputs) if origins.get(s) in positions}
-        self._executable = xla.compile_for(graph.device, self._trace, arguments, donate, overwrites)
-        if on_host and sum(len(call.jaxpr.eqns) for call, *_ in self._steps) >= _MANY_EQUATIONS:
-            allocator.give_back()
+        self._device, self._signature = graph.device, (arguments, donate, overwrites)
+        self._executables: dict[bool, Callable[..., Any]] = {}
+        """By whether each takes repeated numbers from their first use."""
+        self._compile(shares=True)
 
-    def _trace(self, *arguments: Array) -> list[Array]:
+    def _compile(self, shares: bool) -> Callable[..., Any]:
+        def program(*arguments: Array) -> list[Array]:
+            return self._trace(arguments, shares)
+
+        self._executables[shares] = xla.compile_for(self._device, program, *self._signature)
+        if devices.is_host(self._device) and sum(len(call.jaxpr.eqns) for call, *_ in self._steps) >= _MANY_EQUATIONS:
+            allocator.give_back()
+        return self._executables[shares]
+
+    def _trace(self, arguments: Sequence[Array], shares: bool) -> list[Array]:
         arrays = dict(zip(self._inputs, arguments, strict=False))
-        vectors = arguments[len(self._inputs) :]
-        numbers = {
-            use: jax.lax.index_in_dim(vector, index, keepdims=False)
-            for vector, uses in zip(vectors, self._numbers.values(), strict=False)
-            for index, use in enumerate(uses)
-        }
+        numbers: dict[tuple[int, int], Array] = {}
+        for vector, uses, array in zip(self._vectors, self._numbers.values(), arguments[len(arrays) :], strict=False):
+            numbers.update(zip(uses, vector.unpacked(array, shares), strict=True))
         flags: list[Array] = []
         # For each slot, the places in `flags` of the checks that its value relies on.
         relies_on: dict[int, frozenset[int]] = {}
@@ -164,14 +173,17 @@ class Program:
     def launch(self, payloads: Sequence[Any]) -> list[Any]:
         """Start the program. `payloads` has the buffer of each input slot and the numbers of each call slot."""
         arguments = [*map(payloads.__getitem__, self._inputs)]
+        shares = True
         for vector, uses in zip(self._vectors, self._numbers.values(), strict=True):
             arguments.append(vector.of([payloads[entry][position] for entry, position in uses]))
+            shares &= vector.repeats_hold
+        executable = self._executables.get(shares) or self._compile(shares)
         totals.launches += 1
         for box in self._boxes:
             arguments.append(box.array)
         try:
             with jax.enable_x64(True):
-                results = list(self._executable(*arguments))
+                results = list(executable(*arguments))
         except Exception:
             self._empty_boxes()
             raise
@@ -221,23 +233,3 @@ class Program:
     def __str__(self) -> str:
         largest = max((call for call, *_ in self._steps), key=lambda call: max(r.numel for r in call.results))
         return f"a program of {len(self._steps)} operations, of which the largest is {largest}"
-
-
-class _Vector:
-    """Packs a program's Python numbers of one dtype. While they stay the same, they stay on the device."""
-
-    def __init__(self, dtype: np.dtype[Any], place: devices.device | None) -> None:
-        self._dtype, self._place = dtype, place
-        self._text = b""
-        self._array: Any = None
-        self._repeats = 0
-
-    def of(self, numbers: list[Any]) -> Any:
-        text = marshal.dumps(numbers, 2)  # Unlike equality, this tells 0.0 from -0.0.
-        if text != self._text:
-            with np.errstate(over="ignore"):
-                self._array, self._text, self._repeats = np.array(numbers, self._dtype), text, 0
-        self._repeats += 1
-        if self._repeats == 3:
-            self._array = xla.uploaded(self._array, self._place)
-        return self._array

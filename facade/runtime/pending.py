@@ -61,6 +61,10 @@ class Recorder:
         with lock:
             recorders.add(self)
 
+    def numbers_of(self, slot: int) -> tuple[Any, ...]:
+        numbers: tuple[Any, ...] = self.entries[slot][1]
+        return numbers
+
     def note_launch(self, results: list[Callable[[], Value | None]]) -> None:
         if self.launched:  # Dead references would pile up for many steps, and set off the garbage collector.
             self.launched[-1] = [*filter(call, self.launched[-1])]

@@ -3,11 +3,11 @@
 from __future__ import annotations
 
 import warnings
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from enum import Enum
 from operator import attrgetter
-from typing import Literal
+from typing import Any, Literal
 
 from facade.runtime import devices, forecasts, mappings, turns
 from facade.runtime.counters import totals
@@ -50,7 +50,9 @@ def compiled(graph: Graph) -> Program | None:
     return program
 
 
-def program_for(graph: Graph, cause: Cause, has_backward: bool, steered: bool) -> Program | Fit | Schedule:
+def program_for(
+    graph: Graph, numbers_of: Callable[[int], Sequence[Any]], cause: Cause, has_backward: bool, steered: bool
+) -> Program | Fit | Schedule:
     """The fused program to run, or another graph's that will do, or else the calls to run one at a time."""
     if cause is Cause.EAGER or not may_fuse():
         return graph.schedule()
@@ -72,7 +74,7 @@ def program_for(graph: Graph, cause: Cause, has_backward: bool, steered: bool) -
     if not wanted:
         return fitted or schedule
     try:
-        program = _programs[graph] = Program(graph, schedule)
+        program = _programs[graph] = Program(graph, schedule, numbers_of)
     except Exception as error:  # The per-operator tier confines the fault to the operator that has it.
         warn_unfused(error)
         return schedule

@@ -1,12 +1,16 @@
 """Decides which intermediate arrays are written to memory.
 
-Left alone, XLA recomputes a cheap chain inside every loop that uses it, however many arrays the chain reads.
+Left alone, XLA recomputes a cheap chain inside every loop that uses it, however many arrays the chain reads. If the
+chain runs through the turns of a Python loop, the code grows with the square of their number, however small the arrays.
 """
 
 from __future__ import annotations
 
 from collections import Counter, defaultdict
+from collections.abc import Mapping
+from typing import NamedTuple
 
+from facade.runtime.cipher import draw_p
 from facade.runtime.listings import Listing, Step, Variable
 
 _CHEAP = frozenset(
@@ -27,9 +31,11 @@ _FUSIBLE = ELEMENTWISE | _SLICES | _VIEWS | {"broadcast_in_dim", "iota", "pad", 
 _MISJUDGED = frozenset(("sin", "cos", "tan", "pad"))
 
 SMALL = 4096
-"""A smaller array is left to XLA: a loop of its own would cost more to compile and to start than it saves."""
+"""Most rules leave a smaller array to XLA: a loop of its own would cost more to compile and to start than it saves."""
 # The longest chain that is recomputed rather than stored, in operations.
 _MAX_WORK = 16
+# The longest chain in one loop. XLA would end a longer one where it likes, and repeat its beginning for the rest.
+_MAX_DEPTH = 40
 
 
 def _fuses(step: Step, operand: Variable) -> bool:
@@ -95,38 +101,61 @@ def _slow_to_fold(listing: Listing) -> set[Variable]:
     return found
 
 
+class _Chain(NamedTuple):
+    """What it takes to compute a variable where it is used."""
+
+    reads: frozenset[Variable]
+    """The arrays in memory that it starts from."""
+    work: int = 0
+    depth: int = 0
+
+
 def _own_work(step: Step) -> int:
     if step.name in _COSTLY and step.results[0].dtype.kind == "f":
         return _MAX_WORK + 1
     return step.name in ELEMENTWISE
 
 
+def _is_slight(operand: Variable, result: Variable) -> bool:
+    """Whether reading it costs the result's loop next to nothing."""
+    return operand.size < min(SMALL, result.size) or (operand.size == 1 and operand.constant is not None)
+
+
+def _chain_of(step: Step, result: Variable, chains: Mapping[Variable, _Chain]) -> _Chain:
+    fused = {operand for operand in step.operands if _fuses(step, operand) and not _is_slight(operand, result)}
+    earlier = [chains.get(operand, _Chain(frozenset((operand,)))) for operand in fused]
+    reads = frozenset().union(*(chain.reads for chain in earlier))
+    if step.name in _SLICES and len(reads) == 1:
+        reads = frozenset((result,))
+    depth = (step.name in ELEMENTWISE) + max((chain.depth for chain in earlier), default=0)
+    return _Chain(reads, _own_work(step) + sum(chain.work for chain in earlier), depth)
+
+
 def stored_variables(listing: Listing) -> set[Variable]:
     loops, demanded = _loops_and_demanded(listing)
     inputs, stored = set(listing.inputs), _tables(listing)
-    # For each variable that is computed where it is used: the arrays in memory that this reads, and its operations.
-    reads: dict[Variable, frozenset[Variable]] = {}
-    work: dict[Variable, int] = {}
+    chains: dict[Variable, _Chain] = {}
     # XLA would pad an array anew for each part that is cut from it.
     cuts = Counter(step.operands[0] for step in listing.steps if step.name in ("pad", "slice"))
+
+    def is_worth_storing(variable: Variable, chain: _Chain) -> bool:
+        # Two loops read two arrays sooner than one is stored for them, and an input stays in memory anyway.
+        spare = len(loops[variable]) == 2 and not chain.reads.isdisjoint(inputs)
+        if chain.work <= _MAX_WORK and len(chain.reads) <= 1 + spare:
+            return bool(chain.work and chain.reads) and variable in demanded
+        # A random mask is a byte an element, and its loop vectorises best alone and is the same in every layer.
+        is_a_mask = variable.dtype == bool and not chain.reads
+        is_shared = variable in demanded or len(loops[variable]) > 1
+        return chain.work > 0 and (is_shared or is_a_mask or chain.depth >= _MAX_DEPTH)
+
     for step in listing.steps:
-        if step.name not in _FUSIBLE:
-            continue
-        for result in step.results:
+        if step.primitive is draw_p:  # XLA sees a hundred cheap operations, and would repeat them in every loop.
+            chains |= dict.fromkeys(step.results, _Chain(frozenset(), _MAX_WORK))
+        for result in step.results if step.name in _FUSIBLE else ():
             if step.name in _MISJUDGED and result.size >= SMALL and (result in demanded or cuts[result] > 1):
                 stored.add(result)
-            if result.size < SMALL or result in stored:
-                continue
-            large = [operand for operand in step.operands if _fuses(step, operand) and operand.size >= SMALL]
-            found = frozenset().union(*(reads.get(operand, {operand}) for operand in large))
-            if step.name in _SLICES and len(found) == 1:
-                found = frozenset((result,))
-            effort = _own_work(step) + sum(work.get(operand, 0) for operand in set(large))
-            # Two loops read two arrays sooner than one is stored for them, and an input stays in memory anyway.
-            spare = len(loops[result]) == 2 and not found.isdisjoint(inputs)
-            costly = effort > _MAX_WORK or len(found) > 1 + spare
-            if effort and (found or costly) and (result in demanded or (len(loops[result]) > 1 and costly)):
+            if result in stored or is_worth_storing(result, chain := _chain_of(step, result, chains)):
                 stored.add(result)
             else:
-                reads[result], work[result] = found, effort
+                chains[result] = chain
     return stored.difference(listing.outputs) | _slow_to_fold(listing)

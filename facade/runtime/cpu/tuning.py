@@ -16,12 +16,15 @@ from jax import Array, lax
 from facade.runtime.cpu import convolutions, indexing, layouts, products, reductions, running, scans, updates
 from facade.runtime.cpu.layouts import Laid, in_memory, noting_memory, store
 from facade.runtime.cpu.lookups import with_products_of_tables
+from facade.runtime.cpu.offsets import with_hidden_offsets
 from facade.runtime.cpu.storing import ELEMENTWISE, REDUCTIONS, SMALL, stored_by_xla, stored_variables
 from facade.runtime.cpu.sums import with_merged_sums
 from facade.runtime.listings import LOOPS, Listing, Step, Variable, is_ordinary, listing_of
 
 # Running steps side by side pays only in a program with a large array, and costs memory in step with the total.
 _LARGE_BYTES, _MODEST_TOTAL_BYTES = 1 << 19, 1 << 30
+# Below this, a program of small arrays gains less than it takes to trace it again.
+_MANY_STEPS = 300
 
 # A rule takes a step and its operands. It gives the results, or None to leave the step as it is.
 _RULES: dict[str, Callable[..., Any]] = {
@@ -58,8 +61,9 @@ def tuned(function: Callable[..., Any], arguments: Sequence[Any]) -> tuple[Calla
     closed = original.trace(*arguments).jaxpr
     try:
         if is_ordinary(closed.jaxpr):
-            listing = with_merged_sums(with_products_of_tables(listing_of(closed)))
-            if any(variable.size >= SMALL for step in listing.steps for variable in step.operands + step.results):
+            listing = with_hidden_offsets(with_merged_sums(with_products_of_tables(listing_of(closed))))
+            arrays = (variable for step in listing.steps for variable in step.operands + step.results)
+            if len(listing.steps) >= _MANY_STEPS or any(variable.size >= SMALL for variable in arrays):
                 faster = jax.jit(lambda *arrays: _replayed(listing, arrays))
                 faster.trace(*arguments)
                 return faster, _options(listing)
