@@ -97,7 +97,7 @@ def test_many_slices_of_one_shape_take_their_offsets_as_operands(axis, width, sp
         if splits:
             parts = lax.split(x, [width] * 8 + [0, 26 - 8 * width], axis)[:8]
         else:
-            parts = [lax.slice_in_dim(x, start, start + width, axis=axis) for start in range(0, 24, 2)]
+            parts = [lax.slice_in_dim(x, start, start + width, axis=axis) for start in range(0, 24, 3)]
         return sum(number * part for number, part in enumerate(parts, 1))
 
     arrays = normal((26, 26, 26))
@@ -105,8 +105,12 @@ def test_many_slices_of_one_shape_take_their_offsets_as_operands(axis, width, sp
     assert len(steps_left("dynamic_slice", lambda x: [weighed(x)], *arrays)) >= 8
 
 
+def test_the_overlapping_slices_of_a_window_keep_their_offsets():
+    assert not steps_left("dynamic_slice", lambda x: [sum(x[i : i + 30] for i in range(9))], *normal((40, 200)))
+
+
 def test_slices_with_a_stride_keep_it():
-    assert_rewritten_alike(lambda x: [x[start : start + 20 : 2] for start in range(12)], *normal((40, 200)))
+    assert_rewritten_alike(lambda x: [x[start : start + 4 : 2] for start in range(0, 36, 4)], *normal((40, 200)))
 
 
 @pytest.mark.parametrize("rows", [4, 256])

@@ -594,3 +594,15 @@ def test_a_tiny_loop_may_take_sines():
 
     arrays = normal((100, 100), (4,))
     np.testing.assert_allclose(compiled(program, *arrays)(*arrays)[1], program(*arrays)[1], rtol=1e-4)
+
+
+def test_a_loop_writes_its_turns_as_blocks_however_they_lie():
+    def filled(x):
+        result = jnp.zeros((64, 3, 80), x.dtype)
+        for turn in range(3):
+            result = lax.dynamic_update_slice(result, (x * turn).T[:, None], (0, turn, 0))
+        return [result]
+
+    arrays = normal((80, 64))
+    assert_rewritten_alike(filled, *arrays)
+    assert {step.results[0].shape for step in steps_left("dynamic_update_slice", filled, *arrays)} == {(3, 80, 64)}

@@ -9,54 +9,65 @@ from __future__ import annotations
 from collections import Counter
 from collections.abc import Iterator
 from itertools import accumulate
-from typing import Any
+from typing import NamedTuple
 
 import jax
 import numpy as np
 from jax import lax
 
 from facade.runtime.listings import Listing, Step, Variable
+from facade.runtime.values import Shape
 
-_MANY = 8
+_MIN_PLACES = 8
 _OFFSET = jax.ShapeDtypeStruct((), np.uint32)
 
-Corner = tuple[int, ...]
+
+class _Part(NamedTuple):
+    """A block that a step cuts from an array."""
+
+    whole: Variable
+    block: Variable
+    corner: tuple[int, ...]
+
+    @property
+    def kind(self) -> tuple[Shape, Shape, np.dtype]:
+        return self.whole.shape, self.block.shape, self.block.dtype
 
 
-def _parts(step: Step) -> Iterator[tuple[Variable, Corner]]:
-    """The blocks that a step cuts from its operand, and where each begins."""
+def _parts(step: Step) -> Iterator[_Part]:
     if step.name == "slice" and set(step.params["strides"] or [1]) == {1}:
-        yield step.results[0], step.params["start_indices"]
+        yield _Part(step.operands[0], step.results[0], step.params["start_indices"])
     elif step.name == "split":
-        axis, rank = step.params["axis"], len(step.operands[0].shape)
-        for result, start in zip(step.results, accumulate(step.params["sizes"], initial=0), strict=False):
-            yield result, tuple(int(start) * (each == axis) for each in range(rank))
+        (whole,), axis = step.operands, step.params["axis"]
+        for block, start in zip(step.results, accumulate(step.params["sizes"], initial=0), strict=False):
+            yield _Part(whole, block, tuple(start * (each == axis) for each in range(len(whole.shape))))
 
 
 def with_hidden_offsets(listing: Listing) -> Listing:
-    def kind(step: Step, part: Variable) -> Any:
-        return step.operands[0].shape, part.shape, part.dtype
-
-    places = {(kind(step, part), corner) for step in listing.steps for part, corner in _parts(step) if part.size}
-    counts = Counter(each for each, _ in places)
+    places = {(part.kind, part.corner) for step in listing.steps for part in _parts(step)}
+    counts = Counter(kind for kind, _ in places)
     steps: list[Step] = []
-    offsets: dict[tuple[int, bool], Variable] = {}
+    hidden: dict[int, Variable] = {}
 
-    def offset(start: int, hidden: bool) -> Variable:
-        if (start, hidden) not in offsets:
-            known = Variable(_OFFSET, np.array(start, np.uint32))
-            offsets[start, hidden] = Variable(_OFFSET) if hidden else known
-            if hidden:
-                steps.append(Step(lax.optimization_barrier_p, {}, (known,), (offsets[start, hidden],), ""))
-        return offsets[start, hidden]
+    def is_one_of_many(part: _Part) -> bool:
+        """Blocks that must overlap are a window's. One loop reads them all, and gains by seeing how they lie."""
+        count = counts[part.kind]
+        return count >= _MIN_PLACES and 0 < count * part.block.size <= part.whole.size
+
+    def offset(start: int, is_cut: bool) -> Variable:
+        known = Variable(_OFFSET, np.array(start, _OFFSET.dtype))
+        if is_cut and start not in hidden:
+            hidden[start] = Variable(_OFFSET)
+            steps.append(Step(lax.optimization_barrier_p, {}, (known,), (hidden[start],), ""))
+        return hidden[start] if is_cut else known
 
     for step in listing.steps:
-        parts = [*_parts(step)]
-        if not any(counts[kind(step, part)] >= _MANY for part, _ in parts):
+        if not any(map(is_one_of_many, _parts(step))):
             steps.append(step)
             continue
-        (whole,) = step.operands
-        for part, corner in parts:
-            starts = [offset(*pair) for pair in zip(corner, map(int.__lt__, part.shape, whole.shape), strict=True)]
-            steps.append(Step(lax.dynamic_slice_p, {"slice_sizes": part.shape}, (whole, *starts), (part,), step.scope))
+        for whole, block, corner in _parts(step):
+            starts = [offset(start, block.shape[axis] < whole.shape[axis]) for axis, start in enumerate(corner)]
+            steps.append(
+                Step(lax.dynamic_slice_p, {"slice_sizes": block.shape}, (whole, *starts), (block,), step.scope)
+            )
     return listing._replace(steps=steps)

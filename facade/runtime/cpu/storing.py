@@ -35,7 +35,7 @@ SMALL = 4096
 # The longest chain that is recomputed rather than stored, in operations.
 _MAX_WORK = 16
 # The longest chain in one loop. XLA would end a longer one where it likes, and repeat its beginning for the rest.
-_MAX_DEPTH = 40
+_MAX_DEPTH = 64
 
 
 def _fuses(step: Step, operand: Variable) -> bool:
@@ -116,13 +116,8 @@ def _own_work(step: Step) -> int:
     return step.name in ELEMENTWISE
 
 
-def _is_slight(operand: Variable, result: Variable) -> bool:
-    """Whether reading it costs the result's loop next to nothing."""
-    return operand.size < min(SMALL, result.size) or (operand.size == 1 and operand.constant is not None)
-
-
 def _chain_of(step: Step, result: Variable, chains: Mapping[Variable, _Chain]) -> _Chain:
-    fused = {operand for operand in step.operands if _fuses(step, operand) and not _is_slight(operand, result)}
+    fused = {operand for operand in step.operands if _fuses(step, operand) and operand.size >= min(SMALL, result.size)}
     earlier = [chains.get(operand, _Chain(frozenset((operand,)))) for operand in fused]
     reads = frozenset().union(*(chain.reads for chain in earlier))
     if step.name in _SLICES and len(reads) == 1:
@@ -139,14 +134,18 @@ def stored_variables(listing: Listing) -> set[Variable]:
     cuts = Counter(step.operands[0] for step in listing.steps if step.name in ("pad", "slice"))
 
     def is_worth_storing(variable: Variable, chain: _Chain) -> bool:
-        # Two loops read two arrays sooner than one is stored for them, and an input stays in memory anyway.
-        spare = len(loops[variable]) == 2 and not chain.reads.isdisjoint(inputs)
-        if chain.work <= _MAX_WORK and len(chain.reads) <= 1 + spare:
-            return bool(chain.work and chain.reads) and variable in demanded
+        is_long = chain.work > _MAX_WORK
+        if not chain.work or (variable.size == 1 and not is_long):
+            return False
+        if variable in demanded:
+            return is_long or bool(chain.reads)
+        if len(loops[variable]) > 1:
+            # Two loops read two arrays sooner than one is stored for them, and an input stays in memory anyway.
+            spare = len(loops[variable]) == 2 and not chain.reads.isdisjoint(inputs)
+            return is_long or len(chain.reads) > 1 + spare
         # A random mask is a byte an element, and its loop vectorises best alone and is the same in every layer.
-        is_a_mask = variable.dtype == bool and not chain.reads
-        is_shared = variable in demanded or len(loops[variable]) > 1
-        return chain.work > 0 and (is_shared or is_a_mask or chain.depth >= _MAX_DEPTH)
+        is_a_mask = is_long and variable.dtype == bool and not chain.reads
+        return is_a_mask or chain.depth >= _MAX_DEPTH
 
     for step in listing.steps:
         if step.primitive is draw_p:  # XLA sees a hundred cheap operations, and would repeat them in every loop.
