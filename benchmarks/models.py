@@ -30,6 +30,24 @@ def rnn_loop(torch: Any, width: int, classes: int) -> Any:
     return LoopedRNN()
 
 
+def cell_loop(torch: Any, width: int, classes: int) -> Any:
+    nn = torch.nn
+
+    class LoopedCell(nn.Module):
+        def __init__(self) -> None:
+            super().__init__()
+            self.cell, self.dropout, self.head = nn.LSTMCell(width, width), nn.Dropout(0.1), nn.Linear(width, classes)
+
+        def forward(self, x: Any) -> Any:
+            state, outputs = None, []
+            for now in x.unbind(1):
+                state = self.cell(now, state)
+                outputs.append(self.dropout(state[0]))
+            return self.head(torch.stack(outputs).mean(0))
+
+    return LoopedCell()
+
+
 def lstm(torch: Any, width: int, vocabulary: int) -> Any:
     nn = torch.nn
 

@@ -1,4 +1,4 @@
-"""How time and memory grow at ten times the depth, the batch and the number of parameter tensors."""
+"""How time and memory grow at ten times the depth, the batch, the parameter tensors and the turns of a loop."""
 
 from __future__ import annotations
 
@@ -9,13 +9,18 @@ from collections.abc import Callable
 from benchmarks.contenders import CONTENDERS
 from benchmarks.measuring import Alone, alone, table_head, table_row
 from benchmarks.steps import initial_weights
-from benchmarks.workloads import Workload, gpt, mlp
+from benchmarks.workloads import CLASSES, Workload, gpt, mlp
 
 FACTOR = 10
 SERIES: dict[str, tuple[str, int, Callable[[int], Workload]]] = {
     "depth": ("`gpt` with {} layers", 2, lambda layers: gpt(layers, width=128, batch=12, context=64)),
     "batch": ("`gpt` on {} sequences", 12, lambda batch: gpt(layers=4, width=128, batch=batch, context=64)),
     "tensors": ("an MLP of width 32 with {} tensors", 50, lambda tensors: mlp([32] * (tensors // 2), batch=32)),
+    "turns": (
+        "an `LSTMCell` of width 64 with dropout, for {} turns",
+        20,
+        lambda turns: Workload("cell_loop", {"width": 64, "classes": CLASSES}, (16, turns, 64)),
+    ),
 }
 
 

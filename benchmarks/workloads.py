@@ -20,7 +20,7 @@ Step = Callable[[Any, Any], float]
 
 class Workload(NamedTuple):
     model: str
-    """The name of a function in `models`, and of its twin in `handwritten`."""
+    """The name of a function in `models`, and for the suite of its twin in `handwritten`."""
     sizes: dict[str, Any]
     input_shape: tuple[int, ...]
     dtype: str = "float32"

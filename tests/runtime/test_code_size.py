@@ -73,7 +73,7 @@ def scalars(lib, x, weight):
     return sum(found)
 
 
-@pytest.mark.parametrize(("loop", "growth"), [(cells, 1.4), (scalars, 1.4), (springs, 2), (returns, 2)])
+@pytest.mark.parametrize(("loop", "growth"), [(cells, 1.1), (scalars, 1.4), (springs, 2), (returns, 2)])
 def test_twice_the_turns_of_a_loop_bring_less_than_twice_the_code(loop, growth, programs):
     def gradient(lib, turns):
         x, weight = (lib.tensor(array / 2) for array in normal((2, turns, 4), (4,)))
@@ -89,12 +89,13 @@ def test_twice_the_turns_of_a_loop_bring_less_than_twice_the_code(loop, growth, 
 
 
 @pytest.mark.parametrize("axis", [0, 1, 2])
-@pytest.mark.parametrize("width", [1, 3])
-@pytest.mark.parametrize("splits", [False, True])
-def test_many_slices_of_one_shape_take_their_offsets_as_operands(axis, width, splits):
+@pytest.mark.parametrize(("way", "width"), [("slice", 1), ("slice", 3), ("split", 1), ("split", 3), ("unstack", 1)])
+def test_many_slices_of_one_shape_take_their_offsets_as_operands(axis, way, width):
     def weighed(x):
         x = x.transpose(2, 0, 1)
-        if splits:
+        if way == "unstack":
+            parts = jax.numpy.unstack(x, axis=axis)
+        elif way == "split":
             parts = lax.split(x, [width] * 8 + [0, 26 - 8 * width], axis)[:8]
         else:
             parts = [lax.slice_in_dim(x, start, start + width, axis=axis) for start in range(0, 24, 3)]

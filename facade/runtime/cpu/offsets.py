@@ -43,8 +43,21 @@ def _parts(step: Step) -> Iterator[_Part]:
             yield _Part(whole, block, tuple(start * (each == axis) for each in range(len(whole.shape))))
 
 
+def _spelt_out(step: Step) -> list[Step]:
+    """A long `unstack` as a `split`, whose blocks then lose their axis."""
+    if step.name != "unstack" or len(step.results) < _MIN_PLACES:
+        return [step]
+    (whole,), axis = step.operands, step.params["axis"]
+    shape = (*whole.shape[:axis], 1, *whole.shape[axis + 1 :])
+    blocks = tuple(Variable(jax.ShapeDtypeStruct(shape, whole.dtype)) for _ in step.results)
+    split = Step(lax.split_p, {"sizes": (1,) * len(blocks), "axis": axis}, (whole,), blocks, step.scope)
+    pairs = zip(blocks, step.results, strict=True)
+    return [split, *(Step(lax.squeeze_p, {"dimensions": (axis,)}, (a,), (b,), step.scope) for a, b in pairs)]
+
+
 def with_hidden_offsets(listing: Listing) -> Listing:
-    places = {(part.kind, part.corner) for step in listing.steps for part in _parts(step)}
+    given = [each for step in listing.steps for each in _spelt_out(step)]
+    places = {(part.kind, part.corner) for step in given for part in _parts(step)}
     counts = Counter(kind for kind, _ in places)
     steps: list[Step] = []
     hidden: dict[int, Variable] = {}
@@ -61,13 +74,12 @@ def with_hidden_offsets(listing: Listing) -> Listing:
             steps.append(Step(lax.optimization_barrier_p, {}, (known,), (hidden[start],), ""))
         return hidden[start] if is_cut else known
 
-    for step in listing.steps:
+    for step in given:
         if not any(map(is_one_of_many, _parts(step))):
             steps.append(step)
             continue
         for whole, block, corner in _parts(step):
             starts = [offset(start, block.shape[axis] < whole.shape[axis]) for axis, start in enumerate(corner)]
-            steps.append(
-                Step(lax.dynamic_slice_p, {"slice_sizes": block.shape}, (whole, *starts), (block,), step.scope)
-            )
+            params = {"slice_sizes": block.shape}
+            steps.append(Step(lax.dynamic_slice_p, params, (whole, *starts), (block,), step.scope))
     return listing._replace(steps=steps)
