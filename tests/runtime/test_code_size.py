@@ -41,7 +41,6 @@ def distinct_instructions(text):
 
 
 def cells(lib, x, weight):
-    lib.manual_seed(0)
     cell, state = lib.nn.LSTMCell(4, 4), None
     cell.load_state_dict({name: lib.linspace(-1, 1, w.numel()).view_as(w) for name, w in cell.state_dict().items()})
     for now in (x * weight).unbind(1):

@@ -606,3 +606,9 @@ def test_a_loop_writes_its_turns_as_blocks_however_they_lie():
     arrays = normal((80, 64))
     assert_rewritten_alike(filled, *arrays)
     assert {step.results[0].shape for step in steps_left("dynamic_update_slice", filled, *arrays)} == {(3, 80, 64)}
+
+
+def test_an_update_may_have_no_dimensions():
+    assert_rewritten_alike(
+        lambda x: [lax.dynamic_update_slice(lax.iota(x.dtype, 1).reshape(()), x.sum(), ())], *normal((80, 64))
+    )

@@ -174,7 +174,7 @@ def dynamic_slice(step: Step, x: Laid, *starts: Laid) -> Laid:
 
 def dynamic_update_slice(step: Step, x: Laid, update: Laid, *starts: Laid) -> Laid:
     order = update.order if x.loose else x.order
-    if x.loose and update.shape[order[-1]] == 1 and order[-1] != len(order) - 1:
+    if x.loose and order and update.shape[order[-1]] == 1 and order[-1] != len(order) - 1:
         order = (order[-1], *order[:-1])  # Each turn of a loop then writes one block, and not elements that lie apart.
     return Laid(step.bind(x.to(order), update.to(order), *arranged([start.array for start in starts], order)), order)
 
