@@ -16,6 +16,7 @@ from typing import Any
 
 from facade.runtime import inline
 from facade.runtime.counters import totals
+from facade.runtime.memory import Needs
 
 # Above this, the gaps that build up between freed blocks would add too much to the peak, so they are swept up.
 MAX_KEPT_BYTES = 256 << 20
@@ -50,14 +51,13 @@ def give_back() -> None:
         _glibc().malloc_trim(0)
 
 
-def fitted(executable: Any, target: Any) -> Callable[..., Any]:
+def fitted(executable: Any, needs: Needs, target: Any) -> Callable[..., Any]:
     """Suit the allocator to a program that was just compiled for a CPU device. Gives the function that launches it."""
     global _kept
     launch: Callable[..., Any] = executable
     if _glibc() is None:
         return launch
-    usage = executable.memory_analysis()
-    scratch, results = usage.temp_size_in_bytes, usage.output_size_in_bytes - usage.alias_size_in_bytes
+    scratch, results = needs
     needed = scratch + results
     if needed > MAX_KEPT_BYTES:
         return partial(inline.run, partial(_sweeper.run, executable, needed), target)

@@ -14,10 +14,11 @@ import re
 import tempfile
 import warnings
 import zlib
+from collections.abc import Callable
 from contextlib import suppress
-from functools import cache
+from functools import cache, cached_property
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import jax
 import numpy as np
@@ -27,31 +28,65 @@ from facade.runtime.counters import totals
 DEFAULT_MEGABYTES = 1024
 SUFFIX = ".facade-program"
 _DIGEST_BYTES = 32
-# The key is the program's text, which cannot show a Python callback, or a constant that JAX passes as an argument.
+# A program's text and its file hold no Python callback, and no constant that JAX passes as an argument.
 _NOT_IN_THE_TEXT = re.compile(r"callback|jax\.const")
 
 # For each folder, how many more bytes this process may write before it looks at the folder's size again.
 _allowance: dict[Path, int] = {}
 
 
-def compiled(lowered: jax.stages.Lowered, options: dict[str, Any], target: Any) -> Any:
-    """`lowered.compile(options)`, for the JAX device `target`, by way of the cache."""
+class Key(NamedTuple):
+    """What finds a program, and what loading it needs."""
+
+    text: str
+    in_tree: Any
+    out_tree: Any
+
+
+class Lowering:
+    """A lowered program, and the options to compile it with."""
+
+    def __init__(self, lowered: jax.stages.Lowered, options: dict[str, Any]) -> None:
+        self._lowered, self._options = lowered, options
+
+    def compile(self) -> Any:
+        return self._lowered.compile(self._options)
+
+    @cached_property
+    def key(self) -> Key | None:
+        """None if the program cannot be kept."""
+        text = self._lowered.as_text()
+        if _NOT_IN_THE_TEXT.search(text):
+            return None
+        return Key(f"{self._options}{text}", self._lowered.in_tree, self._lowered.out_tree)
+
+
+def compiled(lower: Callable[[], Lowering], target: Any, early_key: Callable[[], Key | None]) -> Any:
+    """Lower a program for the JAX device `target` and compile it, unless it is in the cache.
+
+    If it has an early key, then finding it takes no lowering. Otherwise its key is the lowered text.
+    """
     limit = _limit()
     folder = _folder() if limit else None
-    if folder is None or _NOT_IN_THE_TEXT.search(text := lowered.as_text()):
-        return lowered.compile(options)
+    if folder is None:
+        return lower().compile()
     from jax.experimental import serialize_executable
 
+    lower = cache(lower)
+    key = early_key() or lower().key
+    if key is None:
+        return lower().compile()
     setting = (_machine(), target.client.platform_version, target.device_kind, target.id, os.environ.get("XLA_FLAGS"))
-    path = folder / (hashlib.sha256(f"{setting}{options}{text}".encode()).hexdigest() + SUFFIX)
+    path = folder / (hashlib.sha256(f"{setting}{key.text}".encode()).hexdigest() + SUFFIX)
     with suppress(Exception):
-        trees = lowered.in_tree, lowered.out_tree
+        trees = key.in_tree, key.out_tree
         executable = serialize_executable.deserialize_and_load(_read(path), *trees, target.client, [target])
         totals.loads += 1
         return executable
-    executable = lowered.compile(options)
-    with suppress(Exception):
-        _write(path, serialize_executable.serialize(executable)[0], limit)
+    executable = lower().compile()
+    if lower().key is not None:
+        with suppress(Exception):
+            _write(path, serialize_executable.serialize(executable)[0], limit)
     return executable
 
 

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import os
-from typing import Any
+from typing import Any, NamedTuple
 
 from facade.runtime.checks import Failure
 
@@ -26,13 +26,24 @@ def _free_bytes(target: Any) -> float:
     return float("inf")
 
 
-def require_room(executable: Any, target: Any) -> None:
-    """Refuse a program that cannot fit on the JAX device `target`, before a launch can use up its donated inputs."""
+class Needs(NamedTuple):
+    """The bytes that a launch takes, besides those of its inputs."""
+
+    scratch: int
+    results: int
+
+
+def needs_of(executable: Any) -> Needs:
     sizes = executable.memory_analysis()
-    if sizes is not None:
-        needed = sizes.temp_size_in_bytes + sizes.output_size_in_bytes - sizes.alias_size_in_bytes
-        if needed > _free_bytes(target):
-            raise OutOfMemoryError(f"it needs {needed / 2**30:.2f} GiB, which is more than {target} has free")
+    if sizes is None:
+        return Needs(0, 0)
+    return Needs(sizes.temp_size_in_bytes, sizes.output_size_in_bytes - sizes.alias_size_in_bytes)
+
+
+def require_room(needs: Needs, target: Any) -> None:
+    """Refuse a program that cannot fit on the JAX device `target`, before a launch can use up its donated inputs."""
+    if sum(needs) > _free_bytes(target):
+        raise OutOfMemoryError(f"it needs {sum(needs) / 2**30:.2f} GiB, which is more than {target} has free")
 
 
 def failure_of(work: object, error: Exception) -> Failure:

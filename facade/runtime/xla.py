@@ -14,7 +14,9 @@ import numpy as np
 from facade.runtime import allocator, devices, disk_cache, mappings
 from facade.runtime.counters import totals
 from facade.runtime.cpu.tuning import tuned
-from facade.runtime.memory import require_room
+from facade.runtime.disk_cache import Key, Lowering
+from facade.runtime.fingerprints import fingerprint
+from facade.runtime.memory import Needs, needs_of, require_room
 from facade.runtime.meshes import MeshProgram
 
 # YNNPACK gets only matrix products: its reductions drop NaN from 4,096 elements up, and its convolutions are slow.
@@ -65,18 +67,12 @@ def compile_for(
     devices.require_xla()
     target = devices.to_jax(place)
     if isinstance(place, devices.Mesh):
-        return MeshProgram(place, function, arguments, donate, overwrites or {}, partial(_build, target))
-    options: dict[str, Any] = {}
+        return MeshProgram(place, function, arguments, donate, overwrites or {}, partial(_build_for_mesh, target))
+    lower = partial(_lowering, target, function, arguments, donate)
+    early_key = partial(_early_key, target, function, arguments, donate)
+    executable, needs = _build(target, lambda: disk_cache.compiled(lower, target, early_key))
     if target.platform == "cpu":
-        with tracing():
-            function, options = tuned(function, arguments)
-    sharding = jax.sharding.make_single_device_sharding(target)
-    jitted = jax.jit(
-        function, in_shardings=sharding, out_shardings=sharding, donate_argnums=tuple(donate), keep_unused=True
-    )
-    executable = _build(target, jitted, arguments, options, cached=True)
-    if target.platform == "cpu":
-        executable = allocator.fitted(executable, target)
+        executable = allocator.fitted(executable, needs, target)
     if devices.has_one_device():
         return executable
 
@@ -86,19 +82,40 @@ def compile_for(
     return move_then_run
 
 
-def _build(
-    target: Any, jitted: Any, arguments: Sequence[Any], extra: dict[str, Any] | None = None, cached: bool = False
-) -> Callable[..., Any]:
+def _lowering(target: Any, function: Callable[..., Any], arguments: Sequence[Any], donate: Sequence[int]) -> Lowering:
+    function, options = tuned(function, arguments) if target.platform == "cpu" else (function, {})
+    sharding = jax.sharding.make_single_device_sharding(target)
+    jitted = jax.jit(
+        function, in_shardings=sharding, out_shardings=sharding, donate_argnums=tuple(donate), keep_unused=True
+    )
+    return Lowering(jitted.lower(*arguments), _compiler_options(target.platform) | options)
+
+
+def _early_key(
+    target: Any, function: Callable[..., Any], arguments: Sequence[Any], donate: Sequence[int]
+) -> Key | None:
+    if target.platform != "cpu":
+        return None
+    traced = jax.jit(function).trace(*arguments)  # JAX keeps the trace, so lowering does not repeat it.
+    if (found := fingerprint(traced.jaxpr)) is None:
+        return None
+    trees = map(jax.tree.structure, ((tuple(arguments), {}), traced.out_info))
+    return Key(f"{_compiler_options('cpu')}{donate}{found}", *trees)
+
+
+def _build_for_mesh(target: Any, jitted: Any, arguments: Sequence[Any]) -> Any:
+    return _build(target, lambda: jitted.lower(*arguments).compile(_compiler_options(target.platform)))[0]
+
+
+def _build(target: Any, compile_: Callable[[], Any]) -> tuple[Any, Needs]:
     if target.platform == "cpu":
         mappings.make_room()
     with tracing():
-        lowered, options = jitted.lower(*arguments), _compiler_options(target.platform) | (extra or {})
-        executable: Callable[..., Any] = (
-            disk_cache.compiled(lowered, options, target) if cached else lowered.compile(options)
-        )
+        executable = compile_()
     totals.compiles += 1
-    require_room(executable, target)
-    return executable
+    needs = needs_of(executable)
+    require_room(needs, target)
+    return executable, needs
 
 
 def uploaded(array: Any, place: devices.device | None) -> jax.Array:

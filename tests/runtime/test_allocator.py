@@ -2,7 +2,6 @@ import _thread
 import subprocess
 import sys
 import threading
-from types import SimpleNamespace
 from unittest.mock import Mock
 
 import jax
@@ -11,6 +10,7 @@ import numpy as np
 import pytest
 
 from facade.runtime import allocator, inline
+from facade.runtime.memory import Needs
 
 CPU = jax.local_devices(backend="cpu")[0]
 
@@ -26,11 +26,8 @@ def glibc(monkeypatch):
         yield allocator._glibc()
 
 
-def program(megabytes, results=0):
-    usage = SimpleNamespace(
-        temp_size_in_bytes=megabytes << 20, output_size_in_bytes=results << 20, alias_size_in_bytes=0
-    )
-    return Mock(memory_analysis=lambda: usage)
+def fitted(megabytes, results=0, launch=tuple):
+    return allocator.fitted(launch, Needs(megabytes << 20, results << 20), CPU)
 
 
 def thresholds(glibc):
@@ -43,7 +40,7 @@ def thresholds(glibc):
 
 def test_thresholds_rise_only_for_a_program_that_needs_more(glibc):
     for megabytes in (0, 100, 50):
-        allocator.fitted(program(megabytes), CPU)
+        fitted(megabytes)
     assert thresholds(glibc) == [101, 664]
 
 
@@ -51,7 +48,7 @@ def test_large_arrays_on_numpy_raise_the_thresholds_once_and_never_lower_them(gl
     allocator.keep_for_numpy(1000)
     assert thresholds(glibc) == []
     allocator.keep_for_numpy(1 << 18)
-    allocator.fitted(program(100), CPU)
+    fitted(100)
     allocator.keep_for_numpy(1 << 18)
     assert thresholds(glibc) == [32, 128, 101, 664]
 
@@ -59,7 +56,7 @@ def test_large_arrays_on_numpy_raise_the_thresholds_once_and_never_lower_them(gl
 @pytest.mark.parametrize("scratch, results, waits", [(50, 10, False), (64, 0, True), (0, 20, True), (1000, 0, True)])
 def test_only_a_program_that_is_too_large_for_a_threads_heap_runs_inline(glibc, monkeypatch, scratch, results, waits):
     monkeypatch.setattr(inline, "run", Mock())
-    allocator.fitted(program(scratch, results), CPU)()
+    fitted(scratch, results)()
     assert inline.run.called == waits
 
 
@@ -74,11 +71,9 @@ def sweeps(glibc, count):
 
 
 def test_memory_is_given_back_while_a_large_program_runs_and_when_all_is_idle(glibc, monkeypatch):
-    large = program(1000)
-    large.side_effect = lambda: sweeps(glibc, 3)
     with monkeypatch.context() as patch:
         patch.setattr(inline, "run", lambda launch, target: launch())
-        assert allocator.fitted(large, CPU)() == [False, True, True]
+        assert fitted(1000, launch=lambda: sweeps(glibc, 3))() == [False, True, True]
     assert sweeps(glibc, 3) == [False, False, True]
     assert thresholds(glibc) == [1001, 2047, 32, 128]
     monkeypatch.setattr(allocator.totals, "launches", allocator.totals.launches + 1)

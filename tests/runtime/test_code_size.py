@@ -20,8 +20,8 @@ def programs(monkeypatch):
     """Gets the text of each program that is compiled, after XLA's passes."""
     texts = []
 
-    def noting(lowered, options, target):
-        executable = lowered.compile(options)
+    def noting(lower, target, early_key):
+        executable = lower().compile()
         texts.append(re.sub(r", metadata=\{[^}]*\}", "", executable.as_text()))
         return executable
 

@@ -1,13 +1,18 @@
 import os
 import subprocess
 import sys
+from unittest.mock import Mock
 
 import jax
 import numpy as np
 import pytest
+from jax import lax
+from jax.interpreters import mlir
 
 import facade
-from facade.runtime import disk_cache, tiers
+from facade import nn
+from facade.nn import functional as F
+from facade.runtime import disk_cache, fingerprints, tiers, xla
 
 
 @pytest.fixture
@@ -36,6 +41,62 @@ def test_programs_that_differ_only_deep_in_a_constant_are_kept_apart(folder):
         return lambda: facade.wrap_jax(lambda x: x * table)(facade.ones(5000))[2500].item()
 
     assert [in_a_new_run(total(last))[0] for last in (1, 2)] == [1, 2]
+
+
+def test_a_second_run_neither_tunes_nor_lowers_a_training_step(folder, monkeypatch):
+    def step():
+        facade.manual_seed(0)
+        model = nn.Sequential(nn.Embedding(9, 8), nn.Conv1d(5, 4, 3), nn.Dropout(), nn.LayerNorm(6))
+        F.cross_entropy(model(facade.randint(9, (2, 5))), facade.randint(4, (2, 6))).backward()
+        return model[0].weight.grad.tolist()
+
+    first, _ = in_a_new_run(step)
+    monkeypatch.setattr(xla, "_lowering", Mock(wraps=xla._lowering))
+    second, loads = in_a_new_run(step)
+    assert second == first and loads and not xla._lowering.called
+
+
+def looped(body):
+    return lambda x: lax.scan(lambda total, row: (body(total, row), None), x[0], x)[0]
+
+
+def of_another_library(lowering):
+    primitive = type(lax.add_p)("neg")
+    primitive.def_abstract_eval(lambda x: x)
+    mlir.register_lowering(primitive, mlir.lower_fun(lowering, multiple_results=False))
+    return primitive.bind
+
+
+TWINS = {
+    "a parameter": (lambda x: lax.cumsum(x, 0), lambda x: lax.cumsum(x, 0, reverse=True)),
+    "the order of operands": (lambda x: x - x.T, lambda x: x.T - x),
+    "the sign of a zero": (lambda x: x / (x * 0.0), lambda x: x / (x * -0.0)),
+    "an inner dtype": (lambda x: (x / 3).astype("float16") * x, lambda x: (x / 3).astype("bfloat16") * x),
+    "a loop's body": (looped(lax.add), looped(lax.sub)),
+    "a constant in a loop": (looped(lambda a, b: a + 2 * b), looped(lambda a, b: a + 3 * b)),
+    "a reduction's function": (
+        lambda x: lax.reduce(x, 0.0, lambda a, b: a + b, [0]),
+        lambda x: lax.reduce(x, 0.0, lambda a, b: a * b, [0]),
+    ),
+    "a lowering": (of_another_library(lax.neg), of_another_library(lax.exp)),
+}
+
+
+@pytest.mark.parametrize("twins", TWINS.values(), ids=TWINS)
+def test_programs_that_differ_in_one_thing_are_kept_apart(folder, twins):
+    def computing(function):
+        return lambda: facade.wrap_jax(function)(facade.tensor([[1.0, 2.0], [4.0, 8.0]])).tolist()
+
+    (first, _), (second, loads) = (in_a_new_run(computing(function)) for function in twins)
+    assert first != second and not loads
+
+
+def test_a_change_to_the_source_or_to_a_setting_of_jax_misses(folder, monkeypatch):
+    in_a_new_run()
+    with jax.threefry_partitionable(not jax.config.jax_threefry_partitionable):
+        assert in_a_new_run() == (9, 0)
+    monkeypatch.setattr(fingerprints, "_SOURCES", ["edited"])
+    assert in_a_new_run() == (9, 0)
 
 
 @pytest.mark.parametrize("damage", [lambda b: b"", lambda b: b[: len(b) // 2], lambda b: b[:99] + b"??" + b[101:]])
