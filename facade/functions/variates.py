@@ -18,8 +18,8 @@ from facade.functions.generators import Generator, next_key
 from facade.functions.operands import into_same_dtype
 from facade.functions.sorting import insertion_points
 
-# From this rate up, float32 spoils `jax.random.poisson`'s rejection test more than a skewed normal curve errs.
-_LARGE_RATE = 4096
+# Up to this many, comparing each sample with each category takes less time than tracing a search does.
+_FEW_COMPARISONS = 1 << 16
 _NEAR_ZERO = -40  # As a logarithm.
 
 
@@ -111,34 +111,6 @@ def log_normal_(self: Tensor, mean: float = 1.0, std: float = 2.0, *, generator:
     return write(self, _log_normal(self, next_key(generator), float(mean), float(std)))
 
 
-@op(promote=FLOATING, refuse="complex", linear=True)
-def _poisson(input: Array, key: Key) -> Array:
-    rate = lax.stop_gradient(input)
-    require(rate >= 0, RuntimeError, "every rate must be >= 0")
-    small = rate < _LARGE_RATE
-    exact = jax.random.poisson(key.for_jax(), jnp.where(small & (rate > 0), rate, 0), dtype=jnp.int32)
-    z = key.normal(rate.shape, rate.dtype, lane=1)
-    return jnp.where(small, exact.astype(rate.dtype), jnp.round(rate + jnp.sqrt(rate) * z + (z * z - 1) / 6))
-
-
-@composite(at=TOP)
-def poisson(input: Tensor, generator: Generator | None = None) -> Tensor:
-    """Counts from Poisson distributions with the rates in `input`."""
-    return _poisson(input, next_key(generator))
-
-
-@op(promote=FLOATING, refuse="complex", differentiable=False)
-def _binomial(count: Array, prob: Array, key: Key) -> Array:
-    shape = broadcast_shapes(count.shape, prob.shape)
-    return jax.random.binomial(key.for_jax(), jnp.maximum(count, 0), jnp.clip(prob, 0, 1), shape, count.dtype)
-
-
-@composite(at=TOP)
-def binomial(count: Tensor, prob: Tensor, generator: Generator | None = None) -> Tensor:
-    """The number of successes in `count` trials that each have chance `prob`."""
-    return _binomial(count, prob, next_key(generator))
-
-
 @jax.custom_jvp
 def _log_gamma_draw(concentration: Array, key: Key) -> Array:
     """Marsaglia and Tsang's method, on all elements at once. `jax.random.gamma` takes seconds to compile."""
@@ -216,6 +188,8 @@ def _multinomial(input: Array, key: Key, num_samples: int, replacement: bool) ->
         # A parallel sum rounds each prefix differently, which could give a zero weight a sliver of its own.
         edges = lax.cummax(jnp.where(weights > 0, jnp.cumsum(weights, -1), 0), input.ndim - 1)
         points = (1 - key.uniform((*input.shape[:-1], num_samples), weights.dtype)) * edges[..., -1:]
+        if input.size * num_samples <= _FEW_COMPARISONS:
+            return (edges[..., None, :] < points[..., None]).sum(-1, jnp.int64)
         return insertion_points(edges, points, right=False)
     # A race of exponential clocks: each category finishes at a rate equal to its weight.
     waits = -jnp.log(_open_uniform(key, weights))

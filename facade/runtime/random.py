@@ -11,7 +11,6 @@ import operator
 import secrets
 from typing import Any, NamedTuple
 
-import jax
 import jax.numpy as jnp
 import numpy as np
 from jax import Array, lax
@@ -87,7 +86,3 @@ class Key(NamedTuple):
             drawn: Array = quantile_p.bind(uniform)
             return drawn
         return math.sqrt(2) * lax.erf_inv(uniform * 2 - (1 - float(jnp.finfo(dtype).epsneg)))
-
-    def for_jax(self) -> Array:
-        """A key for the samplers in `jax.random`."""
-        return jax.random.wrap_key_data(jnp.stack([self.high, self.low]).astype(jnp.uint32), impl="threefry2x32")

@@ -8,6 +8,7 @@ import facade
 import facade.nn.functional as F
 import facade.random
 from facade.runtime import tiers
+from tests.counting import compiles
 from tests.oracle import agree, both_raise
 
 COUNT = 20_000
@@ -89,6 +90,32 @@ def test_discrete_draws_follow_their_distribution(name):
     # A point chosen evenly within each draw's step of the cdf is uniform if the distribution is right.
     spread = distribution.cdf(drawn) - np.random.default_rng(0).random(COUNT) * distribution.pmf(drawn)
     assert stats.kstest(spread, "uniform").pvalue > SIGNIFICANCE
+
+
+@pytest.mark.parametrize(
+    "mean, chance", [(0.01, 0), (31.9, 0), (32, 0), (500, 0), (1, 0.5), (31, 0.5), (32, 0.5), (40, 0.1)]
+)
+def test_a_count_is_the_quantile_of_the_uniform_draw_with_its_seed(mean, chance):
+    trials = round(mean / chance) if chance else None
+    facade.manual_seed(0)
+    uniform = facade.rand(COUNT).numpy()
+    facade.manual_seed(0)
+    drawn = facade.binomial(repeated(trials), repeated(chance)) if chance else facade.poisson(repeated(mean))
+    errors = drawn.numpy() - (stats.binom(trials, chance) if chance else stats.poisson(mean)).ppf(uniform)
+    assert np.abs(errors).max() <= 1 and np.count_nonzero(errors) <= 3
+
+
+def test_small_draws_of_counts_at_new_shapes_compile_nothing():
+    x = facade.full((7,), 50.0)
+    assert compiles(lambda: (facade.poisson(x).tolist(), facade.binomial(x, x / 70).tolist())) == 0
+
+
+def test_few_samples_of_categories_are_the_first_of_many():
+    def drawn(count):
+        facade.manual_seed(0)
+        return facade.multinomial(facade.tensor([0, 3, 0, 0, 1, 2, 0.0]), count, replacement=True).tolist()
+
+    assert drawn(500) == drawn(COUNT)[:500]
 
 
 def test_randperm_gives_every_order_equally_often():
