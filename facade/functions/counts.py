@@ -34,7 +34,8 @@ def _summed_quantile(mean: Array, chance: Array, uniform: Array) -> Array:
 
     none = jnp.exp(mean * jnp.where(chance > 0, jnp.log1p(-chance) / chance, -1))
     zeros = jnp.zeros_like(uniform)
-    return loops.repeat(_MAX_SUMMED, add_next, (jnp.zeros((), uniform.dtype), none, zeros, zeros), unroll=True)[-1]
+    start: tuple[Array, ...] = jnp.zeros((), uniform.dtype), none, zeros, zeros
+    return loops.repeat(_MAX_SUMMED, add_next, start, unroll=True)[-1]
 
 
 def _expanded_quantile(mean: Array, chance: Array, z: Array) -> Array:
