@@ -102,11 +102,11 @@ class Call:
 
     def is_like(self, general: Call, sizes: Sizes) -> bool:
         """Whether a call with open sizes, given these, takes the same steps on NumPy as this one."""
-        if self._listing is None or general._listing is None or not can_be_filled(general._listing):
+        if self.listing is None or general.listing is None or not can_be_filled(general.listing):
             return False
-        listing = sizes.listing(general._listing)
+        listing = sizes.listing(general.listing)
         same_results = self.checks == general.checks and self.results == tuple(map(sizes.spec, general.results))
-        return same_results and _work(listing) == _work(self._listing) and host.translate(listing) is not None
+        return same_results and _work(listing) == _work(self.listing) and host.translate(listing) is not None
 
     def replay(self, *arguments: Array) -> list[Array]:
         """Repeat the traced operation inside a larger trace."""
@@ -128,28 +128,34 @@ class Call:
         return host.simplified(self.jaxpr)
 
     @property
-    def _listing(self) -> Listing | None:
+    def listing(self) -> Listing | None:
+        """Its steps on NumPy. None if it does more than compute arrays."""
         return self._traced_listing if self._like is None else _filled_listing(*self._like)
 
     @cached_property
     def on_host(self) -> host.Function | None:
         """This call as NumPy code, if it has such a form."""
         allocator.keep_for_numpy(max(spec.numel * spec.dtype.itemsize for spec in self.results))
-        return None if self._listing is None else host.translate(self._listing)
+        return None if self.listing is None else host.translate(self.listing)
 
     @cached_property
     def on_host_in_place(self) -> host.Function | None:
         """For a call that only replaces part of its first operand, NumPy code that does so without a copy."""
-        if self._listing is None or self.checks or not host.can_overwrite(self._listing):
+        if self.listing is None or self.checks or not host.can_overwrite(self.listing):
             return None
-        return host.translate(self._listing, overwrite=True)
+        return host.translate(self.listing, spare=self.listing.inputs[:1])
 
     @cached_property
     def elements(self) -> int:
         """About the size of the largest array that it works through."""
-        if self._listing is None:
+        if self.listing is None:
             return max(spec.numel for spec in self.operands + self.results)
-        return host_costs.largest_array(self._listing)
+        return host_costs.largest_array(self.listing)
+
+    @cached_property
+    def elements_made(self) -> int:
+        """What fusion may spare: not the reading of a weight, nor the part of an array that a write leaves alone."""
+        return min(self.elements, sum(spec.numel for spec in self.results))
 
     @cached_property
     def suits_host(self) -> bool:
@@ -157,10 +163,10 @@ class Call:
 
     @cached_property
     def _max_trials(self) -> int:
-        if self._listing is None or not devices.is_host(self.device):
+        if self.listing is None or not devices.is_host(self.device):
             return 0
-        effort = host_costs.effort(self._listing) if host_costs.largest_result(self._listing) <= TRIAL_ELEMENTS else 0
-        return cost_of_compiling(len(self._listing.steps)) * ELEMENTS_PER_COST // effort if effort else 0
+        effort = host_costs.effort(self.listing) if host_costs.largest_result(self.listing) <= TRIAL_ELEMENTS else 0
+        return cost_of_compiling(len(self.listing.steps)) * ELEMENTS_PER_COST // effort if effort else 0
 
     def tries_host(self) -> bool:
         """Whether to run it on NumPy once more although it is large, in case its shape does not come again."""
@@ -174,7 +180,7 @@ class Call:
 @lru_cache(maxsize=16)
 def _filled_listing(general: Call, sizes: Sizes) -> Listing | None:
     """Only the latest are kept: a listing is half of a call's memory, and is not needed after its first run."""
-    return general._listing and sizes.listing(general._listing)
+    return general.listing and sizes.listing(general.listing)
 
 
 _compiled: WeakKeyDictionary[Call, None] = WeakKeyDictionary()

@@ -100,9 +100,11 @@ def _run(recorder: Recorder, cause: Cause) -> None:
     graph = Graph(instructions, wanted, tuple(recorder.writes), _donated(recorder), recorder.device)
     sites, watched, compiles = recorder.sites, bool(recorder.watching), totals.compiles
     totals.cuts += 1
-    if cause is Cause.STEP or cause is Cause.LOSS:
+    # Outside training, a long graph that is read is the nearest thing to a step.
+    is_a_batch = recorder.reads_in_step >= forecasts.RECENT_CUTS and len(instructions) >= garbage.MANY_OPERATIONS
+    if cause is Cause.STEP or cause is Cause.LOSS or is_a_batch:
         garbage.make_room_for(len(instructions))
-    if cause is Cause.STEP:
+    if cause is Cause.STEP or is_a_batch:
         garbage.end_step()
 
     is_a_metric = (cause is Cause.READ or cause is Cause.LOSS) and metrics.is_a_metric(recorder, graph)
@@ -116,7 +118,7 @@ def _run(recorder: Recorder, cause: Cause) -> None:
     if cause is Cause.STEP or recorder.ends_a_pass:
         end_pass(recorder)
     if recorder.host_inputs and not recorder.on_host:
-        _upload(recorder, type(program) is not Schedule, graph.donated)
+        _upload(recorder, program if type(program) is Schedule else None, graph.donated)
     buffers: list[Any] | None = None
     if isinstance(program, Fit):
         buffers = _run_prelude(recorder, program)
@@ -208,7 +210,7 @@ def _run_prelude(recorder: Recorder, fit: Fit) -> list[Any] | None:
 
 
 def _all_on_host(schedule: Schedule) -> bool:
-    return tiers.host_allowed() and all(call.suits_host for call in {step[0] for step in schedule.steps})
+    return tiers.host_allowed() and all(call.suits_host for call in set(schedule.calls))
 
 
 def _donated(recorder: Recorder) -> tuple[int, ...]:
@@ -223,12 +225,13 @@ def _donated(recorder: Recorder) -> tuple[int, ...]:
     return tuple(slot for slot in slots if id(recorder.entries[slot][1]) not in _shared) if _shared else slots
 
 
-def _upload(recorder: Recorder, fused: bool, donated: Sequence[int]) -> None:
+def _upload(recorder: Recorder, unfused: Schedule | None, donated: Sequence[int]) -> None:
     """Move NumPy inputs to the device where that beats copying them at the launch.
 
     One that is used a second time will probably come again. A large one that is overwritten, such as a weight that was
     just loaded, would stay in memory beside its copy while the program runs.
     """
+    fused = unfused is None
     for reference in recorder.host_inputs:
         value, slot = reference(), recorder.inputs[reference]
         spec, buffer, unwanted = recorder.entries[slot]
@@ -240,9 +243,14 @@ def _upload(recorder: Recorder, fused: bool, donated: Sequence[int]) -> None:
                 recorder.entries[slot] = spec, xla.moved_in(buffer, recorder.device), unwanted
         elif not hasattr(value, "sent"):
             value.sent = True
-        elif value.buffer is buffer and devices.xla_is_usable():
+        elif value.buffer is buffer and devices.xla_is_usable() and (unfused is None or _needs_xla(unfused, slot)):
             value.buffer = xla.uploaded(buffer, recorder.device)
             recorder.entries[slot] = spec, value.buffer, unwanted
+
+
+def _needs_xla(schedule: Schedule, slot: int) -> bool:
+    """Whether a call that is too large for NumPy takes this slot. One that only picks a row of it is not."""
+    return not tiers.host_allowed() or any(slot in step[1] and not step[0].suits_host for step in schedule.steps)
 
 
 def _launches_left_running(recorder: Recorder) -> int:

@@ -7,12 +7,13 @@ from __future__ import annotations
 
 from collections import OrderedDict, deque
 from collections.abc import Hashable
-from operator import countOf, gt, lt
+from operator import attrgetter, countOf, gt, lt
 from typing import NamedTuple
 
+from facade.runtime import host_graphs
 from facade.runtime.calls import Call
 from facade.runtime.counters import totals
-from facade.runtime.graphs import Graph
+from facade.runtime.graphs import Graph, Schedule
 from facade.runtime.sites import user_site
 from facade.runtime.values import Spec
 
@@ -28,9 +29,11 @@ RECENT_CUTS = 8
 LONG_GRAPH = 500
 # A graph that makes each of its calls this many times, on average, comes from a Python loop over small things.
 LOOP_REPEATS = 16
+_FEW_SAMPLES = 4
 # Compiling a call costs as much as running it this many times by itself, and half as many if it makes so many elements.
 _RUNS_PER_COMPILATION, _ELEMENTS_PER_RUN = 1024, 8192
 _FEWEST_RUNS = 8
+_JOINED_CALLS_PER_RUN = 4
 # Beyond a long graph's worth, a line may compile this many calls for each time that their graph has come.
 _CALLS_PER_RUN = 64
 
@@ -85,13 +88,13 @@ What changes is then likely to be the work on their batches, such as a patch of 
 """
 
 
-def will_repay(graph: Graph, calls: list[Call], training: bool, has_backward: bool, steered: bool) -> bool:
+def will_repay(graph: Graph, schedule: Schedule, training: bool, has_backward: bool, steered: bool) -> bool:
     """Note that a graph has come and has no program, and say whether to compile it.
 
     It is `steered` if values that were read on the way may have decided its shapes or its length.
     """
     global separating
-    loop, key = _loop_of(graph, training), hash(graph)
+    loop, key, calls = _loop_of(graph, training), hash(graph), schedule.calls
     loop.turns += 1
     before = _sightings.pop(key, _NEVER)
     interval = 0 if before is _NEVER else loop.turns - before.turn
@@ -109,7 +112,7 @@ def will_repay(graph: Graph, calls: list[Call], training: bool, has_backward: bo
         if training and _only_beginnings_vary(calls, loop):
             separating = True
         return has_credit
-    if has_cost_a_compilation(calls, before.times):
+    if has_cost_a_compilation(calls, before.times, host_graphs.is_joined(schedule)):
         return True
     is_part_of_a_step = training or has_backward or 0 < passes - before.passes <= RECENT_CUTS
     if loop.debt > MAX_VARIETY and not _is_in_a_cycle(before, loop, is_part_of_a_step):
@@ -117,11 +120,24 @@ def will_repay(graph: Graph, calls: list[Call], training: bool, has_backward: bo
     if training or has_backward:
         return True
     distinct = set(calls)
+    if _stacks_samples(graph, calls, distinct):
+        return False
     if all(call.suits_host for call in distinct):
         is_a_python_loop = len(calls) > min(LONG_GRAPH, LOOP_REPEATS * len(distinct))
         if is_a_python_loop or (totals.cuts - before.cut > RECENT_CUTS and before.times < 64):
             return False
     return _may_stake(calls, before.times, loop)
+
+
+def _stacks_samples(graph: Graph, calls: list[Call], distinct: set[Call]) -> bool:
+    """Whether a few small calls are made again and again, and their results joined. Work on the whole may be large.
+
+    A model's layers or heads would each have weights.
+    """
+    inputs = countOf(map(type, graph.instructions), Spec)
+    if min(len(calls) / max(len(distinct), inputs), max(len(call.operands) for call in distinct)) <= _FEW_SAMPLES:
+        return False
+    return all(call.suits_host or (call.on_host and countOf(calls, call) == 1) for call in distinct)
 
 
 def _may_stake(calls: list[Call], runs: int, loop: _Loop) -> bool:
@@ -187,23 +203,19 @@ def _is_in_a_cycle(before: _Sighting, loop: _Loop, is_part_of_a_step: bool) -> b
     return 0 < interval == before.interval <= RECENT_CUTS or (others == [interval] * 2 and 0 < interval <= longest)
 
 
-def has_cost_a_compilation(calls: list[Call], runs: int) -> bool:
+def has_cost_a_compilation(calls: list[Call], runs: int, joined: bool = False) -> bool:
     """Whether, over so many runs, a loop would have been better off with a program."""
-    return runs >= _FEWEST_RUNS and runs >= _runs_per_compilation(calls)
+    return runs >= _FEWEST_RUNS and runs >= _runs_per_compilation(calls, joined)
 
 
-def _runs_per_compilation(calls: list[Call]) -> float:
-    return _RUNS_PER_COMPILATION * len(calls) / sum(map(cost_of, calls))
+def _runs_per_compilation(calls: list[Call], joined: bool = False) -> float:
+    return _RUNS_PER_COMPILATION * len(calls) / cost_of(calls, joined)
 
 
-def cost_of(call: Call) -> float:
-    """What running it by itself takes, in small calls."""
-    return 1 + elements_made(call) / _ELEMENTS_PER_RUN
-
-
-def elements_made(call: Call) -> int:
-    """What fusion may spare: not the reading of a weight, nor the part of an array that a write leaves alone."""
-    return min(call.elements, sum(spec.numel for spec in call.results))
+def cost_of(calls: list[Call], joined: bool = False) -> float:
+    """What running them on NumPy takes, in small calls that run by themselves."""
+    overhead = len(calls) / (_JOINED_CALLS_PER_RUN if joined else 1)
+    return overhead + sum(map(attrgetter("elements_made"), calls)) / _ELEMENTS_PER_RUN
 
 
 def _is_a_new_batch(inputs: list[Spec], loop: _Loop) -> bool:

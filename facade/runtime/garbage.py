@@ -11,6 +11,7 @@ import gc
 import sys
 
 OBJECTS_PER_OPERATION = 16
+MANY_OPERATIONS = 128
 MAX_THRESHOLD = 200_000
 
 _DEFAULT = 700 if sys.version_info < (3, 13) else 2000

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import itertools
 from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -35,7 +36,8 @@ def origins_of(writes: Iterable[tuple[int, int]]) -> dict[int, int]:
     return origins
 
 
-class Schedule(NamedTuple):
+@dataclass(eq=False)
+class Schedule:
     """The calls that must run, in order. Routines are spelt out, with further slots for their inner values."""
 
     steps: list[Step]
@@ -44,6 +46,11 @@ class Schedule(NamedTuple):
     last_uses: list[list[int]]
     """For each step, the slots that are not needed after it."""
     size: int
+    runs: int = 0
+    """How often it has been run on NumPy, for as long as it is remembered."""
+
+    def __post_init__(self) -> None:
+        self.calls: list[Call] = [step[0] for step in self.steps]
 
     def elements(self) -> int:
         """How many there are in all its calls' results."""
@@ -123,7 +130,7 @@ class Graph(NamedTuple):
 
 
 # Short graphs often repeat without being compiled, as a small model's do at each length of its input.
-_SHORT = 500
+_SHORT = 4000
 _MAX_REMEMBERED_SLOTS = 32_000
 _schedules: dict[Graph, Schedule] = {}
 _remembered_slots = 0

@@ -13,7 +13,7 @@ over numbered registers, where each `f` is a primitive's rule. For `relu`, the s
 from __future__ import annotations
 
 from collections import defaultdict
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Container, Iterable
 from contextlib import suppress
 from functools import lru_cache
 from types import CodeType
@@ -82,8 +82,8 @@ def can_overwrite(listing: Listing) -> bool:
     return uses == [("dynamic_update_slice", 0)] and listing.inputs[0] not in listing.outputs
 
 
-def translate(listing: Listing, overwrite: bool = False) -> Function | None:
-    """A NumPy function that takes the steps, or None if one has no rule. It may `overwrite` its first argument."""
+def translate(listing: Listing, spare: Container[Variable] = ()) -> Function | None:
+    """A NumPy function that takes the steps, or None if one has no rule. It may write into the `spare` arrays."""
     numbers: defaultdict[Variable, int] = defaultdict(lambda: len(numbers))
 
     def names(variables: Iterable[Variable]) -> str:
@@ -95,7 +95,9 @@ def translate(listing: Listing, overwrite: bool = False) -> Function | None:
     lines = [f"def run({names(listing.inputs)}):", *(f"r{n} = asarray(r{n})" for n in range(len(listing.inputs)))]
     for step, spent in zip(listing.steps, _last_uses(listing), strict=True):
         try:
-            rule = update_in_place(step) if overwrite and listing.inputs[0] in step.operands else _rule_for(step)
+            in_place = step.name == "dynamic_update_slice" and step.operands[0] in spare
+            in_place = in_place and step.operands[0] not in constants  # A constant serves every run.
+            rule = update_in_place(step) if in_place else _rule_for(step)
         except Unsupported:
             return None
         several, result = step.primitive.multiple_results, step.results[0]

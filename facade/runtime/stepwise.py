@@ -9,7 +9,7 @@ from typing import Any
 import jax
 import numpy as np
 
-from facade.runtime import devices
+from facade.runtime import devices, host_graphs
 from facade.runtime.calls import Call
 from facade.runtime.checks import Failure
 from facade.runtime.counters import totals
@@ -44,6 +44,8 @@ def run(
     if turns:
         steps = _outside(turns, steps, buffers, payloads)
     with jax.enable_x64(True), np.errstate(all="ignore"):
+        if use_host and not may_be_spoiled and host_graphs.has_run(schedule, buffers):
+            steps = iter(())
         for (call, operands, targets, entry, start), spent in steps:
             function = call.on_host if any_size or (use_host and (call.suits_host or call.tries_host())) else None
             if function is not None and targets[0] in replaced and _is_spare(buffers, operands, spent):

@@ -59,7 +59,7 @@ def program_for(
     if (program := compiled(graph)) is not None:
         return program
     schedule = graph.schedule()
-    calls = [step[0] for step in schedule.steps]
+    calls = schedule.calls
     operations = sum(map(attrgetter("operations"), calls))
     training = cause is Cause.STEP or (cause is Cause.LOSS and operations >= 4 and not forecasts.is_evaluating(graph))
     fitted = None
@@ -70,7 +70,7 @@ def program_for(
         if fitted and forecasts.is_rare(graph, calls, len(fitted.schedule.steps)):
             return fitted
         ends_a_pass = has_backward and cause is not Cause.CAP
-        wanted = operations >= 2 and forecasts.will_repay(graph, calls, training, ends_a_pass, steered)
+        wanted = operations >= 2 and forecasts.will_repay(graph, schedule, training, ends_a_pass, steered)
     if not wanted:
         return fitted or schedule
     try:

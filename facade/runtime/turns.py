@@ -54,7 +54,7 @@ _openers: WeakSet[Call] = WeakSet()
 
 def find(graph: Graph, schedule: Schedule) -> dict[int, Turn]:
     """The turns that are worth a program, by the place of their first step."""
-    if len(schedule.steps) < FEWEST_CALLS or not (starts := _starts([step[0] for step in schedule.steps])):
+    if len(schedule.steps) < FEWEST_CALLS or not (starts := _starts(schedule.calls)):
         return {}
     needed = {*graph.outputs(), *chain.from_iterable(schedule.last_uses)}
     found = {}
@@ -88,7 +88,7 @@ def _starts(calls: list[Call]) -> list[int]:
     first = {call: place for place, call in reversed([*enumerate(calls)])}
     recurring = [c for c in counts if counts[c] >= FEWEST_TURNS and 2 * (last[c] - first[c]) >= len(calls)]
     fewest = min(map(counts.__getitem__, recurring), default=0)
-    made = sum(forecasts.elements_made(call) * counts[call] for call in recurring)
+    made = sum(call.elements_made * counts[call] for call in recurring)
     if made <= max(LEAST_ELEMENTS * len(calls), LEAST_ELEMENTS_IN_A_TURN * fewest):
         return []
     rarest = [call for call in recurring if counts[call] <= fewest + 1]  # The first or last turn may be incomplete.
@@ -113,7 +113,7 @@ def _repays(piece: Piece, turns: int) -> bool:
         return False
     specs = piece.specs()
     # A turn is given nothing to overwrite, so it would copy a large array of which NumPy replaces only a row.
-    copies_much = sum(specs[number].numel for number in piece.outputs) > sum(map(forecasts.elements_made, calls))
+    copies_much = sum(specs[number].numel for number in piece.outputs) > sum(call.elements_made for call in calls)
     return not (copies_much or any(call.may_raise for call in calls))
 
 

@@ -4,7 +4,7 @@ import weakref
 import pytest
 
 import facade
-from facade.runtime import garbage, tiers
+from facade.runtime import garbage, host_graphs, tiers
 
 
 class Record:
@@ -41,7 +41,8 @@ def test_a_long_step_does_not_set_off_the_collector():
     assert counts[0] > 0 and counts[6:] == [0] * 6
 
 
-def test_a_model_of_many_tensors_does_not_set_off_the_collector_in_its_early_steps():
+def test_a_model_of_many_tensors_does_not_set_off_the_collector_in_its_early_steps(monkeypatch):
+    monkeypatch.setattr(host_graphs, "RUNS_PER_JOINING", 100)  # Like compiling, joining makes objects that last.
     weights = [facade.ones(2, requires_grad=True) for _ in range(300)]
     optimizer, counts = facade.optim.SGD(weights, lr=0), []
     with tiers.forced("host"):
@@ -51,6 +52,14 @@ def test_a_model_of_many_tensors_does_not_set_off_the_collector_in_its_early_ste
             optimizer.step()
             counts.append(gc.get_stats()[0]["collections"])
     assert counts[7] == counts[-1]
+
+
+def test_batches_that_are_read_outside_training_do_not_set_off_the_collector():
+    data, counts = facade.ones(200, 2), []
+    for _ in range(40):
+        facade.stack([data[i] * 2 for i in range(200)]).tolist()
+        counts.append(gc.get_stats()[0]["collections"])
+    assert counts[0] < counts[3] and counts[30] == counts[-1]
 
 
 def test_cycles_that_steps_leave_behind_are_still_collected():
