@@ -20,6 +20,7 @@ def joined_runs(monkeypatch):
     """Gets, for each run of a joined function, whether its checks held."""
     runs, run = [], host_graphs._Joined.has_run
     monkeypatch.setattr(host_graphs._Joined, "has_run", lambda *given: runs.append(run(*given)) or runs[-1])
+    monkeypatch.setattr(host_graphs, "_STEPS_PER_CALL", 100)
     tiers.forget()
     return runs
 
