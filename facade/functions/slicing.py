@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import operator
 from collections.abc import Sequence
+from functools import reduce
 from itertools import accumulate, pairwise
 from typing import Any, cast
 
@@ -15,9 +16,10 @@ from facade.core.declare import METHOD, TOP, composite, op, view_op
 from facade.core.kernels import Array, Offset, Raw, Shape, require_in_range, wrap_dim
 from facade.core.layouts import Layout
 from facade.core.tensor import Tensor, wrap
-from facade.core.views import ViewOperator, apply_view, as_view
-from facade.runtime import dtypes
+from facade.core.views import Step, ViewOperator, apply_view, as_view, step_of
+from facade.runtime import devices, dtypes
 from facade.runtime.pending import current
+from facade.runtime.recording import read
 
 
 def _take(input: Array, start: Array, length: int, dim: int) -> Array:
@@ -51,21 +53,16 @@ def _corner(input: Array, indices: Sequence[Array]) -> list[Any]:
     return [*indices, *[np.int64(0)] * (input.ndim - len(indices))]
 
 
-def _put_selected_at(input: Array, new: Array, indices: Sequence[Array]) -> Array:
+def put_selected_at(input: Array, new: Array, indices: Sequence[Array]) -> Array:
     new = new.reshape((1,) * len(indices) + new.shape)
     return lax.dynamic_update_slice(input, new, _corner(input, indices), allow_negative_indices=False)
 
 
-@view_op(layout=_selected_at, put=_put_selected_at, node="SelectBackward0")
+@view_op(layout=_selected_at, put=put_selected_at, node="SelectBackward0")
 def _select_at(input: Array, indices: Sequence[Offset]) -> Array:
     rest = input.shape[len(indices) :]
     sizes = (1,) * len(indices) + rest
     return lax.dynamic_slice(input, _corner(input, indices), sizes, allow_negative_indices=False).reshape(rest)
-
-
-def select_at(input: Tensor, indices: tuple[int, ...]) -> Tensor:
-    """`input[i, j]` as one step. The indices are in range and not negative."""
-    return apply_view(SELECT_AT, (input, *indices), (len(indices),))
 
 
 def _position(index: Array, size: int, dim: int) -> Array:
@@ -90,16 +87,41 @@ def select(input: Tensor, dim: int, index: int | Tensor) -> Tensor:
         raise IndexError("a 0-dim tensor cannot be indexed; use item() to get its number")
     dim = wrap_dim(dim, len(shape))
     if isinstance(index, Tensor) and shape[dim] and index.ndim == 0 and not index._spec.differentiable:
-        if index._value().recorder is not None or current.recorder.symbolic:  # A read would split the step.
+        if (position := known_position(index)) is not None:
+            index = position
+        elif index._value().recorder is not None or current.recorder.symbolic:  # A read would split the step.
             return _select_by(input, dim, wrap(index._value()))
     return select_along(input, dim, operator.index(index), shape[dim])
+
+
+def known_position(index: Tensor) -> int | None:
+    """The number in a 0-dim index that was picked out of a computed CPU tensor. This runs no pending work."""
+    whole, spec, step = index._cell.value, index._spec, step_of(index)
+    if spec.shape or spec.dtype not in (dtypes.int64, dtypes.int32) or whole.recorder is not None:
+        return None
+    if current.recorder.symbolic or not devices.is_host(spec.device):
+        return None
+    subscripts: list[Any] = [*map(_subscript_of, step.since(None))] if step else []
+    return None if None in subscripts else int(reduce(operator.getitem, subscripts, read(whole)))
+
+
+def _subscript_of(step: Step) -> tuple[Any, ...] | None:
+    """NumPy's form of a step that selects or slices."""
+    if step.operator is SELECT_AT:
+        return step.offsets
+    if step.operator is SELECT:
+        return (slice(None),) * step.static[0] + step.offsets
+    if step.operator is _SLICE:
+        (dim, length, stride), (start,) = step.static, step.offsets
+        return (slice(None),) * dim + (slice(start, start + length * stride, stride),)
+    return None
 
 
 def select_along(input: Tensor, dim: int, index: int, size: int) -> Tensor:
     """`select`, for a dimension that is known to exist and to have this size."""
     if not -size <= index < size:
         raise IndexError(f"index {index} is out of bounds for dimension {dim} with size {size}")
-    return apply_view(_SELECT, (input, index % size), (dim,))
+    return apply_view(SELECT, (input, index % size), (dim,))
 
 
 def _sliced(source: Layout, shape: Shape, dim: int, start: int, length: int, step: int) -> Layout:
@@ -124,7 +146,7 @@ def _slice(input: Array, dim: int, start: Offset, length: int, step: int) -> Arr
     return span if step == 1 else lax.slice_in_dim(span, None, None, step, dim)
 
 
-_SELECT: ViewOperator = cast(Any, _select).operator
+SELECT: ViewOperator = cast(Any, _select).operator
 SELECT_AT: ViewOperator = cast(Any, _select_at).operator
 _SLICE: ViewOperator = cast(Any, _slice).operator
 
@@ -220,7 +242,7 @@ def unbind(input: Tensor, dim: int = 0) -> tuple[Tensor, ...]:
     dim = wrap_dim(dim, input.ndim)
     if not input.requires_grad or not input.shape[dim]:
         return tuple(_select(input, dim, index) for index in range(input.shape[dim]))
-    return tuple(as_view(piece, input, _SELECT, (index,), (dim,)) for index, piece in enumerate(_unbind(input, dim)))
+    return tuple(as_view(piece, input, SELECT, (index,), (dim,)) for index, piece in enumerate(_unbind(input, dim)))
 
 
 Cuts = Tensor | int | Sequence[int] | None

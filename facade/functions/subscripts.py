@@ -20,9 +20,10 @@ from facade.functions.copying import copy_, fill_
 from facade.functions.gathering import in_range
 from facade.functions.masks import nonzero
 from facade.functions.operands import check_tensor
+from facade.functions.points import has_put_at, is_view_at, point_in, select_at
 from facade.functions.scattering import accumulate_at, check_same_dtype, overwrite
 from facade.functions.shapes import broadcasts, check_tensors, unsqueeze, view
-from facade.functions.slicing import SELECT_AT, select, select_along, select_at, slice_along
+from facade.functions.slicing import select, select_along, slice_along
 from facade.runtime import dtypes
 from facade.runtime.values import from_host
 
@@ -182,24 +183,16 @@ def _assigned(input: Tensor, indices: Indices, value: Any, accumulate: bool) -> 
     return _index_put(input, _positions(indices), value, accumulate)
 
 
-def _is_point(input: Tensor, index: Any) -> bool:
-    """Whether the subscript is a tuple of plain positions, as in a loop over elements. That has a shorter path."""
-    shape = input._spec.shape
-    if type(index) is not tuple or not 0 < len(index) <= len(shape) or input._requires_grad:
-        return False
-    for axis, item in enumerate(index):
-        if type(item) is not int or not 0 <= item < shape[axis]:
-            return False
-    return True
-
-
 @composite(at=METHOD)
 def __getitem__(self: Tensor, index: Any) -> Tensor:
     kind = type(index)
     if (kind is int or kind is slice) and (shape := self._spec.shape):
-        return select_along(self, 0, index, shape[0]) if kind is int else slice_along(self, 0, index)
-    if _is_point(self, index):
-        return select_at(self, index)
+        if kind is slice:
+            return slice_along(self, 0, index)
+        if self._view is None or len(shape) > 1 or self._requires_grad:
+            return select_along(self, 0, index, shape[0])
+    if point := point_in(self, index):
+        return select_at(self, point)
     part, indices = _apply_basic(self, index)
     if indices:
         return _index(part, _positions(indices))
@@ -218,18 +211,10 @@ def _is_same_view(part: Tensor, value: Tensor) -> bool:
     return one is other
 
 
-def _is_view_at(input: Tensor, point: tuple[int, ...], value: Any) -> bool:
-    """`_is_same_view(input[point], value)`, without making the view."""
-    if not isinstance(value, Tensor) or value._cell is not input._cell or (step := step_of(value)) is None:
-        return False
-    same = step.operator is SELECT_AT and step.offsets == point and step.previous is step_of(input)
-    return same and not (input.requires_grad or value._requires_grad)
-
-
 @composite(at=METHOD)
 def __setitem__(self: Tensor, index: Any, value: Any) -> None:
-    point = _is_point(self, index)
-    if point and _is_view_at(self, index, value):
+    point = point_in(self, index)
+    if point and (is_view_at(self, point, value) or has_put_at(self, point, value)):
         return
     if isinstance(value, np.generic):
         value = value.item()
@@ -240,7 +225,7 @@ def __setitem__(self: Tensor, index: Any, value: Any) -> None:
         raise TypeError(f"can't assign a {type(value).__name__} to a tensor; convert it with facade.tensor() first")
     if index is False:
         return
-    part, indices = (select_at(self, index), {}) if point else _apply_basic(self, None if index is True else index)
+    part, indices = (select_at(self, point), {}) if point else _apply_basic(self, None if index is True else index)
     if indices:
         write(part, _assigned(part, indices, value, False))
     elif isinstance(value, Tensor) and _is_same_view(part, value):
