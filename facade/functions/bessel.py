@@ -7,7 +7,6 @@ order + 1/2. J and Y are the parts of the same expression at an imaginary z.
 
 from __future__ import annotations
 
-import cmath
 import math
 from collections.abc import Callable, Sequence
 from functools import cache, partial
@@ -64,7 +63,7 @@ def _polynomial(coefficients: Sequence[float], x: Array) -> Array:
     """The coefficients start with the constant."""
     result = jnp.zeros_like(x)
     for coefficient in reversed(coefficients):
-        result = result * x + coefficient
+        result = lax.add(lax.mul(result, x), x.dtype.type(coefficient))
     return result
 
 
@@ -89,29 +88,36 @@ def _gamma_quadrature(shape: float) -> tuple[Any, Any]:
     return nodes[weights > 1e-18], weights[weights > 1e-18]
 
 
-def _gamma_mean(order: float, scale: Array) -> Array:
-    """The mean of `(1 + u * scale) ** (order - 1/2)`."""
-    nodes, weights = (jnp.asarray(array, scale.real.dtype) for array in _gamma_quadrature(order + 0.5))
-    return jnp.sum(weights * (1 + nodes * scale[..., None]) ** (order - 0.5), -1)
+def _gamma_mean(order: float, x: Array, function: Callable[[Array], Array]) -> Array:
+    """The mean of `function(u / 2x)`."""
+    nodes, weights = (jnp.asarray(array, x.dtype) for array in _gamma_quadrature(order + 0.5))
+    return jnp.sum(weights * function(nodes * (0.5 / x)[..., None]), -1)
 
 
 def _far_scaled_k(order: float, x: Array) -> Array:
-    return jnp.sqrt(math.pi / 2 / x) * _gamma_mean(order, 0.5 / x)
+    return jnp.sqrt(math.pi / 2 / x) * _gamma_mean(order, x, lambda y: (1 + y) ** (order - 0.5))
 
 
-def _far_hankel(order: float, x: Array) -> Array:
-    """J + iY. The phase is a product, because subtracting from a large `x` would lose its last digits."""
-    phase = lax.complex(jnp.cos(x), jnp.sin(x)) * cmath.exp(-0.5j * math.pi * (order + 0.5))
-    return jnp.sqrt(2 / math.pi / x) * phase * _gamma_mean(order, 0.5 / x * 1j)
+def _far_hankel(order: float, x: Array) -> tuple[Array, Array]:
+    """J and Y, in real arithmetic, which the NumPy tier can do."""
+
+    def turned_power(y: Array) -> Array:
+        """The two parts of `(1 + iy) ** (order - 1/2)`, turned by the phase's constant."""
+        angle = (order - 0.5) * jnp.arctan(y) - math.pi / 2 * (order + 0.5)
+        return (1 + y * y) ** (order / 2 - 0.25) * jnp.stack([jnp.cos(angle), jnp.sin(angle)])
+
+    real, imag = jnp.sqrt(2 / math.pi / x) * _gamma_mean(order, x, turned_power)
+    cos, sin = jnp.cos(x), jnp.sin(x)  # Adding a large `x` to the angle would lose its last digits.
+    return real * cos - imag * sin, real * sin + imag * cos
 
 
 def _j(order: int, x: Array) -> Array:
-    far = _far_hankel(order, jnp.abs(x)).real
+    far = _far_hankel(order, jnp.abs(x))[0]
     return jnp.where(jnp.abs(x) < _SERIES_LIMIT, _series(order, x, -1)[0], far * jnp.sign(x) if order else far)
 
 
 def _y(order: int, x: Array) -> Array:
-    return jnp.where(x < _SERIES_LIMIT, 2 / math.pi * _series(order, x, -1)[1], _far_hankel(order, x).imag)
+    return jnp.where(x < _SERIES_LIMIT, 2 / math.pi * _series(order, x, -1)[1], _far_hankel(order, x)[1])
 
 
 def _scaled_k(order: int, x: Array) -> Array:
@@ -134,9 +140,9 @@ def _airy(x: Array) -> Array:
 
     size = jnp.abs(x)
     z = 2 / 3 * size * jnp.sqrt(size)
-    hankel = _far_hankel(1 / 3, z)
+    j, y = _far_hankel(1 / 3, z)
     decaying = jnp.sqrt(size / 3) / math.pi * _far_scaled_k(1 / 3, z) * jnp.exp(-z)
-    waving = jnp.sqrt(size) / 2 * (hankel.real - hankel.imag / math.sqrt(3))
+    waving = jnp.sqrt(size) / 2 * (j - y / math.sqrt(3))
     return jnp.where(z < _SERIES_LIMIT, branch(2 / 3) - x * branch(4 / 3), jnp.where(x > 0, decaying, waving))
 
 

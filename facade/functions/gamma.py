@@ -19,7 +19,8 @@ from facade.functions.tangents import with_tangents
 def _hurwitz_zeta(s: Array, q: Array) -> Array:
     s, q = jnp.broadcast_arrays(s, q)
     # XLA's series is only good near and above zero. Below it, the terms with negative bases are summed by reflection.
-    starts = jnp.stack([jnp.where(q < 0, q - jnp.floor(q), q), jnp.ceil(q) - q, 1 - q])
+    reflected = jnp.stack([q - jnp.floor(q), jnp.ceil(q) - q, 1 - q])
+    starts = jnp.where(q < 0, reflected, q)
     sums = lax.zeta(jnp.stack([s] * 3), starts)
     # Where the series overflows or underflows, its first term is all that counts.
     direct, near, far = jnp.where(jnp.isnan(sums) & (s > 1), starts**-s, sums)

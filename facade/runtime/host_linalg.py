@@ -16,6 +16,7 @@ from typing import Any
 
 import jax
 import numpy as np
+from scipy import linalg  # Here, where its tenth of a second does not hold up the first factorisation.
 
 from facade.runtime.host_types import Allowance, Function, Rule, Unsupported
 from facade.runtime.listings import Step
@@ -27,14 +28,8 @@ _OTHER_METHODS = ("algorithm", "implementation", "pivoting", "subset_by_index")
 _PICKING_A_BASIS = ("eig", "eigh", "geqrf", "qr", "svd")
 
 
-def _scipy() -> Any:
-    import scipy.linalg  # It takes a quarter of a second.
-
-    return scipy.linalg
-
-
 def _routine(name: str, matrix: Any) -> Any:
-    return _scipy().get_lapack_funcs(name, dtype=matrix.dtype)
+    return linalg.get_lapack_funcs(name, dtype=matrix.dtype)
 
 
 def _for_each(function: Callable[..., Sequence[Any]], rank: int = 2) -> Rule:
@@ -88,29 +83,29 @@ def _lu(params: Any, A: Any) -> list[Any]:
 
 
 def _triangular_solve(params: Any, A: Any, B: Any) -> list[Any]:
-    solve, A = _scipy().get_blas_funcs("trsm", dtype=A.dtype), A.conj() if params["conjugate_a"] else A
+    solve, A = linalg.get_blas_funcs("trsm", dtype=A.dtype), A.conj() if params["conjugate_a"] else A
     right, unit = not params["left_side"], params["unit_diagonal"]
     return [solve(1, A, B, side=right, lower=params["lower"], trans_a=params["transpose_a"], diag=unit)]
 
 
 def _qr(params: Any, A: Any) -> Any:
-    return _scipy().qr(A, mode="full" if params["full_matrices"] else "economic")
+    return linalg.qr(A, mode="full" if params["full_matrices"] else "economic")
 
 
 def _svd(params: Any, A: Any) -> list[Any]:
     if not params["compute_uv"]:
-        return [_scipy().svd(A, compute_uv=False)]
-    U, S, Vh = _scipy().svd(A, full_matrices=params["full_matrices"])
+        return [linalg.svd(A, compute_uv=False)]
+    U, S, Vh = linalg.svd(A, full_matrices=params["full_matrices"])
     return [S, U, Vh]
 
 
 def _eigh(params: Any, A: Any) -> Any:
-    return _scipy().eigh(A, lower=params["lower"], driver="evd")[::-1]
+    return linalg.eigh(A, lower=params["lower"], driver="evd")[::-1]
 
 
 def _eig(params: Any, A: Any) -> Any:
     left, right = params["compute_left_eigenvectors"], params["compute_right_eigenvectors"]
-    found = _scipy().eig(A, left=left, right=right)
+    found = linalg.eig(A, left=left, right=right)
     return found if left or right else [found]
 
 
@@ -118,7 +113,7 @@ LINALG_RULES: dict[str, Rule] = {
     "cholesky": _for_each(_cholesky),
     "eig": _for_each(_eig),
     "eigh": _for_each(_eigh),
-    "geqrf": _for_each(lambda params, A: _scipy().qr(A, mode="raw")[0]),
+    "geqrf": _for_each(lambda params, A: linalg.qr(A, mode="raw")[0]),
     "lu": _for_each(_lu),
     "lu_pivots_to_permutation": _for_each(lambda params, swaps: [_permutation(swaps, params["permutation_size"])], 1),
     "qr": _for_each(_qr),

@@ -56,14 +56,15 @@ def _while(step: Step, condition: Body, body: Body) -> Function:
     middle = step.params["cond_nconsts"]
     end = middle + step.params["body_nconsts"]
     cost, allowance = condition.cost + body.cost, Allowance(steps=len(body.listing.steps))
-    if condition.listing.outputs[0].shape:  # Under `vmap`, each element has a condition of its own.
-        raise Unsupported
 
     def repeat(*operands: Any) -> list[Any]:
         carry = list(operands[end:])
-        while condition.run(*operands[:middle], *carry)[0]:
+        while (going := condition.run(*operands[:middle], *carry)[0]).any():
             allowance.spend(cost)
-            carry = body.run(*operands[middle:end], *carry)
+            after = body.run(*operands[middle:end], *carry)
+            if going.ndim:  # Under `vmap`, each member of the leading dimensions has a condition of its own.
+                after = [np.where(going.T, new.T, old.T).T for new, old in zip(after, carry, strict=True)]
+            carry = after
         return carry
 
     return repeat

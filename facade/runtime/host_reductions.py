@@ -83,4 +83,5 @@ REDUCTION_RULES: dict[str, Rule] = {
     "reduce_or": _reduce(np.bitwise_or),
     "reduce_prod": _reduce(np.multiply),
     "reduce_sum": _reduce(np.add, _row_sums),
+    "reduce_xor": _reduce(np.bitwise_xor),
 }

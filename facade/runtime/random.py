@@ -81,8 +81,5 @@ class Key(NamedTuple):
 
     def normal(self, shape: Shape, dtype: Any, lane: int = 0) -> Array:
         """Standard normal, in float32 or float64."""
-        uniform = self.uniform(shape, dtype, lane)
-        if uniform.dtype == jnp.float32:
-            drawn: Array = quantile_p.bind(uniform)
-            return drawn
-        return math.sqrt(2) * lax.erf_inv(uniform * 2 - (1 - float(jnp.finfo(dtype).epsneg)))
+        drawn: Array = quantile_p.bind(self.uniform(shape, dtype, lane))
+        return drawn

@@ -65,6 +65,10 @@ KERNELS = {
         *lax.while_loop(lambda s: s[0] < i[0, 2], lambda s: (s[0] + i[0, 0], s[1] * x), (i[0, 1], x)),
         *(lax.switch(k, [jnp.sin, lambda y: y, lambda y: y * x], x) for k in i[0]),
     ],
+    "loops of different lengths": lambda x, e, i: jax.vmap(
+        jax.vmap(lambda row: lax.while_loop(lambda s: abs(s[1]).sum() < 40, lambda s: (s[0] + 1, s[1] * 2), (0, row)))
+    )(x),
+    "exclusive or": lambda x, e, i: [lax.reduce_xor(i, (1,)), lax.reduce_xor(x > 0, (0, 2))],
     "reordering reshapes": lambda x, e, i: [lax.reshape(x, (20, 3), (2, 0, 1))],
     "linear solves": lambda x, e, i: [jax.grad(lambda A: jnp.linalg.solve(A, x).sum())(x[..., :4] + 4 * jnp.eye(4))],
     "casts": lambda x, e, i: [e.astype(dtype) for dtype in (jnp.int32, jnp.int64, jnp.uint8, bool)],
@@ -156,6 +160,16 @@ def test_a_special_function_compiles_once_for_all_shapes(name):
         np.testing.assert_allclose(ours, theirs, rtol=1e-5, atol=1e-6, strict=True)
     with xla.tracing():
         assert compiles(lambda: on_numpy(kernel, x[:70])(x[:70])) == 0
+
+
+@pytest.mark.parametrize("name", SPECIAL_FUNCTIONS)
+@pytest.mark.parametrize("dtype", [np.float32, np.float64])
+def test_scipy_agrees_with_xla_on_each_kind_of_number(name, dtype):
+    kernel, plain = SPECIAL_FUNCTIONS[name], abs(X.ravel()).astype(dtype)
+    with xla.tracing(), np.errstate(all="ignore"):
+        ours, theirs = on_numpy(kernel, plain), jax.jit(kernel)
+        for x in (plain, *(np.r_[edge, plain[1:]].astype(dtype) for edge in (*EDGES[:-2], 1, -1, -3))):
+            np.testing.assert_allclose(ours(x)[0], theirs(x), rtol=1e-5, atol=1e-6, strict=True)
 
 
 def test_a_shared_program_waits_until_large_arrays_have_cost_as_much_as_compiling():
@@ -272,6 +286,15 @@ def test_normal_draws_are_accurate_and_have_the_same_bits_in_numpy_and_xla():
     np.testing.assert_allclose(ours, ndtri(uniform + 2**-25), rtol=6e-7)
 
 
+def test_normal_draws_in_float64_are_accurate_and_have_xlas_bits():
+    steps = np.r_[np.random.default_rng(0).integers(2**52, size=15_000), np.geomspace(1, 2**52, 900).astype(int) - 1]
+    exact = ndtri((steps + 0.5) / 2**53)
+    for uniform, expected in [(steps / 2**53, exact), ((2**53 - 1 - steps) / 2**53, -exact)]:
+        ((ours, theirs),) = on_both(gaussian.quantile_p.bind, uniform)
+        np.testing.assert_array_equal(ours, theirs, strict=True)
+        np.testing.assert_allclose(ours, expected, rtol=1e-14)
+
+
 @pytest.mark.parametrize(
     "kernel",
     [
@@ -319,6 +342,11 @@ FIRST_OPERATIONS = {
     "spectrum": lambda A: facade.fft.rfft(A).abs(),
     "prod": lambda A: A.prod(1),
     "lgamma": facade.lgamma,
+    "other gamma functions": lambda A: (-A).lgamma() + (-A).digamma() + A.polygamma(2) + facade.igamma(A.detach(), A),
+    "erfinv": lambda A: (A / 12).erfinv(),
+    "Bessel functions": lambda A: A.i0() + facade.special.bessel_y1(A) + facade.special.airy_ai(A),
+    "randn in float64": lambda A: A * facade.randn(len(A), dtype=facade.float64),
+    "ldl_factor": lambda A: A * facade.linalg.ldl_factor(A.detach().expand(2, -1, -1))[0],
     "LSTM": lambda A: facade.nn.LSTM(len(A), 3)(A),
 }
 
