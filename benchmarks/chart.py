@@ -20,7 +20,7 @@ def draw(timings: dict[str, dict[str, Timing]], path: Path) -> None:
     axes, width = figure.subplots(), 0.84 / max(len(shown), 1)
     for number, name in enumerate(shown):
         places = np.arange(len(timings)) + (number - (len(shown) - 1) / 2) * width
-        speeds = np.array([row["eager"].median / row[name].median for row in timings.values()])
+        speeds = np.array([row["eager"].over(row[name]) for row in timings.values()])
         bars = axes.bar(places, speeds - 1, width, bottom=1, color=_COLOURS[name], label=CONTENDERS[name].label)
         axes.bar_label(bars, [f"{speed:.1f}" for speed in speeds], fontsize=7, padding=1)
     axes.axhline(1, color="black", linewidth=0.8)

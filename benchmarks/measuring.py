@@ -12,7 +12,7 @@ import time
 import warnings
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from concurrent.futures import ProcessPoolExecutor
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager
 from functools import partial
 from importlib import import_module
 from pathlib import Path
@@ -23,21 +23,27 @@ from benchmarks.contenders import CONTENDERS
 from benchmarks.workloads import Step, Workload
 
 WARM_UP_STEPS = 5
-ROUND_SECONDS = 0.3
+ROUND_SECONDS = 0.15
 # Each library's worker threads spin for a while after its last call, and would slow the next one down.
 SETTLE_SECONDS = 0.05
 
 
 class Timing(NamedTuple):
-    """Milliseconds per step: the median of the rounds, and half their range."""
+    """Milliseconds per step in each round. It prints as their median ± half their range."""
 
-    median: float
-    spread: float
+    rounds: list[float]
+
+    @property
+    def median(self) -> float:
+        return statistics.median(self.rounds)
+
+    def over(self, other: Timing) -> float:
+        """The median of each round's own ratio. Two medians could come from times when the machine's speed differed."""
+        return statistics.median(ours / theirs for ours, theirs in zip(self.rounds, other.rounds, strict=True))
 
     def __str__(self) -> str:
-        return (
-            f"{self.median:.3g} ± {self.spread:.2g}" if self.median < 100 else f"{self.median:.0f} ± {self.spread:.0f}"
-        )
+        median, spread = self.median, (max(self.rounds) - min(self.rounds)) / 2
+        return f"{median:.3g} ± {spread:.2g}" if median < 100 else f"{median:.0f} ± {spread:.0f}"
 
 
 class Runner:
@@ -78,15 +84,18 @@ def _ask_own_runner(method: str, *arguments: Any) -> Any:
 
 
 @contextmanager
-def runner_apart(*arguments: Any) -> Iterator[Any]:
+def runner_apart(name: str, workload: Workload, weights: dict[str, Any], device: str) -> Iterator[Any]:
     """As `runner_for`, in a process of its own, so that it has its own library's heap and threads alone."""
     with ProcessPoolExecutor(1, multiprocessing.get_context("spawn")) as pool:
-        pool.submit(_start_own_runner, *arguments).result()
+        pool.submit(_start_own_runner, name, workload, weights, device).result()
 
         def ask(method: str, *arguments: Any) -> Any:
             return pool.submit(_ask_own_runner, method, *arguments).result()
 
-        yield SimpleNamespace(**{name: partial(ask, name) for name in ("losses", "seconds_per_step", "compiles")})
+        yield SimpleNamespace(
+            **{method: partial(ask, method) for method in ("losses", "seconds_per_step", "compiles")},
+            peak_megabytes=lambda: pool.submit(_peak_on, device, CONTENDERS[name].library).result(),
+        )
 
 
 def interleaved(runners: dict[str, Runner], rounds: int) -> dict[str, Timing]:
@@ -97,7 +106,7 @@ def interleaved(runners: dict[str, Runner], rounds: int) -> dict[str, Timing]:
         time.sleep(SETTLE_SECONDS)
         runner.seconds_per_step(1)
         times[name].append(1e3 * runner.seconds_per_step(counts[name]))
-    return {name: Timing(statistics.median(each), (max(each) - min(each)) / 2) for name, each in times.items()}
+    return {name: Timing(each) for name, each in times.items()}
 
 
 def peak_megabytes() -> float:
@@ -124,20 +133,21 @@ class Alone(NamedTuple):
     peak_megabytes: float
 
 
-def _run_alone(name: str, workload: Workload, weights: dict[str, Any], device: str, rounds: int) -> Alone:
-    runner = runner_for(name, workload, weights, device)
-    first = runner.seconds_per_step(1)
-    runner.seconds_per_step(WARM_UP_STEPS)
-    return Alone(first, interleaved({name: runner}, rounds)[name], _peak_on(device, CONTENDERS[name].library))
-
-
 def in_new_process(function: Callable[..., Any], *arguments: Any) -> Any:
     with ProcessPoolExecutor(1, multiprocessing.get_context("spawn")) as pool:
         return pool.submit(function, *arguments).result()
 
 
-def alone(name: str, workload: Workload, weights: dict[str, Any], device: str, rounds: int = 1) -> Alone:
-    return in_new_process(_run_alone, name, workload, weights, device, rounds)
+def alone(name: str, jobs: Sequence[tuple[Workload, dict[str, Any]]], device: str, rounds: int = 1) -> list[Alone]:
+    """Give each workload, with its weights, a new process. They start one after another, and are timed in turns."""
+    with ExitStack() as processes:
+        runners, firsts = {}, []
+        for number, job in enumerate(jobs):
+            runner = runners[str(number)] = processes.enter_context(runner_apart(name, *job, device))
+            firsts.append(runner.seconds_per_step(1))
+            runner.seconds_per_step(WARM_UP_STEPS)
+        timings = interleaved(runners, rounds).values()
+        return [*map(Alone, firsts, timings, (runner.peak_megabytes() for runner in runners.values()))]
 
 
 def table_row(cells: Iterable[Any]) -> str:

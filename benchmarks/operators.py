@@ -12,7 +12,7 @@ import facade
 from benchmarks.measuring import Runner, interleaved, table_head, table_row
 from benchmarks.workloads import Step
 
-ROUNDS = 3
+ROUNDS = 6
 SHAPES = {"x": (512, 1024), "images": (16, 32, 32, 32), "filters": (32, 32, 3, 3), "heads": (64, 64, 32)}
 OPERATIONS = [
     "x.softmax(1)",
@@ -74,8 +74,9 @@ def main() -> None:
             continue
         runners = {library.__name__: Runner(step_of(library, operation), [()] * 3) for library in (facade, torch)}
         np.testing.assert_allclose(*(runner.losses() for runner in runners.values()), rtol=1e-3, err_msg=operation)
-        ours, theirs = (timing.median for timing in interleaved(runners, ROUNDS).values())
-        print(table_row([f"`{operation}`", f"{ours:.2f}", f"{theirs:.2f}", f"{ours / theirs:.1f}×"]), flush=True)
+        ours, theirs = interleaved(runners, ROUNDS).values()
+        cells = f"{ours.median:.2f}", f"{theirs.median:.2f}", f"{ours.over(theirs):.1f}×"
+        print(table_row([f"`{operation}`", *cells]), flush=True)
 
 
 if __name__ == "__main__":

@@ -7,7 +7,7 @@ import os
 from collections.abc import Callable
 
 from benchmarks.contenders import CONTENDERS
-from benchmarks.measuring import Alone, alone, table_head, table_row
+from benchmarks.measuring import alone, table_head, table_row
 from benchmarks.steps import initial_weights
 from benchmarks.workloads import CLASSES, Workload, gpt, mlp
 
@@ -24,8 +24,8 @@ SERIES: dict[str, tuple[str, int, Callable[[int], Workload]]] = {
 }
 
 
-def _figures(found: Alone) -> tuple[float, float, float]:
-    return found.timing.median, found.first_seconds, found.peak_megabytes
+def _growth(small: float, large: float, ratio: float | None = None) -> str:
+    return f"{small:.4g} → {large:.4g} ({ratio or large / small:.1f}×)"
 
 
 def main() -> None:
@@ -39,9 +39,13 @@ def main() -> None:
     print(table_head(["model", "contender", "step (ms)", "first step (s)", "peak memory (MB)"]))
     for title, size, make in map(SERIES.get, options.series):
         for name in options.contenders:
-            workloads = make(size), make(FACTOR * size)
-            small, large = (_figures(alone(name, w, initial_weights(w), options.device, rounds=5)) for w in workloads)
-            cells = [f"{a:.4g} → {b:.4g} ({b / a:.1f}×)" for a, b in zip(small, large, strict=True)]
+            jobs = [(workload, initial_weights(workload)) for workload in (make(size), make(FACTOR * size))]
+            small, large = alone(name, jobs, options.device, rounds=11)
+            cells = [
+                _growth(small.timing.median, large.timing.median, large.timing.over(small.timing)),
+                _growth(small.first_seconds, large.first_seconds),
+                _growth(small.peak_megabytes, large.peak_megabytes),
+            ]
             print(table_row([title.format(f"{size} → {FACTOR * size}"), CONTENDERS[name].label, *cells]), flush=True)
 
 

@@ -60,7 +60,7 @@ def report_first_steps(workloads: dict[str, Workload], contenders: list[str], de
     print("The first step with an empty compilation cache, and peak memory, each in a new process.\n")
     print(table_head(["workload", *(CONTENDERS[name].label for name in contenders)]))
     for title, workload in workloads.items():
-        found = [alone(name, workload, initial_weights(workload), device) for name in contenders]
+        found = [alone(name, [(workload, initial_weights(workload))], device)[0] for name in contenders]
         cells = [f"{each.first_seconds:.2f} s, {each.peak_megabytes:.0f} MB" for each in found]
         print(table_row([f"`{title}`", *cells]), flush=True)
     print()
@@ -90,9 +90,9 @@ def report_ratios(timings: dict[str, dict[str, Timing]], contenders: list[str]) 
     pairs = [(a, b) for a, b in RATIOS if a in contenders and b in contenders]
     if not pairs:
         return
-    rows = {f"`{title}`": [row[a].median / row[b].median for a, b in pairs] for title, row in timings.items()}
+    rows = {f"`{title}`": [row[a].over(row[b]) for a, b in pairs] for title, row in timings.items()}
     rows["geometric mean"] = [*map(statistics.geometric_mean, zip(*rows.values(), strict=True))]
-    print("\nRatios of those times.\n")
+    print("\nRatios of those times: the median of each round's own.\n")
     print(table_head(["workload", *(f"{CONTENDERS[a].label} / {CONTENDERS[b].label}" for a, b in pairs)]))
     for title, ratios in rows.items():
         print(table_row([title, *(f"{ratio:.2f}" for ratio in ratios)]))
@@ -108,7 +108,7 @@ def report_per_sample_gradients(device: str, rounds: int) -> None:
     steps = {name: per_sample_gradients(lib, weights, device) for name, lib in (("facade", facade), ("eager", torch))}
     runners = {name: Runner(step, workload.batches(WARM_UP_STEPS)) for name, step in steps.items()}
     ours, theirs = compare(runners, workload, rounds).values()
-    speed_up = theirs.median / ours.median
+    speed_up = theirs.over(ours)
     print(f"\nPer-sample gradients of `mlp_small`: {ours}, against `torch.func`'s {theirs}: {speed_up:.2f}×.")
 
 
@@ -116,7 +116,7 @@ def parse_options() -> tuple[argparse.Namespace, dict[str, Workload]]:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("workloads", nargs="*", metavar="WORKLOAD", help=f"any of {', '.join(WORKLOADS)}; default: all")
     parser.add_argument("--contenders", nargs="+", choices=CONTENDERS, default=list(CONTENDERS))
-    parser.add_argument("--rounds", type=int, default=7)
+    parser.add_argument("--rounds", type=int, default=15)
     parser.add_argument("--device", default="cpu", help="any other than cpu gets larger workloads")
     parser.add_argument("--quick", action="store_true", help="skip first-step time and memory, and use warm caches")
     parser.add_argument("--apart", action="store_true", help="give each contender a process of its own")

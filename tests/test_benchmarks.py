@@ -5,7 +5,7 @@ import torch
 import facade
 from benchmarks import operators, workloads
 from benchmarks.contenders import CONTENDERS
-from benchmarks.measuring import Runner, runner_apart, runner_for
+from benchmarks.measuring import Runner, Timing, runner_apart, runner_for
 from benchmarks.steps import LOSS_TOLERANCES, compare
 from benchmarks.workloads import Workload
 
@@ -30,6 +30,10 @@ def test_steps_whose_losses_differ_are_not_timed():
     runners = {"facade": Runner(lambda x, y: 1.0, [(0, 0)]), "eager": Runner(lambda x, y: 1.01, [(0, 0)])}
     with pytest.raises(AssertionError, match="the losses of facade are not those of eager"):
         compare(runners, MINIATURES["lstm"], rounds=1)
+
+
+def test_a_ratio_holds_when_the_machine_slows_down_within_a_round():
+    assert Timing([2, 2, 4, 4, 4]).over(Timing([1, 1, 1, 2, 2])) == 2
 
 
 def test_a_contender_in_its_own_process_gives_the_same_losses():
