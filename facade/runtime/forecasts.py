@@ -5,7 +5,7 @@ A judgement depends on the sequence of graphs alone, never on a clock.
 
 from __future__ import annotations
 
-from collections import OrderedDict, deque
+from collections import Counter, OrderedDict, deque
 from collections.abc import Hashable
 from operator import attrgetter, countOf, gt, lt
 from typing import NamedTuple
@@ -47,6 +47,8 @@ class _Loop:
         """The number of its graphs that have not proved to repeat."""
         self.intervals = deque([0] * 3, maxlen=3)
         """For its latest graphs, the turns since each came before, or 0."""
+        self.gaps = deque([0] * RECENT_CUTS, maxlen=RECENT_CUTS)
+        """The same in cuts, which count the runs of programs too."""
         self.halves: deque[tuple[int, int]] = deque(maxlen=_COMPARED)
         """For its latest new training steps, hashes of the calls before the backward pass and of the rest."""
         self.batches: deque[list[int]] = deque(maxlen=_COMPARED)
@@ -64,14 +66,18 @@ class _Sighting(NamedTuple):
     interval: int
     """The turns of its loop since it came before."""
     passes: int
+    period: int
+    """The cuts from each of its runs to the next, if those have always been as many, or else 0."""
 
 
-_NEVER = _Sighting(0, 0, 0, 0, 0)
+_NEVER = _Sighting(0, 0, 0, 0, 0, 0)
 
 _loops: OrderedDict[Hashable, _Loop] = OrderedDict()
 # Graphs and sets of input shapes are known by their hashes: a collision can only move a compilation.
 _sightings: OrderedDict[int, _Sighting] = OrderedDict()
 _batch_shapes: set[int] = set()
+# Each loop's graphs since the newest model was made, other than steps on new batches. Unlike a debt, this never falls.
+_structures: Counter[_Loop] = Counter()
 unproven: dict[Hashable, _Loop] = {}
 """The programs that await their first reuse."""
 passes = 0
@@ -97,9 +103,11 @@ def will_repay(graph: Graph, schedule: Schedule, training: bool, has_backward: b
     loop, key, calls = _loop_of(graph, training), hash(graph), schedule.calls
     loop.turns += 1
     before = _sightings.pop(key, _NEVER)
-    interval = 0 if before is _NEVER else loop.turns - before.turn
+    interval, gap = (0, 0) if before is _NEVER else (loop.turns - before.turn, totals.cuts - before.cut)
     loop.intervals.append(interval)
-    _sightings[key] = _Sighting(before.times + 1, totals.cuts, loop.turns, interval, passes)
+    loop.gaps.append(gap)
+    period = gap if before.times == 1 or gap == before.period else 0
+    _sightings[key] = _Sighting(before.times + 1, totals.cuts, loop.turns, interval, passes, period)
     if len(_sightings) > MAX_REMEMBERED:
         _sightings.popitem(last=False)
 
@@ -109,6 +117,8 @@ def will_repay(graph: Graph, schedule: Schedule, training: bool, has_backward: b
         has_credit = training and loop.debt < (STEERED_CREDIT if steered else MAX_CREDIT)
         if steered or not (has_credit and _is_a_new_batch(inputs, loop)):
             loop.debt += 1
+            _structures[loop] += 1
+            has_credit = has_credit and not _may_be_chance(calls, before, loop)
         if training and _only_beginnings_vary(calls, loop):
             separating = True
         return has_credit
@@ -116,6 +126,8 @@ def will_repay(graph: Graph, schedule: Schedule, training: bool, has_backward: b
         return True
     is_part_of_a_step = training or has_backward or 0 < passes - before.passes <= RECENT_CUTS
     if loop.debt > MAX_VARIETY and not _is_in_a_cycle(before, loop, is_part_of_a_step):
+        return False
+    if _may_be_chance(calls, before, loop):
         return False
     if training or has_backward:
         return True
@@ -127,6 +139,17 @@ def will_repay(graph: Graph, schedule: Schedule, training: bool, has_backward: b
         if is_a_python_loop or (totals.cuts - before.cut > RECENT_CUTS and before.times < 64):
             return False
     return _may_stake(calls, before.times, loop)
+
+
+def _may_be_chance(calls: list[Call], before: _Sighting, loop: _Loop) -> bool:
+    """A model of many structures, such as one over trees, meets its small ones so often that they seem to cycle.
+
+    While NumPy will do, it takes more to show that: a graph that has always kept time, or many in a row that have.
+    """
+    gap = loop.gaps[-1]
+    if _structures[loop] <= MAX_VARIETY or (gap and (gap == before.period or countOf(loop.gaps, gap) == RECENT_CUTS)):
+        return False
+    return all(call.suits_host for call in calls)
 
 
 def _stacks_samples(graph: Graph, calls: list[Call], distinct: set[Call]) -> bool:
@@ -258,13 +281,14 @@ def _loop_of(graph: Graph, training: bool) -> _Loop:
     loop = _loops.setdefault(key, _Loop())
     _loops.move_to_end(key)
     if len(_loops) > MAX_REMEMBERED:
-        _loops.popitem(last=False)
+        _structures.pop(_loops.popitem(last=False)[1], None)
     return loop
 
 
 def expect_a_new_model() -> None:
     global separating
     separating = False
+    _structures.clear()
     unsettle()
 
 

@@ -131,6 +131,27 @@ def test_an_irregular_loop_that_settles_down_is_fused(cycle):
     assert compiles(lambda: train(cycle)) == 0 and was_fused(lambda: train(cycle))
 
 
+@pytest.mark.parametrize("trains", [True, False])
+def test_small_trees_that_keep_coming_by_chance_are_not_compiled_until_one_comes_steadily(trains):
+    draw = random.Random(0)
+
+    def tree(depth):
+        return 0 if depth == 0 or draw.random() < 0.2 else (tree(depth - 1), tree(depth - 1))
+
+    def encode(weight, tree):
+        return (encode(weight, tree[0]) - encode(weight, tree[1])).tanh() if tree else weight * 2
+
+    def evaluate(trees):
+        return [encode(facade.tensor([1.0, 2, 3]), each).sum().item() for each in trees]
+
+    run = trainer(lambda weight, each: encode(weight, each).sum()) if trains else evaluate
+    run(tree(3) for _ in range(50))
+    assert compiles(lambda: run(tree(3) for _ in range(400))) == 0
+    rare = ((0, (0, 0)), ((0, 0), 0))
+    run([rare] * (forecasts.RECENT_CUTS + 1))
+    assert was_fused(lambda: run([rare]))
+
+
 def test_a_graph_of_an_irregular_loop_is_compiled_once_it_has_cost_as_much(monkeypatch):
     monkeypatch.setattr(forecasts, "_RUNS_PER_COMPILATION", 4)
     monkeypatch.setattr(forecasts, "_FEWEST_RUNS", 1)
