@@ -29,8 +29,8 @@ def make_room_for(operations: int) -> None:
 def end_step() -> None:
     """Set the whole process's threshold above the step's own objects, unless the user has chosen one.
 
-    Once the objects that outlive their steps add up to the usual threshold, that comes back for one step. So cycles
-    are collected as often as they would be if a step made no objects at all.
+    Once the objects that outlive their steps add up to the usual threshold, it goes below their count for one step. So
+    cycles are collected as often as they would be if a step made no objects at all.
     """
     global _threshold, _lowest_count
     if gc.get_threshold()[0] != _threshold:
@@ -41,6 +41,6 @@ def end_step() -> None:
     elif _lowest_count is None or count < _lowest_count:
         _lowest_count = count
     elif count > _lowest_count + _DEFAULT:
-        wanted = _DEFAULT
+        wanted = max(_DEFAULT, count - _DEFAULT)  # Any lower, and one step would be searched again and again.
     if wanted != _threshold:
         gc.set_threshold(_threshold := wanted)

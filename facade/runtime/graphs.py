@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import itertools
+from collections import deque
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any, NamedTuple
@@ -134,10 +135,15 @@ _SHORT = 4000
 _MAX_REMEMBERED_SLOTS = 32_000
 _schedules: dict[Graph, Schedule] = {}
 _remembered_slots = 0
+_seen_once: deque[int] = deque(maxlen=256)
 
 
 def _remember(graph: Graph, schedule: Schedule) -> Schedule:
+    """One with a routine must come twice. Keeping every step of a tree model would burden the garbage collector."""
     global _remembered_slots
+    if schedule.size > len(graph.instructions) and (key := hash(graph)) not in _seen_once:
+        _seen_once.append(key)
+        return schedule
     _schedules[graph] = schedule
     _remembered_slots += schedule.size
     while _remembered_slots > _MAX_REMEMBERED_SLOTS and _schedules:

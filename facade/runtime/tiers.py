@@ -69,6 +69,8 @@ def program_for(
         fitted = _fit_for(graph) if (training or has_backward) and forecasts.has_settled() else None
         if fitted and forecasts.is_rare(graph, calls, len(fitted.schedule.steps)):
             return fitted
+        if has_backward and not fitted:
+            forecasts.unsettle()  # If such steps go on, looking for a fit to each would be in vain.
         ends_a_pass = has_backward and cause is not Cause.CAP
         wanted = operations >= 2 and forecasts.will_repay(graph, schedule, training, ends_a_pass, steered)
     if not wanted:

@@ -62,6 +62,16 @@ def test_batches_that_are_read_outside_training_do_not_set_off_the_collector():
     assert counts[0] < counts[3] and counts[30] == counts[-1]
 
 
+def test_a_long_step_is_searched_only_once_or_twice_when_garbage_has_built_up():
+    weight = facade.ones(2, requires_grad=True)
+    optimizer = facade.optim.SGD([weight], lr=0)
+    kept, counts = [], []
+    for _ in range(20):
+        kept += [Record() for _ in range(garbage._DEFAULT // 3)]
+        counts.append(collections_in_a_step(optimizer, weight))
+    assert max(counts[3:]) <= 1 < counts[0]
+
+
 def test_cycles_that_steps_leave_behind_are_still_collected():
     garbage.make_room_for(10_000)
     gc.collect()
