@@ -351,7 +351,7 @@ def test_threads_train_at_once():
 def in_forked_child(results):
     results.put((facade.ones(600, 600) @ facade.ones(600, 600)).sum().item())
     try:
-        results.put(facade.special.i0e(facade.ones(1)).item())
+        results.put(facade.ones(1, dtype=facade.complex64).cos().item())
     except RuntimeError as error:
         results.put(str(error))
 
