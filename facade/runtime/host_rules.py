@@ -6,7 +6,7 @@ No function may change its arguments. One with several results returns a list.
 from __future__ import annotations
 
 import math
-from functools import cache, partial
+from functools import cache, partial, reduce
 from itertools import accumulate, pairwise
 from typing import Any
 
@@ -74,9 +74,18 @@ def _bitcast(step: Step) -> Function:
     return lambda x: x.view(dtype)
 
 
+def _polynomial(x: Any, *coefficients: Any) -> Any:
+    """The coefficients start with the constant."""
+    return reduce(lambda total, coefficient: total * x + coefficient, reversed(coefficients))
+
+
+def _select_by_number(which: Any, *cases: Any) -> Any:
+    return np.choose(which, cases, mode="clip")
+
+
 def _select(step: Step) -> Function:
     if step.operands[0].dtype != np.bool_ or len(step.operands) != 3:
-        raise Unsupported
+        return _select_by_number
     dtype = step.results[0].dtype
     if not step.results[0].shape:
         return lambda which, otherwise, then: then if which else otherwise
@@ -266,6 +275,7 @@ _RENAMED: dict[str, Function] = {
     "not": np.invert,
     "one_minus_square": lambda x: (1 + x) * (1 - x),
     "or": np.bitwise_or,
+    "polynomial": _polynomial,
     "pow": lambda x, y: np.power(x, y.astype(x.dtype)),
     "rem": np.fmod,
     "rsqrt": lambda x: 1 / np.sqrt(x),

@@ -343,6 +343,8 @@ FIRST_OPERATIONS = {
     "prod": lambda A: A.prod(1),
     "lgamma": facade.lgamma,
     "other gamma functions": lambda A: (-A).lgamma() + (-A).digamma() + A.polygamma(2) + facade.igamma(A.detach(), A),
+    "error functions": lambda A: (A / 12).erf() + (A / 12).erfc() * facade.special.ndtr(A),
+    "ndtri": lambda A: facade.special.ndtri(A / 12),
     "erfinv": lambda A: (A / 12).erfinv(),
     "Bessel functions": lambda A: A.i0() + facade.special.bessel_y1(A) + facade.special.airy_ai(A),
     "randn in float64": lambda A: A * facade.randn(len(A), dtype=facade.float64),
