@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import os
+import re
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from functools import cache, partial
@@ -24,6 +25,10 @@ _YNNPACK = {"xla_cpu_experimental_ynn_fusion_type": "LIBRARY_FUSION_TYPE_INDIVID
 # LLVM's higher levels take longer to compile, and few of XLA's loops run faster for them. Left alone, it would use only
 # half of an AVX-512 register.
 _LLVM = {"xla_backend_optimization_level": 1, "xla_cpu_prefer_vector_width": 512}
+# Before JAX 0.12, XLA's arc tangent takes a 512-bit vector in another way than its callers pass it, and so gives
+# garbage or crashes. A program that may come to call it, as a complex logarithm does, keeps to 256 bits.
+_HAS_A_NARROW_ARC_TANGENT = jax.__version_info__ < (0, 12, 0)
+_MAY_CALL_IT = re.compile(r"hlo\.(atan|asin|acos)|complex<")
 
 # PyTorch's names for the precision of float32 products, and JAX's.
 MATMUL_PRECISIONS = {"highest": "highest", "high": "high", "medium": "default"}
@@ -88,7 +93,14 @@ def _lowering(target: Any, function: Callable[..., Any], arguments: Sequence[Any
     jitted = jax.jit(
         function, in_shardings=sharding, out_shardings=sharding, donate_argnums=tuple(donate), keep_unused=True
     )
-    return Lowering(jitted.lower(*arguments), _compiler_options(target.platform) | options)
+    return _with_options(jitted.lower(*arguments), target.platform, options)
+
+
+def _with_options(lowered: jax.stages.Lowered, platform: str, own: dict[str, Any]) -> Lowering:
+    options = _compiler_options(platform) | own
+    if platform == "cpu" and _HAS_A_NARROW_ARC_TANGENT and _MAY_CALL_IT.search(lowered.as_text()):
+        options["xla_cpu_prefer_vector_width"] = 256
+    return Lowering(lowered, options)
 
 
 def _early_key(
@@ -104,7 +116,7 @@ def _early_key(
 
 
 def _build_for_mesh(target: Any, jitted: Any, arguments: Sequence[Any]) -> Any:
-    return _build(target, lambda: jitted.lower(*arguments).compile(_compiler_options(target.platform)))[0]
+    return _build(target, lambda: _with_options(jitted.lower(*arguments), target.platform, {}).compile())[0]
 
 
 def _build(target: Any, compile_: Callable[[], Any]) -> tuple[Any, Needs]:
