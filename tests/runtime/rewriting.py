@@ -8,7 +8,7 @@ from jax import lax
 import facade
 from facade.runtime import host, xla
 from facade.runtime.cpu import tuning
-from facade.runtime.listings import listing_of
+from facade.runtime.listings import LOOPS, listing_of
 
 
 def normal(*shapes, seed=0):
@@ -50,7 +50,14 @@ def rewritten_steps(function, *arrays):
     """At any depth."""
     with xla.tracing():
         listing = listing_of(jax.make_jaxpr(tuning.tuned(function, arrays)[0])(*arrays))
-    return [*listing.steps, *tuning._nested_steps(listing)]
+    return [*_all_steps(listing)]
+
+
+def _all_steps(listing):
+    for step in listing.steps:
+        yield step
+        for body in jax.tree.leaves([step.params[name] for name in LOOPS.get(step.name, ())]):
+            yield from _all_steps(listing_of(body))
 
 
 def steps_left(name, function, *arrays):

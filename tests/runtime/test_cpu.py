@@ -104,7 +104,7 @@ def test_awkward_convolutions_reach_xla_in_its_fast_form(name, batch, everything
     assert_rewritten_alike(function, *arrays)
     for step in convolutions_left(function, *arrays):
         x, filters = step.operands
-        assert not convolutions.is_grouped(step)
+        assert step.params["feature_group_count"] == step.params["batch_group_count"] == 1
         assert step.params["lhs_dilation"] == (1, 1)
         assert np.prod(filters.shape[:2]) <= np.prod(x.shape[1:3])
 
@@ -586,6 +586,20 @@ def test_overlapping_pools_pad_their_winners_and_their_gradient_once(stride):
     text = compiled(pool, *normal((4, 8, 32, 32))).as_text()
     assert len(re.findall(r"s8\S+ pad\(", text)) == 1
     assert len(re.findall(r"f32\S+ pad\(", text)) <= 3
+
+
+def test_a_tiny_loop_may_store_a_shared_result():
+    def turn(_, state):
+        a, b, c = state
+        shared = a * b - c * a + b
+        return jnp.where(shared > 0, a, b), shared / 2, jnp.tanh(shared) + c
+
+    def program(large, *state):
+        return [-large, *lax.fori_loop(0, 3, turn, state)]
+
+    arrays = normal((100, 100), (4,), (4,), (4,))
+    assert [step for step in steps_left("optimization_barrier", program, *arrays) if step.results[0].size == 4]
+    np.testing.assert_allclose(compiled(program, *arrays)(*arrays)[1:], program(*arrays)[1:], rtol=1e-4)
 
 
 def test_a_tiny_loop_may_take_sines():

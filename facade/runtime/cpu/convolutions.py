@@ -61,11 +61,6 @@ def conv_general_dilated(step: Step, x: Laid, filters: Laid) -> Laid | None:
     return Laid(found.array.astype(result.dtype), arranged((rows, features, *places), found.order))
 
 
-def is_grouped(step: Step) -> bool:
-    """Whether its rewrite may be a loop with tiny steps."""
-    return step.params.get("feature_group_count", 1) * step.params.get("batch_group_count", 1) > 1
-
-
 def reversed_operand(convolution: Step, step: Step, x: Laid) -> Laid:
     """Filters are reversed once they have been moved. Before, their short rows would make that a slow loop."""
     outputs, inputs, *window = convolution.params["dimension_numbers"][1]

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import warnings
 from collections import Counter
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Sequence
 from contextlib import nullcontext
 from functools import partial
 from typing import Any
@@ -19,6 +19,7 @@ from facade.runtime.cpu.lookups import with_products_of_tables
 from facade.runtime.cpu.offsets import with_hidden_offsets
 from facade.runtime.cpu.storing import ELEMENTWISE, REDUCTIONS, SMALL, stored_by_xla, stored_variables
 from facade.runtime.cpu.sums import with_merged_sums
+from facade.runtime.jaxprs import programs_in
 from facade.runtime.listings import LOOPS, Listing, Step, Variable, is_ordinary, listing_of
 
 # Running steps side by side pays only in a program with a large array, and costs memory in step with the total.
@@ -65,19 +66,16 @@ def tuned(function: Callable[..., Any], arguments: Sequence[Any]) -> tuple[Calla
             arrays = (variable for step in listing.steps for variable in step.operands + step.results)
             if len(listing.steps) >= _MANY_STEPS or any(variable.size >= SMALL for variable in arrays):
                 faster = jax.jit(lambda *arrays: _replayed(listing, arrays))
-                faster.trace(*arguments)
-                return faster, _options(listing)
+                return faster, _options(listing, faster.trace(*arguments).jaxpr)
     except Exception as error:  # The rules depend on the parameters of JAX's primitives, which a release may change.
         warnings.warn(f"facade could not tune a program for the CPU, so it may run slower: {error!r}", stacklevel=1)
     return original, {}
 
 
-def _options(listing: Listing) -> dict[str, Any]:
+def _options(listing: Listing, rewritten: Any) -> dict[str, Any]:
     # Barriers must last until XLA has fused and scheduled, and `reductions` has already split the long reductions.
     disabled = ["cse_barrier_expander", "tree_reduction_rewriter"]
-    nested = [*_nested_steps(listing)]
-    has_barrier = any(step.name == "optimization_barrier" for step in nested)
-    if has_barrier or any(map(convolutions.is_grouped, [*listing.steps, *nested])):
+    if _has_a_barrier_in_a_loop(rewritten.jaxpr):
         disabled.append("small-while-loop-hoisting")  # It makes one kernel of a tiny loop, and fails at a barrier.
     options = {"xla_disable_hlo_passes": ",".join(disabled)}
     # Steps that share scratch memory cannot overlap, and this schedule shares less.
@@ -87,12 +85,14 @@ def _options(listing: Listing) -> dict[str, Any]:
     return options
 
 
-def _nested_steps(listing: Listing) -> Iterator[Step]:
-    """The steps inside loops and branches, at any depth."""
-    bodies = [step.params[name] for step in listing.steps for name in LOOPS.get(step.name, ())]
-    for body in map(listing_of, jax.tree.leaves(bodies)):
-        yield from body.steps
-        yield from _nested_steps(body)
+def _has_a_barrier_in_a_loop(jaxpr: Any, in_a_loop: bool = False) -> bool:
+    for equation in jaxpr.eqns:
+        name = equation.primitive.name
+        if in_a_loop and name == "optimization_barrier":
+            return True
+        if any(_has_a_barrier_in_a_loop(body, in_a_loop or name in LOOPS) for body in programs_in(equation)):
+            return True
+    return False
 
 
 def _replayed(listing: Listing, arrays: Sequence[Array | Laid]) -> list[Array]:
