@@ -47,18 +47,21 @@ class Lowering:
     """A lowered program, and the options to compile it with."""
 
     def __init__(self, lowered: jax.stages.Lowered, options: dict[str, Any]) -> None:
-        self._lowered, self._options = lowered, options
+        self._lowered, self.options = lowered, options
 
     def compile(self) -> Any:
-        return self._lowered.compile(self._options)
+        return self._lowered.compile(self.options)
+
+    @cached_property
+    def text(self) -> str:
+        return self._lowered.as_text()
 
     @cached_property
     def key(self) -> Key | None:
         """None if the program cannot be kept."""
-        text = self._lowered.as_text()
-        if _NOT_IN_THE_TEXT.search(text):
+        if _NOT_IN_THE_TEXT.search(self.text):
             return None
-        return Key(f"{self._options}{text}", self._lowered.in_tree, self._lowered.out_tree)
+        return Key(f"{self.options}{self.text}", self._lowered.in_tree, self._lowered.out_tree)
 
 
 def compiled(lower: Callable[[], Lowering], target: Any, early_key: Callable[[], Key | None]) -> Any:

@@ -97,10 +97,10 @@ def _lowering(target: Any, function: Callable[..., Any], arguments: Sequence[Any
 
 
 def _with_options(lowered: jax.stages.Lowered, platform: str, own: dict[str, Any]) -> Lowering:
-    options = _compiler_options(platform) | own
-    if platform == "cpu" and _HAS_A_NARROW_ARC_TANGENT and _MAY_CALL_IT.search(lowered.as_text()):
-        options["xla_cpu_prefer_vector_width"] = 256
-    return Lowering(lowered, options)
+    lowering = Lowering(lowered, _compiler_options(platform) | own)
+    if platform == "cpu" and _HAS_A_NARROW_ARC_TANGENT and _MAY_CALL_IT.search(lowering.text):
+        lowering.options["xla_cpu_prefer_vector_width"] = 256
+    return lowering
 
 
 def _early_key(

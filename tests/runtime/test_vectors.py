@@ -7,8 +7,8 @@ import pytest
 import torch
 from torch.testing._internal.opinfo.core import BinaryUfuncInfo, UnaryUfuncInfo
 
-import facade
 from facade.runtime import tiers
+from tests.oracle import agree
 from tests.parity import harness, translate
 from tests.parity.rules import is_left_out
 
@@ -29,13 +29,9 @@ POINTWISE = [
 
 
 def assert_agrees(function, array):
-    expected = function(torch, torch.tensor(array)).resolve_conj()
+    tolerance = TOLERANCES[array.dtype.name]
     with tiers.forced("fused"):
-        found = function(facade, facade.tensor(array)).resolve_conj()
-        if expected.dtype is torch.bfloat16:
-            expected, found = expected.float(), found.float()
-        tolerance = TOLERANCES[array.dtype.name]
-        np.testing.assert_allclose(found.numpy(), expected.numpy(), rtol=tolerance, atol=tolerance)
+        agree(lambda lib: function(lib, lib.tensor(array)), rtol=tolerance, atol=tolerance)
 
 
 @pytest.mark.parametrize("size", SIZES)
@@ -62,8 +58,7 @@ def test_every_pointwise_function(name):
     def function(sample, lib, x):
         _, args, kwargs = translate.convert(translate.Sample(None, sample.args, sample.kwargs), lib)
         others = [x.flip(0)] if isinstance(entry, BinaryUfuncInfo) else args
-        result = translate.operator_of(entry, lib)(x, *others, **kwargs)
-        return result[0] if isinstance(result, tuple) else result
+        return translate.operator_of(entry, lib)(x, *others, **kwargs)
 
     for dtype in dtypes:
         real, imag = np.random.default_rng(0).uniform(0.1, 3, (2, SIZES[0]))
