@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import sys
 from collections.abc import Callable
 from functools import partial
 from importlib import import_module
@@ -17,6 +18,13 @@ class Contender(NamedTuple):
 
     def step(self, workload: Workload, weights: dict[str, Any], device: str) -> Step:
         return self.make(import_module(self.library), workload, weights, device)
+
+
+def allow_tf32(allowed: bool) -> None:
+    """Set the switch for a GPU's convolutions and recurrent layers, in each library that is loaded. It starts on."""
+    for name in ("torch.backends.cudnn", "facade.backends.cudnn", "benchmarks.handwritten"):
+        if name in sys.modules:
+            sys.modules[name].allow_tf32 = allowed
 
 
 def _traced(facade: Any, workload: Workload, weights: dict[str, Any], device: str) -> Step:

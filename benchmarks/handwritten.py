@@ -15,6 +15,9 @@ from jax import Array, lax
 
 Weights = dict[str, Array]
 
+allow_tf32 = True
+"""As with PyTorch's switch for cuDNN, this is for a GPU's convolutions and recurrent layers."""
+
 
 def _linear(w: Weights, name: str, x: Array) -> Array:
     return x @ w[f"{name}.weight"].T + w[f"{name}.bias"]
@@ -48,7 +51,7 @@ def rnn_loop(w: Weights, x: Array, **sizes: Any) -> Array:
     return _linear(w, "head", state)
 
 
-def lstm(w: Weights, tokens: Array, **sizes: Any) -> Array:
+def lstm(w: Weights, tokens: Array, precision: str, **sizes: Any) -> Array:
     def advance(w_hh: Array, state: tuple[Array, Array], incoming: Array) -> tuple[Any, Array]:
         admit, keep, new, emit = jnp.split(incoming + state[0] @ w_hh.T, 4, -1)
         cell = jax.nn.sigmoid(keep) * state[1] + jax.nn.sigmoid(admit) * jnp.tanh(new)
@@ -58,7 +61,8 @@ def lstm(w: Weights, tokens: Array, **sizes: Any) -> Array:
     x = w["tokens.weight"][tokens.T]
     for layer in range(2):
         w_ih, w_hh, b_ih, b_hh = (w[f"lstm.{kind}_{of}_l{layer}"] for kind in ("weight", "bias") for of in ("ih", "hh"))
-        _, x = lax.scan(partial(advance, w_hh), (jnp.zeros_like(x[0]),) * 2, x @ w_ih.T + (b_ih + b_hh))
+        with jax.default_matmul_precision(precision):
+            _, x = lax.scan(partial(advance, w_hh), (jnp.zeros_like(x[0]),) * 2, x @ w_ih.T + (b_ih + b_hh))
     return _linear(w, "head", x.swapaxes(0, 1)).reshape(tokens.size, -1)
 
 
@@ -75,20 +79,21 @@ def gpt(w: Weights, tokens: Array, layers: int, heads: int, tied: bool = False, 
     return (x @ w["tokens.weight"].T if tied else _linear(w, "head", x)).reshape(batch * length, -1)
 
 
-def cnn(w: Weights, x: Array, **sizes: Any) -> Array:
+def cnn(w: Weights, x: Array, precision: str, **sizes: Any) -> Array:
     for name in ("0", "3"):
-        x = lax.conv(x, w[f"{name}.weight"], (1, 1), "SAME") + w[f"{name}.bias"][:, None, None]
+        x = lax.conv(x, w[f"{name}.weight"], (1, 1), "SAME", precision) + w[f"{name}.bias"][:, None, None]
         x = lax.reduce_window(jax.nn.relu(x), -jnp.inf, lax.max, (1, 1, 2, 2), (1, 1, 2, 2), "VALID")
     return _linear(w, "7", x.reshape(len(x), -1))
 
 
-def resnet(w: Weights, x: Array, depth: int, **sizes: Any) -> Array:
+def resnet(w: Weights, x: Array, depth: int, precision: str, **sizes: Any) -> Array:
     """Channels come last, which XLA prefers. The new running statistics are left in `w`."""
 
     def normalized(name: str, x: Array, stride: int = 1) -> Array:
         filters = w[f"{name}.0.weight"]
         pads = [(size // 2, size // 2) for size in filters.shape[2:]]
-        x = lax.conv_general_dilated(x, filters, (stride, stride), pads, dimension_numbers=("NHWC", "OIHW", "NHWC"))
+        orders = "NHWC", "OIHW", "NHWC"
+        x = lax.conv_general_dilated(x, filters, (stride, stride), pads, dimension_numbers=orders, precision=precision)
         mean, variance, count = x.mean((0, 1, 2)), x.var((0, 1, 2)), x.size // len(filters)
         for key, batch in ((f"{name}.1.running_mean", mean), (f"{name}.1.running_var", variance * count / (count - 1))):
             w[key] = 0.9 * w[key] + 0.1 * batch
@@ -108,16 +113,16 @@ def trainer(
 ) -> Callable[[Any, Any], float]:
     """A function that takes one Adam step on a batch and returns the loss. The model computes in `dtype`."""
 
-    def loss_of(w: Weights, statistics: Weights, x: Array, y: Array) -> tuple[Array, Weights]:
+    def loss_of(w: Weights, statistics: Weights, x: Array, y: Array, precision: str) -> tuple[Array, Weights]:
         w = {name: weight.astype(dtype) for name, weight in w.items()} | statistics
-        scores = jax.nn.log_softmax(forward(w, x).astype(jnp.float32))
+        scores = jax.nn.log_softmax(forward(w, x, precision=precision).astype(jnp.float32))
         return -jnp.take_along_axis(scores, y[:, None], 1).mean(), {name: w[name] for name in statistics}
 
-    @partial(jax.jit, donate_argnums=0)
-    def update(state: Any, x: Array, y: Array) -> tuple[Any, Array]:
+    @partial(jax.jit, donate_argnums=0, static_argnums=3)
+    def update(state: Any, x: Array, y: Array, precision: str) -> tuple[Any, Array]:
         w, statistics, mean, square, count = state
         with jax.default_matmul_precision("highest" if dtype == "float32" else "default"):
-            (loss, statistics), grads = jax.value_and_grad(loss_of, has_aux=True)(w, statistics, x, y)
+            (loss, statistics), grads = jax.value_and_grad(loss_of, has_aux=True)(w, statistics, x, y, precision)
         count += 1
         mean = {name: 0.9 * mean[name] + 0.1 * grads[name] for name in w}
         square = {name: 0.999 * square[name] + 0.001 * grads[name] ** 2 for name in w}
@@ -133,7 +138,7 @@ def trainer(
 
     def step(x: Any, y: Any) -> float:
         nonlocal state
-        state, loss = update(state, x, y)
+        state, loss = update(state, x, y, "high" if allow_tf32 and platform == "cuda" else "highest")
         return loss.item()
 
     return step

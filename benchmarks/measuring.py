@@ -19,7 +19,7 @@ from pathlib import Path
 from types import SimpleNamespace
 from typing import Any, NamedTuple
 
-from benchmarks.contenders import CONTENDERS
+from benchmarks.contenders import CONTENDERS, allow_tf32
 from benchmarks.workloads import Step, Workload
 
 WARM_UP_STEPS = 5
@@ -57,6 +57,13 @@ class Runner:
             warnings.simplefilter("ignore", sys.modules["facade"].RecompileWarning)
         return [self._step(*batch) for batch in [self._batches[0], *self._batches]]
 
+    def losses_before_tf32(self) -> list[float]:
+        """The losses in full precision, then only the first in TensorFloat-32, in which runs soon drift apart."""
+        allow_tf32(False)
+        exact = self.losses()
+        allow_tf32(True)
+        return exact + self.losses()[:1]
+
     def seconds_per_step(self, count: int) -> float:
         start = time.perf_counter()
         for batch in itertools.islice(itertools.cycle(self._batches), count):
@@ -93,7 +100,7 @@ def runner_apart(name: str, workload: Workload, weights: dict[str, Any], device:
             return pool.submit(_ask_own_runner, method, *arguments).result()
 
         yield SimpleNamespace(
-            **{method: partial(ask, method) for method in ("losses", "seconds_per_step", "compiles")},
+            **{method: partial(ask, method) for method in vars(Runner) if not method.startswith("_")},
             peak_megabytes=lambda: pool.submit(_peak_on, device, CONTENDERS[name].library).result(),
         )
 

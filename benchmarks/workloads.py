@@ -25,6 +25,8 @@ class Workload(NamedTuple):
     input_shape: tuple[int, ...]
     dtype: str = "float32"
     """Any other is reached with autocast."""
+    has_tf32: bool = False
+    """Whether it has layers that a GPU runs in TensorFloat-32 by default."""
 
     def build(self, torch: Any) -> Any:
         return getattr(models, self.model)(torch, **self.sizes)
@@ -70,11 +72,11 @@ WORKLOADS = {
 ACCELERATOR_WORKLOADS = {
     "mlp_large": mlp([4096] * 4, batch=4096),
     "rnn_loop": Workload("rnn_loop", {"width": 512, "classes": CLASSES}, (128, 50, 512)),
-    "lstm": Workload("lstm", {"width": 1024, "vocabulary": 10_000}, (64, 128)),
+    "lstm": Workload("lstm", {"width": 1024, "vocabulary": 10_000}, (64, 128), has_tf32=True),
     "gpt": gpt(layers=6, width=384, batch=64, context=256, heads=6),
     "gpt2_bfloat16": GPT2_SMALL._replace(dtype="bfloat16"),
-    "cnn": Workload("cnn", {"classes": CLASSES}, (1024, 3, 32, 32)),
-    "resnet": Workload("resnet", {"width": 64, "depth": 3, "classes": CLASSES}, (256, 3, 32, 32)),
+    "cnn": Workload("cnn", {"classes": CLASSES}, (1024, 3, 32, 32), has_tf32=True),
+    "resnet": Workload("resnet", {"width": 64, "depth": 3, "classes": CLASSES}, (256, 3, 32, 32), has_tf32=True),
 }
 
 

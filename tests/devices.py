@@ -12,11 +12,12 @@ from pathlib import Path
 
 import jax
 
+import facade
 from facade.runtime import devices
 
 DEVICE = os.environ.get("FACADE_TEST_DEVICE") or "cpu"
 
-# These rely on the NumPy tier, on `autocast("cpu")`, or on how a tensor on the CPU prints.
+# These rely on the CPU's compiler, on NumPy running large work, on `autocast("cpu")`, or on how a CPU tensor prints.
 ABOUT_THE_CPU = """
     amp/test_autocast.py::*
     core/test_printing.py::*
@@ -25,16 +26,24 @@ ABOUT_THE_CPU = """
     functions/test_legacy.py::test_type_converts_by_dtype_class_or_name
     jit/test_short_steps.py::*
     modules/test_module.py::test_dicts_and_parameter_containers
+    modules/test_rnn.py::test_packed_data_is_the_same_whenever_it_is_first_asked_for
+    runtime/test_code_size.py::*
+    runtime/test_cpu.py::*
     runtime/test_direct.py::*
+    runtime/test_disk_cache.py::test_a_second_run_neither_tunes_nor_lowers_a_training_step
     runtime/test_elementary.py::*
-    runtime/test_forecasts.py::*
+    runtime/test_forecasts.py::test_a_larger_operation_runs_on_numpy_*
+    runtime/test_forecasts.py::test_a_layer_at_a_new_length_compiles_nothing_*
+    runtime/test_forecasts.py::test_a_product_with_a_huge_matrix_*
     runtime/test_host.py::*
+    runtime/test_host_graphs.py::test_samples_that_are_stacked_into_batches_compile_nothing
     runtime/test_metrics.py::*
 """.split()
 
 
 def choose():
     os.environ.setdefault("XLA_PYTHON_CLIENT_PREALLOCATE", "false")  # Several processes share the GPU.
+    facade.backends.cudnn.allow_tf32 = False  # The oracle runs on the CPU, in full precision.
     if DEVICE.startswith("cpu") or DEVICE == "stand-in":
         os.environ["JAX_PLATFORMS"] = "cpu"
         jax.config.update("jax_platforms", "cpu")

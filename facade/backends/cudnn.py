@@ -1,4 +1,4 @@
-"""Convolutions on NVIDIA GPUs. `enabled`, `benchmark` and `allow_tf32` are only hints: XLA chooses the algorithms."""
+"""Convolutions and recurrent layers on NVIDIA GPUs. `benchmark` is only a hint: XLA chooses the algorithms."""
 
 from __future__ import annotations
 
@@ -11,13 +11,14 @@ from types import ModuleType
 from typing import Any
 
 from facade.backends._execution import NOT_DETERMINISTIC, runs_repeat_exactly
-from facade.runtime import devices
+from facade.runtime import devices, xla
 
 __all__ = ["allow_tf32", "benchmark", "deterministic", "enabled", "flags", "is_available", "version"]
 
 enabled = True
 benchmark = False
 allow_tf32 = True
+"""While this and `enabled` are true, float32 operands are rounded to TensorFloat-32's 11 bits."""
 deterministic = False
 """Setting this warns if runs may differ. On the CPU they never do."""
 
@@ -50,6 +51,11 @@ def flags(
         yield
     finally:
         globals().update(outer)
+        _choose_precision()
+
+
+def _choose_precision() -> None:
+    xla.cudnn_precision = "high" if enabled and allow_tf32 else "highest"
 
 
 class _Switches(ModuleType):
@@ -57,6 +63,7 @@ class _Switches(ModuleType):
         if name == "deterministic" and value and not runs_repeat_exactly():
             warnings.warn(NOT_DETERMINISTIC, UserWarning, stacklevel=2)
         super().__setattr__(name, value)
+        _choose_precision()
 
 
 sys.modules[__name__].__class__ = _Switches

@@ -80,7 +80,12 @@ def seed_for(output: Tensor, edge: Edge) -> Tensor:
 def contents_of(tensor: Tensor, cause: Cause = Cause.READ) -> HostArray:
     """`read`, at the user's request. The tape may correct the `cause`."""
     value = tensor._value()
-    return read(value, cause if value.recorder is None else _anticipate(value) or cause)
+    return read(value, before_reading(value, cause))
+
+
+def before_reading(value: Value, cause: Cause = Cause.READ) -> Cause:
+    """Call when the user is to have a value's contents. Gives the cause to cut for."""
+    return cause if value.recorder is None else _anticipate(value) or cause
 
 
 def _anticipate(wanted: Value) -> Cause | None:

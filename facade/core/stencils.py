@@ -146,7 +146,7 @@ def plan_for(
     if (stencil := family.stencil_for(numbers, trace)) is not None:
         return OperatorPlan(operator, static, passed, result, (stencil, _sizes(numbers)))
     plan = OperatorPlan(operator, static, passed, result)
-    if devices.is_host(plan.call.device):  # Only the NumPy tier can do without a trace.
+    if not isinstance(plan.call.device, devices.Mesh):  # Only the NumPy tier can do without a trace.
         family.traced = [*family.traced[1 - _REMEMBERED :], (numbers, plan)]
     return plan
 

@@ -10,6 +10,7 @@ from typing import Any
 import jax
 import numpy as np
 
+from facade.core.anticipation import before_reading
 from facade.core.declare import METHOD, composite, op, publish
 from facade.core.kernels import Array, DType
 from facade.core.leaves import edge_of
@@ -54,11 +55,11 @@ def _arrival(spec: Spec, place: devices.device | None) -> Call:
     return Call("to", lambda array: [array], [spec], (), place)
 
 
-def _value_at(value: Value, place: devices.device | None) -> Value:
+def _value_at(value: Value, place: devices.device | None, is_a_read: bool = False) -> Value:
     """A move within one program's reach is recorded. Any other is a transfer, which runs pending work first."""
     unsettled = value.recorder is not None or current.recorder.symbolic
     if not (unsettled and devices.can_fuse(value.spec.device, place)):
-        buffer = buffer_of(value, current.recorder, Cause.READ)
+        buffer = buffer_of(value, current.recorder, before_reading(value) if is_a_read else Cause.READ)
         spec = spec_of(value.spec.shape, value.spec.dtype, place)
         if isinstance(buffer, np.ndarray):
             return concrete(buffer, spec)
@@ -70,8 +71,9 @@ def _value_at(value: Value, place: devices.device | None) -> Value:
 
 
 def _moved(input: Tensor, place: devices.device | None) -> Tensor:
-    result = wrap(_value_at(input._value(), place))
-    if mode.taping and input.requires_grad:
+    taped = mode.taping and input.requires_grad
+    result = wrap(_value_at(input._value(), place, is_a_read=not taped and devices.is_host(place)))
+    if taped:
         result._edge, result._requires_grad = (ToDeviceBackward(input), 0), True
     return result
 

@@ -14,6 +14,7 @@ from facade.core.declare import FUNCTIONAL, TOP, composite, op
 from facade.core.kernels import Array
 from facade.core.promotion import MATCHING
 from facade.core.tensor import Tensor
+from facade.functions.settings import cudnn_precision
 from facade.functions.windows import Ints, along, each_rank, per_dimension, spatial_sizes, spread
 
 Pads = list[tuple[int, int]]
@@ -70,6 +71,7 @@ def _convolution(
     output_padding: Ints,
     groups: int,
     rank: int,
+    precision: str | None,
 ) -> Array:
     sizes = spatial_sizes(input, rank)
     batch = input if input.ndim == rank + 2 else input[None]
@@ -106,6 +108,7 @@ def _convolution(
         lhs_dilation=spacing,
         rhs_dilation=dilations,
         feature_group_count=groups,
+        precision=precision,
     )
     if bias is None:
         result = convolve(batch, weight)
@@ -129,7 +132,8 @@ def conv(
 ) -> Tensor:
     """Cross-correlate {}D signals with a bank of filters."""
     stride, padding, dilation = spread(stride, rank), spread(padding, rank), spread(dilation, rank)
-    return _convolution(input, weight, bias, stride, padding, dilation, False, (0,) * rank, groups, rank)
+    extra, precision = (0,) * rank, cudnn_precision(input)
+    return _convolution(input, weight, bias, stride, padding, dilation, False, extra, groups, rank, precision)
 
 
 @each_rank("conv_transpose{}d", top=(1, 2, 3))
@@ -146,9 +150,8 @@ def conv_transpose(
 ) -> Tensor:
     """The transpose of `conv{}d`: each element spreads a copy of the filters over the output."""
     stride, padding, dilation = spread(stride, rank), spread(padding, rank), spread(dilation, rank)
-    return _convolution(
-        input, weight, bias, stride, padding, dilation, True, spread(output_padding, rank), groups, rank
-    )
+    extra, precision = spread(output_padding, rank), cudnn_precision(input)
+    return _convolution(input, weight, bias, stride, padding, dilation, True, extra, groups, rank, precision)
 
 
 @composite(at=TOP)
@@ -166,8 +169,8 @@ def convolution(
     """A direct or transposed convolution of a batch, in as many dimensions as the weight has."""
     if input.ndim != weight.ndim or weight.ndim < 3:
         raise RuntimeError(f"convolution: a weight of size {list(weight.shape)} cannot meet {list(input.shape)}")
-    rank = weight.ndim - 2
-    return _convolution(input, weight, bias, stride, padding, dilation, transposed, output_padding, groups, rank)
+    options = stride, padding, dilation, transposed, output_padding, groups
+    return _convolution(input, weight, bias, *options, weight.ndim - 2, cudnn_precision(input))
 
 
 @op(promote=MATCHING, refuse="bool", autocast="lower", at=TOP | FUNCTIONAL, out=False)

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import math
 from functools import cache
+from typing import Any
 
 import jax
 import jax.numpy as jnp
@@ -20,33 +21,47 @@ enabled = True
 _HALVES = (dtypes.float16, dtypes.bfloat16)
 
 
-def _kernel(query: Array, key: Array, value: Array, mask: Array | None, is_causal: bool) -> Array:
-    """JAX puts the sequence before the heads, and PyTorch after them."""
-    query, key, value = (array.swapaxes(1, 2) for array in (query, key, value))
-    result = jax.nn.dot_product_attention(query, key, value, mask=mask, is_causal=is_causal, implementation="cudnn")
-    return result.swapaxes(1, 2)
+def _even(array: Array, *axes: int) -> Array:
+    """Pad with a zero, or a false, to an even size along these axes."""
+    return jnp.pad(array, [(0, size % 2 if axis in axes else 0) for axis, size in enumerate(array.shape)])
+
+
+def _kernel(query: Array, key: Array, value: Array, mask: Array | None, is_causal: bool, trained: bool) -> Array:
+    """JAX puts the sequence before the heads, and PyTorch after them. For a gradient, JAX takes only even lengths."""
+    length, key_length, real_keys = query.shape[2], key.shape[2], None
+    if (trained or mask is not None) and (length % 2 or key_length % 2):
+        query, key, value = (_even(array, 2) for array in (query, key, value))
+        if mask is not None:
+            mask = _even(mask, 2, 3)
+        elif key_length % 2 and not is_causal:
+            real_keys = jnp.full(len(key), key_length, jnp.int32)
+    attention: Any = jax.nn.dot_product_attention
+    # With a residual, this is the very call that the backward pass repeats, so XLA makes it only once.
+    options = {"mask": mask, "is_causal": is_causal, "key_value_seq_lengths": real_keys, "return_residual": trained}
+    found = attention(*(array.swapaxes(1, 2) for array in (query, key, value)), implementation="cudnn", **options)
+    result: Array = found[0] if trained else found
+    return result.swapaxes(1, 2)[:, :, :length]
 
 
 @op(promote=MATCHING, autocast="lower", node="ScaledDotProductCudnnAttentionBackward0")
 def _fused_attention(
-    query: Array, key: Array, value: Array, attn_mask: Raw | None, is_causal: bool, scale: Scalar | None
+    query: Array, key: Array, value: Array, attn_mask: Raw | None, is_causal: bool, scale: Scalar | None, trained: bool
 ) -> Array:
     if scale is not None:  # The kernel's own scale is compiled in, so it stays the default one.
         query = (query * (scale * math.sqrt(query.shape[-1]))).astype(query.dtype)
     if attn_mask is None:
-        return _kernel(query, key, value, None, is_causal)
+        return _kernel(query, key, value, None, is_causal, trained)
     mask = jnp.broadcast_to(attn_mask, jnp.broadcast_shapes(attn_mask.shape, (1, 1, query.shape[2], key.shape[2])))
-    return jnp.where(mask.any(-1, keepdims=True), _kernel(query, key, value, mask, is_causal), 0)
+    return jnp.where(mask.any(-1, keepdims=True), _kernel(query, key, value, mask, is_causal, trained), 0)
 
 
 @cache
 def _has_kernel(place: devices.device, dtype: dtypes.dtype, width: int, masked: bool) -> bool:
     """Whether this GPU and its cuDNN take heads of this width, which is found by compiling a small case."""
 
-    def gradient(array: Array, mask: Array) -> Array:
-        result, pull_back = jax.vjp(lambda x: _kernel(x, x, x, mask if masked else None, not masked), array)
-        found: Array = pull_back(result)[0]
-        return found
+    def gradient(array: Array, mask: Array) -> list[Array]:
+        result, pull_back = jax.vjp(lambda x: _kernel(x, x, x, mask if masked else None, not masked, True), array)
+        return [*pull_back(result)]
 
     shapes = [jax.ShapeDtypeStruct((1, 1, 64, width), dtype._numpy), jax.ShapeDtypeStruct((1, 1, 64, 64), bool)]
     try:
@@ -66,7 +81,7 @@ def _shapes_suit(query: Tensor, key: Tensor, value: Tensor, mask: Tensor | None,
         return length == key_length or not is_causal
     sizes = zip(reversed(mask.shape), (key_length, length, heads, batch), strict=False)
     fits = mask.ndim <= 4 and all(size in (1, whole) for size, whole in sizes)
-    return fits and mask.dtype is dtypes.bool and not (is_causal or length % 2 or key_length % 2)
+    return fits and mask.dtype is dtypes.bool and not is_causal
 
 
 def attend(
@@ -91,5 +106,6 @@ def attend(
         return None
     if not _has_kernel(devices.device(query.device), dtype, query.shape[-1], attn_mask is not None):
         return None
-    result: Tensor = _fused_attention(query, key, value, attn_mask, is_causal, scale)
+    trained = mode.taping and any(x.requires_grad for x in tensors)
+    result: Tensor = _fused_attention(query, key, value, attn_mask, is_causal, scale, trained)
     return result

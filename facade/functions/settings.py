@@ -4,7 +4,8 @@ from __future__ import annotations
 
 from facade.core.declare import TOP, composite
 from facade.core.operators import all_operators
-from facade.runtime import dtypes, xla
+from facade.core.tensor import Tensor
+from facade.runtime import devices, dtypes, xla
 from facade.runtime.dtypes import dtype
 
 
@@ -31,6 +32,11 @@ def set_float32_matmul_precision(precision: str) -> None:
     if precision != xla.matmul_precision:
         xla.matmul_precision = precision
         _forget_plans()
+
+
+def cudnn_precision(input: Tensor) -> str | None:
+    """JAX's precision for a convolution or a recurrent layer on a GPU. None elsewhere, where it is that of products."""
+    return xla.cudnn_precision if isinstance(input, Tensor) and devices.is_gpu(input._spec.device) else None
 
 
 @composite(at=TOP)

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import ctypes
 from typing import Any
 
 import jax as _jax
@@ -78,18 +79,28 @@ def to_dlpack(tensor: Tensor) -> Any:
     return __dlpack__(tensor.detach())
 
 
+# For each name of an unused capsule, how many bytes into its contents DLPack puts the device's type and index.
+_DEVICE_OFFSETS = {b"dltensor": 8, b"dltensor_versioned": 40}
+_name_of = ctypes.PYFUNCTYPE(ctypes.c_char_p, ctypes.py_object)(("PyCapsule_GetName", ctypes.pythonapi))
+_address_of = ctypes.PYFUNCTYPE(ctypes.c_void_p, ctypes.py_object, ctypes.c_char_p)(
+    ("PyCapsule_GetPointer", ctypes.pythonapi)
+)
+
+
 class _CapsuleHolder:
-    """NumPy and JAX take no bare capsule, which does not say where it is. It is taken to be on JAX's default device."""
+    """NumPy and JAX take no bare capsule. They must be told truly where it is, or a GPU reads a CPU's address."""
 
     def __init__(self, capsule: Any) -> None:
+        if (name := _name_of(capsule)) not in _DEVICE_OFFSETS:
+            raise RuntimeError(f"from_dlpack: a capsule can be used only once, and this one is named {name!r}")
         self._capsule = capsule
+        self._device = tuple((ctypes.c_int32 * 2).from_address(_address_of(capsule, name) + _DEVICE_OFFSETS[name]))
 
     def __dlpack__(self, **options: Any) -> Any:
         return self._capsule
 
     def __dlpack_device__(self) -> Any:
-        on_default_device: Any = jnp.zeros(())
-        return on_default_device.__dlpack_device__()
+        return self._device
 
 
 def _copied_to_jax(source: Any) -> Any:

@@ -95,11 +95,11 @@ def select(input: Tensor, dim: int, index: int | Tensor) -> Tensor:
 
 
 def known_position(index: Tensor) -> int | None:
-    """The number in a 0-dim index that was picked out of a computed CPU tensor. This runs no pending work."""
+    """The number in a 0-dim index that was picked out of a tensor in main memory. This runs no pending work."""
     whole, spec, step = index._cell.value, index._spec, step_of(index)
     if spec.shape or spec.dtype not in (dtypes.int64, dtypes.int32) or whole.recorder is not None:
         return None
-    if current.recorder.symbolic or not devices.is_host(spec.device):
+    if current.recorder.symbolic or not (devices.is_host(spec.device) or type(whole.buffer) is np.ndarray):
         return None
     subscripts: list[Any] = [*map(_subscript_of, step.since(None))] if step else []
     return None if None in subscripts else int(reduce(operator.getitem, subscripts, read(whole)))

@@ -96,7 +96,7 @@ class Traced:
             leaves, structure = list(args), _flat_structure(len(args))
         numbers: dict[Tensor, int] = {}
         signature = [structure, mode.taping, mode.inference, mode.autocast, dtypes.get_default_dtype()]
-        signature += xla.matmul_precision, devices.commitment(None)
+        signature += xla.matmul_precision, xla.cudnn_precision, devices.commitment(None)
         for leaf in leaves:
             if isinstance(leaf, Tensor):
                 number = numbers.setdefault(leaf, len(numbers))

@@ -19,8 +19,10 @@ from facade.core import loops
 from facade.core.declare import op
 from facade.core.kernels import Array, Raw
 from facade.core.modes import mode as grad_mode
-from facade.core.promotion import MATCHING_FLOAT
+from facade.core.promotion import MATCHING, MATCHING_FLOAT
 from facade.core.tensor import Tensor
+from facade.functions.products import linear
+from facade.functions.settings import cudnn_precision
 
 State = tuple[Array, ...]
 """The hidden state, followed by the cell state of an LSTM."""
@@ -99,8 +101,14 @@ class _LSTM(_Plain):
 CELLS = {"RNN_TANH": _Plain(), "RNN_RELU": _Rectified(), "GRU": _GRU(), "LSTM": _LSTM()}
 
 
-def _affine(input: Array, weight: Array, bias: Array | None) -> Array:
-    return input @ weight.T if bias is None else input @ weight.T + bias
+def _affine(input: Array, weight: Array, bias: Array | None, precision: str | None = None) -> Array:
+    product = jnp.matmul(input, weight.T, precision=precision)
+    return product if bias is None else product + bias
+
+
+@op(promote=MATCHING, node="AddmmBackward0")
+def _projection(input: Array, weight: Array, bias: Array | None, precision: str) -> Array:
+    return _affine(input, weight, bias, precision)
 
 
 @op(promote=MATCHING_FLOAT, node="RnnCellBackward0")
@@ -139,13 +147,21 @@ class _Trajectory(NamedTuple):
         return _Trajectory(flat[0], tuple(flat[1:half]), flat[half], tuple(flat[half + 1 :]))
 
 
+class _Kind(NamedTuple):
+    """What is compiled into a sweep."""
+
+    mode: str
+    reverse: bool
+    precision: str | None
+
+
 def _step(
-    mode: str, active: Array | None, gates: Array, state: State, apart: Sequence[Array], w_hr: Array | None
+    kind: _Kind, active: Array | None, gates: Array, state: State, apart: Sequence[Array], w_hr: Array | None
 ) -> State:
     """The next state. A sequence that is not active at this step keeps the one that it has."""
-    new = CELLS[mode].advance(gates, state, *apart)
+    new = CELLS[kind.mode].advance(gates, state, *apart)
     if w_hr is not None:
-        new = (new[0] @ w_hr.T, *new[1:])
+        new = (_affine(new[0], w_hr, None, kind.precision), *new[1:])
     return new if active is None else tuple(jnp.where(active[:, None], a, b) for a, b in zip(new, state, strict=True))
 
 
@@ -159,39 +175,41 @@ def _run(
     active: Raw | None,
     mode: str,
     reverse: bool,
+    precision: str | None,
 ) -> tuple[Array, ...]:
     cell, matrix = CELLS[mode], w_hh.T  # Transposed once, and not at every step.
 
     def body(state: State, now: Any) -> tuple[State, Any]:
-        gates = cell.squash(cell.total(now[1], state[0] @ matrix if b_hh is None else state[0] @ matrix + b_hh))
-        new = _step(mode, now[0], gates, state, cell.apart(now[1]), w_hr)
+        recurrent = jnp.matmul(state[0], matrix, precision=precision)
+        gates = cell.squash(cell.total(now[1], recurrent if b_hh is None else recurrent + b_hh))
+        new = _step(_Kind(mode, reverse, precision), now[0], gates, state, cell.apart(now[1]), w_hr)
         return new, (new[0], gates, state)
 
     final, (output, gates, before) = loops.scan(body, tuple(initial), (active, incoming), reverse=reverse)
     return _Trajectory(output, final, gates, before).flat()
 
 
-@partial(jax.custom_jvp, nondiff_argnums=(0, 1))
-def _known(mode: str, reverse: bool, inputs: _Inputs, active: Array | None, trajectory: _Trajectory) -> _Trajectory:
+@partial(jax.custom_jvp, nondiff_argnums=(0,))
+def _known(kind: _Kind, inputs: _Inputs, active: Array | None, trajectory: _Trajectory) -> _Trajectory:
     return trajectory
 
 
 @_known.defjvp
-def _known_jvp(mode: str, reverse: bool, primals: Any, tangents: Any) -> tuple[_Trajectory, _Trajectory]:
-    cell, (inputs, active, _), change = CELLS[mode], primals, tangents[0]
-    trajectory = _known(mode, reverse, *primals)  # Through `_known` again, so that higher derivatives are right too.
+def _known_jvp(kind: _Kind, primals: Any, tangents: Any) -> tuple[_Trajectory, _Trajectory]:
+    cell, (inputs, active, _), change = CELLS[kind.mode], primals, tangents[0]
+    trajectory = _known(kind, *primals)  # Through `_known` again, so that higher derivatives are right too.
 
     # Recomputing the rest of a step is cheaper than a loop that stores them.
     @partial(jax.checkpoint, prevent_cse=False)
     def body(d_state: State, now: Any) -> tuple[State, Any]:
         is_active, gates, state, apart, d_apart, d_direct = now
-        d_gates = cell.squash_tangent(gates, d_state[0] @ inputs.w_hh.T + d_direct)
+        d_gates = cell.squash_tangent(gates, _affine(d_state[0], inputs.w_hh, d_direct, kind.precision))
         point, direction = (gates, state, apart, inputs.w_hr), (d_gates, d_state, d_apart, change.w_hr)
-        _, d_new = jax.jvp(partial(_step, mode, is_active), point, direction)
+        _, d_new = jax.jvp(partial(_step, kind, is_active), point, direction)
         return d_new, (d_new[0], d_gates, d_state)
 
     # Outside the loop, this makes the weights' gradient one large product.
-    d_direct = cell.total(change.incoming, _affine(trajectory.before[0], change.w_hh, change.b_hh))
+    d_direct = cell.total(change.incoming, _affine(trajectory.before[0], change.w_hh, change.b_hh, kind.precision))
     steps = (
         active,
         trajectory.gates,
@@ -199,7 +217,7 @@ def _known_jvp(mode: str, reverse: bool, primals: Any, tangents: Any) -> tuple[_
         *map(cell.apart, (inputs.incoming, change.incoming)),
         d_direct,
     )
-    d_final, (d_output, d_gates, d_before) = loops.scan(body, change.initial, steps, reverse=reverse)
+    d_final, (d_output, d_gates, d_before) = loops.scan(body, change.initial, steps, reverse=kind.reverse)
     return trajectory, _Trajectory(d_output, d_final, d_gates, d_before)
 
 
@@ -213,16 +231,24 @@ def _replay(
     active: Raw | None,
     mode: str,
     reverse: bool,
+    precision: str | None,
     trajectory: Sequence[Array],
 ) -> tuple[Array, ...]:
     inputs = _Inputs(incoming, tuple(initial), w_hh, b_hh, w_hr)
-    known = _known(mode, reverse, inputs, active, _Trajectory.of(trajectory))
+    known = _known(_Kind(mode, reverse, precision), inputs, active, _Trajectory.of(trajectory))
     return (known.output, *known.final)
 
 
 def step(input: Tensor, state: Sequence[Tensor], weights: Sequence[Tensor | None], mode: str) -> tuple[Tensor, ...]:
     """One step of a cell, whose `weights` are w_ih, w_hh, b_ih and b_hh."""
     return _cell(input, state, *weights, mode)
+
+
+def project(steps: Tensor, weight: Tensor, bias: Tensor | None) -> Tensor:
+    """The `incoming` of a sweep."""
+    precision = None if grad_mode.autocast else cudnn_precision(steps)
+    result: Tensor = linear(steps, weight, bias) if precision is None else _projection(steps, weight, bias, precision)
+    return result
 
 
 def sweep(
@@ -237,6 +263,6 @@ def sweep(
 
     `incoming` has size (steps, batch, gates * hidden), and `active` says which of its steps are not padding.
     """
-    arguments = (incoming, initial, *weights, active, mode, reverse)
+    arguments = (incoming, initial, *weights, active, mode, reverse, cudnn_precision(incoming))
     trajectory = _run(*arguments)
     return _replay(*arguments, trajectory) if grad_mode.taping else trajectory[: 1 + len(initial)]

@@ -158,7 +158,7 @@ class RNNBase(Module):
                 if self.bias and self.mode != "GRU":  # Only a GRU tells its two biases apart.
                     b_ih, b_hh = None, b_ih + b_hh
                 start = [part[len(finals)] for part in initial]
-                incoming = F.linear(steps, w_ih, b_ih)
+                incoming = recurrence.project(steps, w_ih, b_ih)
                 output, *final = recurrence.sweep(
                     incoming, start, (w_hh, b_hh, w_hr), active, self.mode, bool(direction)
                 )

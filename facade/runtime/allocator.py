@@ -76,6 +76,14 @@ def keep_for_numpy(size: int) -> None:
         _keep(_kept)
 
 
+def keep_for_batches(size: int) -> None:
+    """Note that an array of this many bytes goes to an accelerator. Copying the next into new pages would be slow."""
+    global _kept
+    if _kept < size <= MAX_KEPT_BYTES and _glibc() is not None:
+        _kept = size
+        _keep(size)
+
+
 def _keep(size: int) -> None:
     block = max(size + _SLACK, _LARGEST_DEFAULT)
     _glibc().mallopt(_MMAP_THRESHOLD, min(block, _LARGEST_SETTING))

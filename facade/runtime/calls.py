@@ -15,7 +15,7 @@ from jax import Array, lax
 from facade.runtime import allocator, checks, devices, dtypes, host, host_costs, mappings, xla
 from facade.runtime.host_types import ELEMENTS_PER_COST, cost_of_compiling
 from facade.runtime.jaxprs import calls_python, evaluate
-from facade.runtime.listings import Listing
+from facade.runtime.listings import Listing, multiplications
 from facade.runtime.symbols import Sizes, can_be_filled, open_spec
 from facade.runtime.values import Spec
 
@@ -23,6 +23,8 @@ from facade.runtime.values import Spec
 HOST_ELEMENTS = 1 << 18
 # A call that makes arrays of up to this many runs there until that has cost about as much as compiling it.
 TRIAL_ELEMENTS = 1 << 24
+# NumPy multiplies matrices of so many terms in about the time that it takes to launch on an accelerator and wait.
+_TERMS_PER_LAUNCH = 1 << 22
 
 
 class Call:
@@ -159,7 +161,17 @@ class Call:
 
     @cached_property
     def suits_host(self) -> bool:
-        return devices.is_host(self.device) and self.elements <= HOST_ELEMENTS and self.on_host is not None
+        """Whether NumPy can run it quickly. For an accelerator too, that costs far less than a compilation."""
+        if isinstance(self.device, devices.Mesh) or self.elements > HOST_ELEMENTS or self.on_host is None:
+            return False
+        assert self.listing is not None
+        return devices.is_host(self.device) or sum(map(multiplications, self.listing.steps)) <= _TERMS_PER_LAUNCH
+
+    @cached_property
+    def costly_to_fetch(self) -> list[int]:
+        """The places of the large operands of an accelerator's call. NumPy may pick from one only if it has it."""
+        large = [place for place, spec in enumerate(self.operands) if spec.numel > HOST_ELEMENTS]
+        return [] if devices.is_host(self.device) else large
 
     @cached_property
     def _max_trials(self) -> int:

@@ -12,6 +12,7 @@ import jax
 import numpy as np
 
 from facade.runtime import (
+    allocator,
     devices,
     explanations,
     forecasts,
@@ -238,6 +239,8 @@ def _upload(recorder: Recorder, unfused: Schedule | None, donated: Sequence[int]
         is_large = spec.numel > HOST_ELEMENTS
         if type(buffer) is not np.ndarray or not (fused or is_large):
             continue
+        if is_large and not devices.is_host(recorder.device):
+            allocator.keep_for_batches(buffer.nbytes)
         if value is None:
             if fused and is_large and slot in donated and devices.is_host(recorder.device):
                 recorder.entries[slot] = spec, xla.moved_in(buffer, recorder.device), unwanted
@@ -278,7 +281,7 @@ def _verify(except_latest: int = 0) -> None:
     """Look at the checks of earlier launches, and mark every value that a failed one spoiled."""
     while len(_unverified) > except_latest:
         launch = _unverified[0]
-        sound = len(_unverified) == 1 and _collect_mail(launch)
+        sound = len(_unverified) == 1 and launch.program.on_host and _collect_mail(launch)
         first, spoiled = (None, {}) if sound else launch.program.failures(launch.flags, launch.sites)
         if first is not None:
             launch.recorder.failures.append(first)
@@ -299,6 +302,18 @@ def _collect_mail(latest: _Unverified) -> bool:
         if (value := latest.results[position]()) is not None:
             value.buffer = scalar
     return True
+
+
+def _await_mail(value: Value) -> None:
+    """Give a value its contents if a running GPU step sends them ahead.
+
+    That letter speaks only for the checks before the backward pass, so the launch stays unverified.
+    """
+    latest = _unverified[-1]
+    if any(latest.results[position]() is value for position in latest.program.early):
+        _verify(except_latest=1)
+        if not latest.spoiled_inputs:
+            _collect_mail(latest)
 
 
 def _spoil(reference: Any, failure: Failure) -> None:
@@ -330,6 +345,8 @@ def buffer_of(value: Value, reader: Any, cause: Cause) -> Any:
             reader.check_read(value)
         if value.recorder is not None:
             cut(value.recorder, cause, report=False)
+        if _unverified and type(value.buffer) is not np.ndarray and not _unverified[-1].program.on_host:
+            before_handlers(partial(_await_mail, value))
         if type(value.buffer) is not np.ndarray:
             _verify_all()
         if type(value.buffer) is Failure:

@@ -200,6 +200,11 @@ def is_host(place: device | None) -> bool:
     return (place or best_device()).type == "cpu" and not isinstance(place, Mesh)
 
 
+def is_gpu(place: device | None) -> bool:
+    """Whether a place is one NVIDIA GPU or a mesh of them."""
+    return (place or best_device()).type == "cuda"
+
+
 def to_jax(place: device | None) -> Any:
     """The JAX device at a place, or the first of a mesh's."""
     place = place or best_device()

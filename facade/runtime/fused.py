@@ -25,6 +25,12 @@ from facade.runtime.sites import Site
 from facade.runtime.values import Spec
 
 _MANY_EQUATIONS = 200
+# A GPU gets through a program with fewer in its calls' results in about the time that the launch takes.
+_AUTOTUNED_ELEMENTS = 1 << 24
+
+
+def _all_hold(flags: Sequence[Array]) -> Array:
+    return reduce(jnp.logical_and, flags[::2], jnp.array(True))
 
 
 class Program:
@@ -43,8 +49,8 @@ class Program:
         # Plans that had been let go of and made again would give another graph, and another compilation.
         self._makers = {call.maker() for call, *_ in graph.spelt_out()[0]}
         # Away from the plain CPU every program has flags, because waiting for them is what bounds the host's lead.
-        on_host = devices.is_host(graph.device)
-        early = early_scalars(graph, schedule) if on_host else {}
+        on_host = self.on_host = devices.is_host(graph.device)
+        early = early_scalars(graph, schedule)
         self.checked = any(call.checks for call, *_ in self._steps) or not on_host or bool(early)
         self.mailbox = Mailbox([*early.values()], graph.device) if early else None
 
@@ -72,7 +78,7 @@ class Program:
         arrays = early_arrays(graph, schedule) if early else {}
         self.for_metrics = [*map(self.outputs.index, early | arrays)]
         """The positions of the small outputs of its forward pass."""
-        posted = arrays.items() if schedule.elements() >= MIN_STEP_ELEMENTS else ()
+        posted = arrays.items() if on_host and schedule.elements() >= MIN_STEP_ELEMENTS else ()
         self.parcels = {self.outputs.index(slot): Parcel(spec, graph.device) for slot, spec in posted}
         """By the position of the output that each carries."""
         self._boxes: list[Box] = [self.mailbox, *self.parcels.values()] if self.mailbox else []
@@ -85,7 +91,8 @@ class Program:
             arguments.append(box.abstract)
         positions = {slot: position for position, slot in enumerate(self._inputs)}
         overwrites = {i: positions[origins[s]] for i, s in enumerate(self.outputs) if origins.get(s) in positions}
-        self._device, self._signature = graph.device, (arguments, donate, overwrites)
+        self._device = graph.device
+        self._signature = arguments, donate, overwrites, schedule.elements() >= _AUTOTUNED_ELEMENTS
         self._executables: dict[bool, Callable[..., Any]] = {}
         """By whether each takes repeated numbers from their first use."""
         self._compile(shares=True)
@@ -126,7 +133,12 @@ class Program:
         letter, parcels, sent = list[Array](), list[Array](), dict[int, Array]()
         for call, operands, slots, entry, start in self._steps:
             inputs = [*(arrays[o] for o in operands), *(numbers[entry, start + i] for i in range(len(call.numbers)))]
-            if urgent and call.is_backward:  # XLA would be free to leave the loss until last.
+            if urgent and call.is_backward and not self.on_host:
+                # A GPU takes one step at a time, so its letter must be on its way before the backward pass begins.
+                last, urgent = len(operands) - 1, False
+                posted = Mailbox.post_to_host(boxes[0], [arrays[slot] for slot in early], _all_hold(flags))
+                inputs[last], posted = jax.lax.optimization_barrier((inputs[last], posted))
+            elif urgent and call.is_backward:  # XLA would be free to leave the loss until last.
                 last, urgent = len(operands) - 1, False
                 # A result and its copy might round apart if each were computed for itself.
                 sent = {p: jax.lax.optimization_barrier(arrays[self.outputs[p]]) for p in self.parcels}
@@ -150,8 +162,7 @@ class Program:
         if self.checked:
             outputs.append(jnp.array([flag.astype(jnp.int64) for flag in flags] or [1]))
         if self.mailbox:
-            sound = reduce(jnp.logical_and, flags[::2], jnp.array(True))
-            outputs += [self.mailbox.post(boxes[0], letter, sound), *parcels]
+            outputs += [Mailbox.post(boxes[0], letter, _all_hold(flags)) if self.on_host else posted, *parcels]
         return outputs
 
     def renumbered(self, places: Sequence[int]) -> Program:
@@ -189,6 +200,8 @@ class Program:
             raise
         for box in reversed(self._boxes):
             box.sent(results.pop())
+        if not self.on_host:
+            jax.copy_to_host_async(results[-1])  # So that looking at the flags takes no round trip of its own.
         return results
 
     def _empty_boxes(self) -> None:

@@ -53,6 +53,8 @@ class _Joined:
             for slot in spent:
                 made.pop(slot, None)
         self._inputs, self._outputs = [*inputs], [*made]
+        large = (operands[place] for call, operands, *_ in schedule.steps for place in call.costly_to_fetch)
+        self._costly_to_fetch = inputs.keys() & large
         listing = Listing([*inputs.values(), *numbers.values()], steps, [*made.values(), *flags])
         spare = _spare(listing)
         writes = (step.operands[0] for step in steps if step.name == "dynamic_update_slice")
@@ -63,6 +65,8 @@ class _Joined:
         self._function = function
 
     def has_run(self, buffers: list[Any]) -> bool:
+        if any(type(buffers[slot]) is not np.ndarray for slot in self._costly_to_fetch):
+            return False
         arguments = [*map(buffers.__getitem__, self._inputs)]
         for dtype, uses in self._numbers.items():
             arguments += [np.array(buffers[entry][position], dtype) for entry, position in uses]

@@ -2,7 +2,7 @@
 
 XLA hands over all of a program's results when it ends, so after `loss.item()` it would stand idle while Python records
 the next step. On the CPU, a result's memory can be watched as the program runs. So the step also writes its loss to a
-small array, the mailbox, as soon as it is known.
+small array, the mailbox, as soon as it is known. A GPU's mailbox lies in the host's memory, to be watched there.
 
 Each 64-bit word there holds the number of the launch and 32 bits of the letter, and the letter comes twice, the second
 time inverted. So neither an old letter nor a half-written one can pass for the new one.
@@ -27,7 +27,7 @@ from facade.runtime.graphs import Graph, Schedule
 from facade.runtime.values import HostArray, Spec, spec_of
 
 MAX_EARLY_SCALARS = 16
-# A program with more elements in its calls' results runs far longer than Python takes to record the next.
+# A CPU program with more elements in its calls' results runs far longer than Python takes to record the next.
 # Launching that one early would gain nothing, and hold a second block of scratch memory.
 MAX_OVERLAPPED_ELEMENTS = 1 << 24
 
@@ -47,7 +47,8 @@ def forward_outputs(graph: Graph, schedule: Schedule) -> dict[int, Spec]:
 
 def early_scalars(graph: Graph, schedule: Schedule) -> dict[int, Spec]:
     """Those that the mailbox is to carry, such as a loss."""
-    if schedule.elements() > MAX_OVERLAPPED_ELEMENTS:
+    on_one_gpu = devices.is_gpu(graph.device) and not isinstance(graph.device, devices.Mesh)
+    if not (on_one_gpu or (devices.is_host(graph.device) and schedule.elements() <= MAX_OVERLAPPED_ELEMENTS)):
         return {}
     outputs = forward_outputs(graph, schedule).items()
     found = {slot: spec for slot, spec in outputs if spec.numel == 1 and can_hold(_as_sent(spec))}
@@ -75,12 +76,14 @@ class Box:
     """Stamped words of this shape. Each launch takes `array`, which it overwrites, and gives it back to `sent`."""
 
     def __init__(self, shape: tuple[int, ...], place: devices.device | None) -> None:
-        self.abstract, self._place = jax.ShapeDtypeStruct(shape, np.uint64), place
+        pinned = jax.sharding.SingleDeviceSharding(devices.to_jax(place), memory_kind="pinned_host")
+        self.abstract = jax.ShapeDtypeStruct(shape, np.uint64, sharding=pinned if devices.is_gpu(place) else None)
+        self._place = place
         self.empty()
 
     def empty(self) -> None:
         """Start afresh, as is needed after a launch has failed."""
-        self.array: Any = xla.uploaded(np.zeros(self.abstract.shape, np.uint64), self._place)
+        self.array: Any = xla.uploaded(np.zeros(self.abstract.shape, np.uint64), self._place, self.abstract.sharding)
         self._launches = 0
 
     def sent(self, array: Any) -> None:
@@ -107,6 +110,13 @@ class Mailbox(Box):
         for place, word in enumerate([*letter, *map(jnp.invert, letter)]):
             words = jnp.where(places == place, word, words)
         return stamped(old, words)
+
+    @staticmethod
+    def post_to_host(old: Array, scalars: Sequence[Array], sound: Array) -> Array:
+        """`post`, from a GPU."""
+        words = Mailbox.post(jax.device_put(old, jax.memory.Space.Device), scalars, sound)
+        posted: Array = jax.device_put(words, jax.memory.Space.Host)
+        return posted
 
     def collect(self) -> list[HostArray] | None:
         """Wait for the latest launch's scalars. None if a check failed, or the launch did."""

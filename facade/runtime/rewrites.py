@@ -3,8 +3,10 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Sequence
+from contextlib import nullcontext
 from typing import Any
 
+import jax
 import jax.numpy as jnp
 import numpy as np
 from jax import Array
@@ -36,12 +38,14 @@ def replay(closed: Any, arguments: Sequence[Array], rewrite: Rewrite) -> list[Ar
 
     for equation in jaxpr.eqns:
         primitive, operands = equation.primitive, [*map(value_of, equation.invars)]
-        if primitive.name in NESTED:
-            results: Any = replay(equation.params[NESTED[primitive.name]], operands, rewrite)
-        elif (replacement := rewrite(equation)) is not None:
-            results = replacement(*operands)
-        else:
-            results = primitive.bind(*operands, **equation.params)
+        scope = str(equation.source_info.name_stack)  # What a profile shows it under.
+        with jax.named_scope(scope) if scope else nullcontext():
+            if primitive.name in NESTED:
+                results: Any = replay(equation.params[NESTED[primitive.name]], operands, rewrite)
+            elif (replacement := rewrite(equation)) is not None:
+                results = replacement(*operands)
+            else:
+                results = primitive.bind(*operands, **equation.params)
         known.update(zip(equation.outvars, results if primitive.multiple_results else [results], strict=True))
     return [*map(value_of, jaxpr.outvars)]
 

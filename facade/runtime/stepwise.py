@@ -48,6 +48,8 @@ def run(
             steps = iter(())
         for (call, operands, targets, entry, start), spent in steps:
             function = call.on_host if any_size or (use_host and (call.suits_host or call.tries_host())) else None
+            if call.costly_to_fetch and not any_size and _is_elsewhere(call, operands, buffers):
+                function = None
             if function is not None and targets[0] in replaced and _is_spare(buffers, operands, spent):
                 function = call.on_host_in_place or function
             arguments = []
@@ -114,6 +116,10 @@ def _has_run(turn: Turn, buffers: list[Any], payloads: Sequence[Any]) -> bool:
     for slot in turn.spent:
         buffers[slot] = None
     return True
+
+
+def _is_elsewhere(call: Call, operands: Sequence[int], buffers: list[Any]) -> bool:
+    return any(type(buffers[operands[place]]) is not np.ndarray for place in call.costly_to_fetch)
 
 
 def _is_spare(buffers: list[Any], operands: Sequence[int], spent: list[int]) -> bool:

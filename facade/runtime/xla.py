@@ -12,7 +12,7 @@ from typing import Any
 import jax
 import numpy as np
 
-from facade.runtime import allocator, devices, disk_cache, mappings
+from facade.runtime import allocator, devices, disk_cache, gpu, mappings
 from facade.runtime.counters import totals
 from facade.runtime.cpu.tuning import tuned
 from facade.runtime.disk_cache import Key, Lowering
@@ -33,6 +33,8 @@ _MAY_CALL_IT = re.compile(r"hlo\.(atan|asin|acos)|complex<")
 # PyTorch's names for the precision of float32 products, and JAX's.
 MATMUL_PRECISIONS = {"highest": "highest", "high": "high", "medium": "default"}
 matmul_precision = "highest"
+cudnn_precision = "high"
+"""On a GPU, convolutions and recurrent layers have this one instead."""
 
 
 @contextmanager
@@ -64,16 +66,21 @@ def compile_for(
     arguments: Sequence[jax.ShapeDtypeStruct],
     donate: Sequence[int] = (),
     overwrites: Mapping[int, int] | None = None,
+    autotune: bool = False,
 ) -> Callable[..., Any]:
-    """Compile `function` ahead of time. Call the result with 64-bit types enabled.
+    """Compile `function`, which gives a list of arrays, ahead of time. Call the result with 64-bit types enabled.
 
     `overwrites` maps the position of an output to that of the input that it replaces.
+    `autotune` lets a GPU's compiler time rival kernels.
     """
     devices.require_xla()
-    target = devices.to_jax(place)
+    target, options = devices.to_jax(place), {}
+    if devices.is_gpu(place):
+        function, options = gpu.exact(function), {} if autotune else gpu.UNTUNED
     if isinstance(place, devices.Mesh):
-        return MeshProgram(place, function, arguments, donate, overwrites or {}, partial(_build_for_mesh, target))
-    lower = partial(_lowering, target, function, arguments, donate)
+        build = partial(_build_for_mesh, target, options)
+        return MeshProgram(place, function, arguments, donate, overwrites or {}, build)
+    lower = partial(_lowering, target, function, arguments, donate, options)
     early_key = partial(_early_key, target, function, arguments, donate)
     executable, needs = _build(target, lambda: disk_cache.compiled(lower, target, early_key))
     if target.platform == "cpu":
@@ -87,12 +94,16 @@ def compile_for(
     return move_then_run
 
 
-def _lowering(target: Any, function: Callable[..., Any], arguments: Sequence[Any], donate: Sequence[int]) -> Lowering:
-    function, options = tuned(function, arguments) if target.platform == "cpu" else (function, {})
-    sharding = jax.sharding.make_single_device_sharding(target)
-    jitted = jax.jit(
-        function, in_shardings=sharding, out_shardings=sharding, donate_argnums=tuple(donate), keep_unused=True
-    )
+def _lowering(
+    target: Any, function: Callable[..., Any], arguments: Sequence[Any], donate: Sequence[int], options: dict[str, Any]
+) -> Lowering:
+    if target.platform == "cpu":
+        function, options = tuned(function, arguments)
+    own: Any = jax.sharding.make_single_device_sharding(target)
+    places, results = tuple(argument.sharding or own for argument in arguments), own
+    if arguments and arguments[-1].sharding:  # A GPU's mailbox, which is in the host's memory, comes and goes last.
+        results = [*(own for _ in jax.eval_shape(function, *arguments)[1:]), places[-1]]
+    jitted = jax.jit(function, in_shardings=places, out_shardings=results, donate_argnums=donate, keep_unused=True)
     return _with_options(jitted.lower(*arguments), target.platform, options)
 
 
@@ -115,8 +126,8 @@ def _early_key(
     return Key(f"{_compiler_options('cpu')}{donate}{found}", *trees)
 
 
-def _build_for_mesh(target: Any, jitted: Any, arguments: Sequence[Any]) -> Any:
-    return _build(target, lambda: _with_options(jitted.lower(*arguments), target.platform, {}).compile())[0]
+def _build_for_mesh(target: Any, options: dict[str, Any], jitted: Any, arguments: Sequence[Any]) -> Any:
+    return _build(target, lambda: _with_options(jitted.lower(*arguments), target.platform, options).compile())[0]
 
 
 def _build(target: Any, compile_: Callable[[], Any]) -> tuple[Any, Needs]:
@@ -130,10 +141,10 @@ def _build(target: Any, compile_: Callable[[], Any]) -> tuple[Any, Needs]:
     return executable, needs
 
 
-def uploaded(array: Any, place: devices.device | None) -> jax.Array:
+def uploaded(array: Any, place: devices.device | None, sharding: Any = None) -> jax.Array:
     """A NumPy array on a device. It is a real array, even if the user's `jax.jit` is tracing."""
     with jax.enable_x64(True), jax.ensure_compile_time_eval():
-        result: jax.Array = jax.device_put(array, devices.to_jax(place))
+        result: jax.Array = jax.device_put(array, sharding or devices.to_jax(place))
     return result
 
 

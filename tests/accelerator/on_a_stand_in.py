@@ -1,6 +1,8 @@
 """Run by `test_accelerator.py`, with virtual CPU devices as `cuda:0` and `cuda:1`."""
 
 import io
+import re
+from unittest.mock import Mock
 
 import jax
 import numpy as np
@@ -10,7 +12,7 @@ import facade
 import facade.nn.functional as F
 from facade import nn
 from facade.functions import fused_attention
-from facade.runtime import cuts, fused, tiers
+from facade.runtime import cuts, fused, tiers, xla
 
 
 @pytest.fixture(autouse=True)
@@ -171,6 +173,7 @@ def cudnn(monkeypatch):
 
     def reference(*operands, implementation, **options):
         assert implementation == "cudnn" and operands[0].dtype == "bfloat16"
+        assert not (options["return_residual"] and any(x.shape[1] % 2 for x in operands))
         return attention(*operands, implementation="xla", **options)
 
     monkeypatch.setattr(jax.nn, "dot_product_attention", reference)
@@ -186,11 +189,13 @@ def is_fused(result):
     return "Cudnn" in result.grad_fn.name()
 
 
-@pytest.mark.parametrize("masked", [False, True])
-def test_fused_attention_gives_the_same_results_and_gradients(cudnn, masked):
-    mask = facade.tensor(np.tri(4, 6, -1, dtype=bool))  # Its first row has nothing to attend to.
-    options = {"attn_mask": mask, "scale": 0.5, "enable_gqa": True} if masked else {"is_causal": True}
-    operands = [heads(4 if masked else 2), *(heads(2, 6 if masked else 4, seed=seed) for seed in (1, 2))]
+@pytest.mark.parametrize(
+    ("kind", "length", "keys"), [("causal", 4, 4), ("causal", 5, 5), ("masked", 4, 6), ("masked", 3, 5), ("all", 1, 3)]
+)
+def test_fused_attention_gives_the_same_results_and_gradients(cudnn, kind, length, keys):
+    masked, mask = kind == "masked", facade.tensor(np.tri(length, keys, -1, dtype=bool))  # Its first row is empty.
+    options = {"attn_mask": mask, "scale": 0.5, "enable_gqa": True} if masked else {"is_causal": kind == "causal"}
+    operands = [heads(4 if masked else 2, length), *(heads(2, keys, seed=seed) for seed in (1, 2))]
     found = []
     for enabled in (False, True):
         facade.backends.cuda.enable_cudnn_sdp(enabled)
@@ -217,3 +222,65 @@ def test_fused_attention_is_used_only_for_what_it_takes(cudnn):
 
 def test_attention_does_without_the_fused_kernel_where_cudnn_is_missing():
     assert not is_fused(F.scaled_dot_product_attention(heads(), heads(), heads()))
+
+
+def test_a_loss_is_read_before_its_step_has_been_waited_for():
+    training, twin = Training(), Training()
+    twin.model.load_state_dict(training.model.state_dict())
+    for _ in range(4):
+        late = twin.step()
+        facade.sync()
+        assert late.item() == training.step().item() and len(cuts._unverified) == 1
+
+
+def test_a_loss_that_is_sent_ahead_does_not_hide_a_failure():
+    training = Training()
+    with pytest.raises(IndexError, match="Target 3"):
+        training.step(label=3).item()
+    training.optimizer.zero_grad()
+    loss = training.backward()
+    picked = training.model.weight.grad[facade.tensor([4]).cuda() + 5]
+    training.optimizer.step()
+    assert loss.item() > 0
+    with pytest.raises(IndexError, match="9"):
+        picked.tolist()
+
+
+def test_small_work_compiles_nothing_and_a_large_array_is_not_fetched_for_one_row():
+    with tiers.forced(None):
+        in_memory = facade.from_numpy(np.ones((600, 601), np.float32))
+        on_device = (in_memory * 2).cuda()
+        facade.sync()
+        before = facade.stats().compiles
+        assert ((in_memory[3] - 2).cuda() / 4).sum().item() == -601 / 4 and facade.stats().compiles == before
+        assert on_device[3].tolist() == [2] * 601 and facade.stats().compiles == before + 1
+        square = facade.from_numpy(np.ones((200, 200), np.float32))
+        assert (square @ square).numpy().max() == 200 and facade.stats().compiles == before + 2
+
+
+@pytest.mark.parametrize(
+    "layer", [lambda: nn.Conv1d(3, 2, 2), lambda: nn.LSTM(4, 3, proj_size=2), lambda: nn.GRU(4, 3)]
+)
+@pytest.mark.parametrize(
+    ("device", "switches", "precision"),
+    [
+        ("cuda", {"enabled": True}, "HIGH"),
+        ("cuda", {"enabled": True, "allow_tf32": False}, "HIGHEST"),
+        ("cuda", {"enabled": False}, "HIGHEST"),
+        ("cpu", {"enabled": True}, "HIGHEST"),
+    ],
+)
+def test_cudnns_switches_at_the_forward_pass_set_the_precision_of_both(monkeypatch, layer, device, switches, precision):
+    model, x = layer().to(device), facade.ones(2, 3, 4, device=device, requires_grad=True)
+    facade.sync()
+    tiers.forget()
+    with facade.backends.cudnn.flags(**switches):
+        output = model(x)[0]
+    output.sum().backward()
+    compile_for = Mock(wraps=xla.compile_for)
+    with monkeypatch.context() as patch:
+        patch.setattr(xla, "compile_for", compile_for)
+        facade.sync()
+    with xla.tracing():
+        traces = [str(jax.make_jaxpr(call.args[1])(*call.args[2])) for call in compile_for.call_args_list]
+    assert set(re.findall(r"Precision\.(\w+)", "".join(traces))) == {precision}

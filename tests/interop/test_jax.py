@@ -147,6 +147,10 @@ def test_dlpack_capsules_cross_both_ways():
     for dtype in (torch.int64, torch.bfloat16):
         ours = facade.from_dlpack(torch.to_dlpack(torch.ones(2, dtype=dtype)), device="cpu", copy=True)
         assert (ours.tolist(), str(ours.dtype)) == ([1, 1], str(dtype))
+    capsule = np.arange(2).__dlpack__(max_version=(1, 0))
+    assert facade.from_dlpack(capsule).tolist() == [0, 1]
+    with pytest.raises(RuntimeError, match="only once"):
+        facade.from_dlpack(capsule)
     with pytest.raises(ValueError, match="copy=False"):
         facade.from_dlpack(np.ones(2), copy=False)
 

@@ -93,7 +93,7 @@ def test_a_failed_check_is_raised_at_the_read_and_the_next_step_works(letters):
 
 
 def test_only_a_whole_letter_of_the_latest_launch_is_opened():
-    box = mailbox.Mailbox([spec_of((), facade.float32)], None)
+    box = mailbox.Mailbox([spec_of((), facade.float32)], facade.device("cpu"))
 
     def send(number):
         with jax.enable_x64(True):

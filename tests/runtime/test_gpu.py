@@ -1,0 +1,58 @@
+"""The corrections that a GPU's programs get. They hold on any device."""
+
+import jax
+import numpy as np
+import pytest
+from jax import lax
+
+from facade.functions.arithmetic import exact_divide
+from facade.runtime import gpu
+
+EDGES = np.float32([0, -0.0, 1, -3, 41, 1e-30, 3e38, np.inf, -np.inf, np.nan])
+
+
+def bits(array):
+    return np.where(np.isnan(array), np.float32("nan"), array).view(np.int32)
+
+
+def off_by(units, array):
+    return (array.view(np.int32) + units).view(np.float32)
+
+
+@pytest.mark.parametrize("units", [-2, -1, 0, 1, 2])
+def test_an_estimate_that_is_a_few_units_off_becomes_the_rounded_result(units):
+    random = np.random.default_rng(0)
+    x, y = np.float32(random.standard_normal((2, 20_000)) * 10.0 ** random.integers(-9, 9, (2, 20_000)))
+    whole, other = np.float32(random.integers(1, 4096, (2, 20_000)))
+    refined = jax.jit(gpu._refined)
+
+    def quotient(a, b):
+        return refined(off_by(units, a / b), a, b, b)
+
+    def root(a):
+        estimate = off_by(units, np.sqrt(a))
+        return refined(estimate, a, estimate, 2 * estimate)
+
+    np.testing.assert_array_equal(quotient(whole * other, other), whole)
+    np.testing.assert_array_equal(root(whole * whole), whole)
+    for found, rounded in ((quotient(x, y), x / y), (root(abs(x)), np.sqrt(abs(x)))):
+        misses = abs(bits(found) - bits(rounded))
+        assert misses.max() <= 1 and misses.mean() < 1e-3
+
+
+def test_zeros_infinities_and_nans_are_kept():
+    def function(a, b):
+        return [exact_divide(a[:, None], b), lax.sqrt(lax.optimization_barrier(a))]
+
+    for found, expected in zip(jax.jit(gpu.exact(function))(EDGES, EDGES), function(EDGES, EDGES), strict=True):
+        np.testing.assert_array_equal(bits(found), bits(expected))
+
+
+def test_only_float32_loses_its_barriers_and_steps_keep_their_names():
+    def function(a):
+        with jax.named_scope("layer"):
+            return [exact_divide(a, a + 1)]
+
+    narrow, half = (jax.jit(gpu.exact(function)).lower(np.ones(3, t)).as_text(debug_info=True) for t in ("f4", "f2"))
+    assert "stablehlo.optimization_barrier" not in narrow and "stablehlo.optimization_barrier" in half
+    assert "layer/add" in narrow
