@@ -27,16 +27,20 @@ ABOUT_THE_CPU = """
     jit/test_short_steps.py::*
     modules/test_module.py::test_dicts_and_parameter_containers
     modules/test_rnn.py::test_packed_data_is_the_same_whenever_it_is_first_asked_for
+    runner/test_runner.py::test_spawned_workers_get_facade_too
     runtime/test_code_size.py::*
     runtime/test_cpu.py::*
     runtime/test_direct.py::*
+    runtime/test_disk_cache.py::test_a_change_to_the_source_or_to_a_setting_of_jax_misses
     runtime/test_disk_cache.py::test_a_second_run_neither_tunes_nor_lowers_a_training_step
     runtime/test_elementary.py::*
     runtime/test_forecasts.py::test_a_larger_operation_runs_on_numpy_*
     runtime/test_forecasts.py::test_a_layer_at_a_new_length_compiles_nothing_*
+    runtime/test_forecasts.py::test_a_loop_whose_programs_do_not_fit_stops_compiling
     runtime/test_forecasts.py::test_a_product_with_a_huge_matrix_*
     runtime/test_host.py::*
     runtime/test_host_graphs.py::test_samples_that_are_stacked_into_batches_compile_nothing
+    runtime/test_mappings.py::*
     runtime/test_metrics.py::*
 """.split()
 

@@ -6,10 +6,12 @@ it would do harm: it aborts every process when one ends, and holds one that is e
 
 from __future__ import annotations
 
+import hashlib
 import math
 import os
 import socket
 import sys
+import warnings
 from collections.abc import Iterator, Sequence
 from contextlib import ExitStack, contextmanager
 from functools import partial
@@ -86,14 +88,25 @@ def _open(meeting: Meeting, ranks: Sequence[int], gpu: int | None, seconds: floa
 
 
 def _gpus(everyone: Channel, index: int | None) -> dict[str, list[Any]]:
-    """Each rank's GPU, if every rank has one to use."""
-    count = 0 if index is None else len(devices.jax_devices("cuda"))
-    own = jax.local_devices(backend="cuda")[(index or 0) % count].id if count else -1
-    ids = everyone.gather(np.array([own], np.int64))[:, 0].tolist()
+    """Each rank's GPU, if every rank has one of its own."""
+    own = [-1, -1]
+    if index is not None and (count := len(devices.jax_devices("cuda"))):
+        own = [jax.local_devices(backend="cuda")[index % count].id, _card(index % count)]
+    ids, cards = everyone.gather(np.array(own, np.int64)).T.tolist()
     if -1 in ids:
+        return {}
+    if len(set(cards)) < len(cards):
+        warnings.warn("NCCL cannot connect processes that share a GPU, so tensors go through the host", stacklevel=1)
         return {}
     by_id = {found.id: found for found in jax.devices("cuda")}
     return {"cuda": [by_id[number] for number in ids]}
+
+
+def _card(index: int) -> int:
+    """A number for one of this process's GPUs, on which all the processes that see that card agree."""
+    visible = os.environ.get("CUDA_VISIBLE_DEVICES")
+    name = f"{socket.gethostname()} {visible.split(',')[index].strip() if visible else index}"
+    return int.from_bytes(hashlib.sha256(name.encode()).digest()[:7])
 
 
 def _set_backends_aside() -> None:

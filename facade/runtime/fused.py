@@ -66,7 +66,8 @@ class Program:
         origins = {new: old for new, old in schedule.origins().items() if new < len(graph.wanted) and graph.wanted[new]}
         latest = {old: new for new, old in origins.items()}
         # A launch that raises has used up what it was given.
-        donated = () if any(call.may_raise for call, *_ in self._steps) else graph.donated
+        self._may_raise = any(call.may_raise for call, *_ in self._steps)
+        donated = () if self._may_raise else graph.donated
         heirs = {slot: latest[slot] for slot in sorted(inputs.intersection(donated, latest))}
         self.outputs = [*heirs.values(), *sorted(set(wanted) - set(heirs.values()))]
         self.donates = bool(heirs or early)
@@ -195,6 +196,8 @@ class Program:
         try:
             with jax.enable_x64(True):
                 results = list(executable(*arguments))
+            if self._may_raise:  # An accelerator would raise only later, when the old weights have been let go of.
+                jax.block_until_ready(results)
         except Exception:
             self._empty_boxes()
             raise

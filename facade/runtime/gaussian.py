@@ -7,7 +7,7 @@ IEEE 754 fixes exactly. Like the cipher, it is one primitive, written out only w
 from __future__ import annotations
 
 import math
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import Any
 
 import jax.numpy as jnp
@@ -15,6 +15,7 @@ import numpy as np
 from jax import lax
 from jax.interpreters import batching, mlir
 
+from facade.runtime import gpu
 from facade.runtime.jaxprs import inlined
 
 # A least-squares fit of sqrt(2) * erfinv(x) / x, in powers of sqrt(2 - log(1 - x**2)) - 2. It errs by 7e-8 of itself.
@@ -51,24 +52,31 @@ def _polynomial(coefficients: Sequence[float], x: Any) -> Any:
     return total
 
 
-def _log(x: Any) -> Any:
+def _log(x: Any, mark: Callable[[Any], Any]) -> Any:
     bits, fraction_bits = _bits(x), np.finfo(x.dtype).nmant
     exponent = (bits - _bits(np.array(0.5**0.5, x.dtype))) >> fraction_bits
     near_one = (bits - (exponent << fraction_bits)).view(x.dtype)
-    ratio = (near_one - 1) / (near_one + 1)
+    ratio = (near_one - 1) / mark(near_one + 1)
     twice_atanh = [2 / (2 * k + 1) for k in range(5 if x.dtype == np.float32 else 10)]
     rest = _times(ratio, _polynomial(twice_atanh, ratio * ratio))
     return _times(math.log(2), exponent.astype(x.dtype)) + rest
 
 
-def quantile(uniform: Any, *, xp: Any = jnp) -> Any:
-    """The standard normal quantile of each multiple of 2**-24 (or 2**-53) in [0, 1), taken half a step higher."""
+def quantile(uniform: Any, *, xp: Any = jnp, mark: Callable[[Any], Any] = lambda x: x) -> Any:
+    """The standard normal quantile of each multiple of 2**-24 (or 2**-53) in [0, 1), taken half a step higher.
+
+    Divisors and the operands of roots pass through `mark`.
+    """
     centred = uniform * 2 - (1 - np.finfo(uniform.dtype).epsneg)
     size = abs(centred)
-    depth = _log((1 - size) * (1 + size))
+    depth = _log((1 - size) * (1 + size), mark)
     if uniform.dtype == np.float32:
-        return _times(centred, _polynomial(_QUANTILE, xp.sqrt(2 - depth) - 2))
+        return _times(centred, _polynomial(_QUANTILE, xp.sqrt(mark(2 - depth)) - 2))
     return _times(centred, _polynomial(_WIDE_QUANTILE, xp.sqrt(1 / (5 - depth)) - 5 / 16))
+
+
+def _quantile_on_a_gpu(uniform: Any) -> list[Any]:
+    return gpu.exact(lambda x: [quantile(x, mark=lax.optimization_barrier)])(uniform)
 
 
 quantile_p: Any = type(lax.add_p)("facade_normal_quantile")
@@ -76,3 +84,4 @@ quantile_p.def_impl(quantile)
 quantile_p.def_abstract_eval(lambda uniform: uniform)
 batching.defvectorized(quantile_p)
 mlir.register_lowering(quantile_p, mlir.lower_fun(inlined(quantile), multiple_results=False))
+mlir.register_lowering(quantile_p, mlir.lower_fun(inlined(_quantile_on_a_gpu)), platform="cuda")

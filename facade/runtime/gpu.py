@@ -17,12 +17,19 @@ from jax import Array, lax
 
 from facade.runtime import rewrites
 
-# Trying out kernels makes a small program's compilation up to 25 times as long. The libraries' own choices serve it.
-UNTUNED = {"xla_gpu_autotune_level": 0, "xla_gpu_enable_triton_gemm": False}
-
 _LEADING_BITS = np.uint32(0xFFFFF000)
 # Below this, the small products in a remainder would underflow.
 _LEAST_CORRECTED = np.float32(2.0**-100)
+
+
+def options(text: str, autotune: bool) -> dict[str, Any]:
+    """The compiler's options for a lowered program. Timing rival kernels makes a compilation up to 25 times as long.
+
+    Without that, cuBLAS chooses well for itself. But a convolution gets a kernel that can be hundreds of times slower.
+    """
+    if autotune:
+        return {}
+    return {"xla_gpu_enable_triton_gemm": False} | ({} if "hlo.convolution" in text else {"xla_gpu_autotune_level": 0})
 
 
 def exact(function: Callable[..., list[Array]]) -> Callable[..., list[Array]]:

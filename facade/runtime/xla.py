@@ -74,13 +74,13 @@ def compile_for(
     `autotune` lets a GPU's compiler time rival kernels.
     """
     devices.require_xla()
-    target, options = devices.to_jax(place), {}
+    target = devices.to_jax(place)
     if devices.is_gpu(place):
-        function, options = gpu.exact(function), {} if autotune else gpu.UNTUNED
+        function = gpu.exact(function)
     if isinstance(place, devices.Mesh):
-        build = partial(_build_for_mesh, target, options)
+        build = partial(_build_for_mesh, target, autotune)
         return MeshProgram(place, function, arguments, donate, overwrites or {}, build)
-    lower = partial(_lowering, target, function, arguments, donate, options)
+    lower = partial(_lowering, target, function, arguments, donate, autotune)
     early_key = partial(_early_key, target, function, arguments, donate)
     executable, needs = _build(target, lambda: disk_cache.compiled(lower, target, early_key))
     if target.platform == "cpu":
@@ -95,22 +95,23 @@ def compile_for(
 
 
 def _lowering(
-    target: Any, function: Callable[..., Any], arguments: Sequence[Any], donate: Sequence[int], options: dict[str, Any]
+    target: Any, function: Callable[..., Any], arguments: Sequence[Any], donate: Sequence[int], autotune: bool
 ) -> Lowering:
-    if target.platform == "cpu":
-        function, options = tuned(function, arguments)
+    function, options = tuned(function, arguments) if target.platform == "cpu" else (function, {})
     own: Any = jax.sharding.make_single_device_sharding(target)
     places, results = tuple(argument.sharding or own for argument in arguments), own
     if arguments and arguments[-1].sharding:  # A GPU's mailbox, which is in the host's memory, comes and goes last.
         results = [*(own for _ in jax.eval_shape(function, *arguments)[1:]), places[-1]]
     jitted = jax.jit(function, in_shardings=places, out_shardings=results, donate_argnums=donate, keep_unused=True)
-    return _with_options(jitted.lower(*arguments), target.platform, options)
+    return _with_options(jitted.lower(*arguments), target.platform, options, autotune)
 
 
-def _with_options(lowered: jax.stages.Lowered, platform: str, own: dict[str, Any]) -> Lowering:
+def _with_options(lowered: jax.stages.Lowered, platform: str, own: dict[str, Any], autotune: bool) -> Lowering:
     lowering = Lowering(lowered, _compiler_options(platform) | own)
     if platform == "cpu" and _HAS_A_NARROW_ARC_TANGENT and _MAY_CALL_IT.search(lowering.text):
         lowering.options["xla_cpu_prefer_vector_width"] = 256
+    if platform == "gpu":
+        lowering.options |= gpu.options(lowering.text, autotune)
     return lowering
 
 
@@ -126,8 +127,8 @@ def _early_key(
     return Key(f"{_compiler_options('cpu')}{donate}{found}", *trees)
 
 
-def _build_for_mesh(target: Any, options: dict[str, Any], jitted: Any, arguments: Sequence[Any]) -> Any:
-    return _build(target, lambda: _with_options(jitted.lower(*arguments), target.platform, options).compile())[0]
+def _build_for_mesh(target: Any, autotune: bool, jitted: Any, arguments: Sequence[Any]) -> Any:
+    return _build(target, lambda: _with_options(jitted.lower(*arguments), target.platform, {}, autotune).compile())[0]
 
 
 def _build(target: Any, compile_: Callable[[], Any]) -> tuple[Any, Needs]:

@@ -31,7 +31,7 @@ def test_running_out_of_memory_names_the_operator_and_spares_the_weights(tier):
     weight = facade.tensor([1.0, 2.0]).add_(1)
     facade.sync()
     other = weight * 2
-    weight.add_(facade.rand(1 << 21).expand(1 << 21, -1).cumsum(0)[-1, :2])
+    weight.add_(facade.rand(1 << 21).expand(1 << 21, -1).cumsum(0).cumprod(1).sum(0)[:2])
     with pytest.raises(facade.OutOfMemoryError, match=r"out of memory while running \w+\(float32\[.*2097152.* GiB"):
         facade.sync()
     assert (weight.tolist(), other.tolist()) == ([2, 3], [4, 6])

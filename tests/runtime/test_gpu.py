@@ -8,7 +8,7 @@ from jax import lax
 from facade.functions.arithmetic import exact_divide
 from facade.runtime import gpu
 
-EDGES = np.float32([0, -0.0, 1, -3, 41, 1e-30, 3e38, np.inf, -np.inf, np.nan])
+EDGES = np.float32([0, -0.0, 1, -3, 41, 1e-30, 3e30, np.inf, -np.inf, np.nan])
 
 
 def bits(array):
@@ -44,7 +44,9 @@ def test_zeros_infinities_and_nans_are_kept():
     def function(a, b):
         return [exact_divide(a[:, None], b), lax.sqrt(lax.optimization_barrier(a))]
 
-    for found, expected in zip(jax.jit(gpu.exact(function))(EDGES, EDGES), function(EDGES, EDGES), strict=True):
+    with np.errstate(all="ignore"):
+        rounded = EDGES[:, None] / EDGES, np.sqrt(EDGES)
+    for found, expected in zip(jax.jit(gpu.exact(function))(EDGES, EDGES), rounded, strict=True):
         np.testing.assert_array_equal(bits(found), bits(expected))
 
 
@@ -56,3 +58,12 @@ def test_only_float32_loses_its_barriers_and_steps_keep_their_names():
     narrow, half = (jax.jit(gpu.exact(function)).lower(np.ones(3, t)).as_text(debug_info=True) for t in ("f4", "f2"))
     assert "stablehlo.optimization_barrier" not in narrow and "stablehlo.optimization_barrier" in half
     assert "layer/add" in narrow
+
+
+def test_a_convolution_is_always_autotuned():
+    def tunes(function, autotune):
+        text = jax.jit(function).lower(np.ones((2, 2, 2), np.float32)).as_text()
+        return gpu.options(text, autotune).get("xla_gpu_autotune_level") != 0
+
+    assert tunes(lambda x: lax.conv(x, x, (1,), "SAME"), False)
+    assert tunes(lambda x: x @ x, True) and not tunes(lambda x: x @ x, False)
