@@ -30,7 +30,7 @@ def _norm(w: Weights, name: str, x: Array) -> Array:
 
 
 def _attention(q: Array, k: Array, v: Array) -> Array:
-    if q.dtype == jnp.bfloat16 and jax.default_backend() == "gpu":
+    if q.dtype == jnp.bfloat16 and jax.default_backend() == "gpu" and q.shape[-1] % 8 == 0:
         return jax.nn.dot_product_attention(q, k, v, is_causal=True, implementation="cudnn")
     q, k, v = (part.swapaxes(1, 2) for part in (q, k, v))
     scores = jnp.where(jnp.tri(q.shape[2], dtype=bool), q @ k.mT * q.shape[-1] ** -0.5, -jnp.inf)

@@ -10,7 +10,7 @@ def as_numpy(tensor):
     tensor = tensor.detach()
     if isinstance(tensor, torch.Tensor):
         tensor = tensor.resolve_conj().resolve_neg().clone()  # The copy gives a lazy zero tensor its data.
-    return (tensor.float() if "bfloat16" in str(tensor.dtype) else tensor.cpu()).numpy()
+    return (tensor.float() if "bfloat16" in str(tensor.dtype) else tensor).cpu().numpy()
 
 
 def assert_same(ours, theirs, rtol=1e-5, atol=1e-6):

@@ -2,9 +2,11 @@
 
 from __future__ import annotations
 
+import os
 from collections.abc import Sequence
 from contextlib import suppress
 from functools import reduce
+from threading import Thread
 from typing import Any
 
 import numpy as np
@@ -15,6 +17,27 @@ from facade.runtime.recording import read
 from facade.runtime.values import HostArray
 
 _PYTHON_NUMBERS = frozenset({bool, int, float, complex})
+# One core can take longer to copy a batch than a GPU takes to train on it.
+_BYTES_PER_THREAD, _MAX_THREADS, _CORES = 2 << 20, 4, os.cpu_count() or 1
+
+
+def _copied(array: HostArray, dtype: np.dtype[Any]) -> HostArray:
+    threads = min(_MAX_THREADS, _CORES // 2, array.nbytes // _BYTES_PER_THREAD)
+    if threads < 2 or not array.flags.c_contiguous:
+        return np.array(array, dtype, order="C")
+    copy = np.empty(array.shape, dtype)
+    own, *others = zip(*(np.array_split(np.asarray(x).ravel(), threads) for x in (copy, array)), strict=True)
+    # A pool's threads would be missing in a fork, and refuse work once the main thread has ended.
+    helpers = [Thread(target=np.copyto, args=pair) for pair in others]
+    try:
+        for helper in helpers:
+            helper.start()
+    except RuntimeError:  # Python is exiting, or may have no more threads.
+        return np.array(array, dtype, order="C")
+    np.copyto(*own)
+    for helper in helpers:
+        helper.join()
+    return copy
 
 
 def to_host_array(data: Any, dtype: dtypes.dtype | None = None) -> HostArray:
@@ -22,7 +45,7 @@ def to_host_array(data: Any, dtype: dtypes.dtype | None = None) -> HostArray:
     if isinstance(data, np.ndarray):
         own = dtypes.from_numpy(data.dtype if data.dtype.isnative else data.dtype.newbyteorder("="))
         if dtype is None or dtype is own:
-            return np.array(data, own._numpy, order="C")
+            return _copied(data, own._numpy)
         with np.errstate(all="ignore"):
             return np.array(data, dtype._numpy, order="C")
 

@@ -100,7 +100,7 @@ class ProcessGroup:
             except (ValueError, RuntimeError) as error:
                 lost = any(word in str(error) for word in ("Connection", "Read error", "Broken pipe", "Socket"))
                 cause = "another process of the group has died or exited" if lost else "XLA could not finish it"
-                raise DistBackendError(f"{where} failed, because {cause}: {error}") from None
+                raise DistBackendError(f"{where} failed, because {cause}: {' '.join(str(error).split())}") from None
             self._unusable = None
         if results is None:
             calls = "; ".join(f"rank {rank} is in {text}" for rank, text in zip(self._ranks, labels, strict=True))

@@ -18,8 +18,8 @@ from facade.core.modes import mode
 from facade.core.nodes import Node
 from facade.core.tensor import Tensor, wrap
 from facade.functions.copying import cast, clone
-from facade.runtime import devices, dtypes
-from facade.runtime.calls import Call
+from facade.runtime import allocator, devices, dtypes, xla
+from facade.runtime.calls import HOST_ELEMENTS, Call
 from facade.runtime.checks import Failure
 from facade.runtime.cuts import buffer_of
 from facade.runtime.devices import DeviceLike
@@ -28,7 +28,7 @@ from facade.runtime.formats import check_memory_format, memory_format
 from facade.runtime.pending import current
 from facade.runtime.recording import record
 from facade.runtime.tiers import Cause
-from facade.runtime.values import Spec, Value, concrete, spec_of
+from facade.runtime.values import HostArray, Spec, Value, concrete, spec_of
 
 
 @op(linear=True, node="ToCopyBackward0")
@@ -62,12 +62,20 @@ def _value_at(value: Value, place: devices.device | None, is_a_read: bool = Fals
         buffer = buffer_of(value, current.recorder, before_reading(value) if is_a_read else Cause.READ)
         spec = spec_of(value.spec.shape, value.spec.dtype, place)
         if isinstance(buffer, np.ndarray):
-            return concrete(buffer, spec)
+            return concrete(_sent(buffer, place), spec)
         if not isinstance(place, devices.Mesh):  # There, only the program that uses the value knows how to split it.
             with jax.enable_x64(True):
                 return concrete(jax.device_put(buffer, devices.to_jax(place), may_alias=False), spec)
     moved: Value = record(_arrival(value.spec, place), [value])
     return moved
+
+
+def _sent(array: HostArray, place: devices.device | None) -> Any:
+    """A large array sets off for an accelerator at once, and travels while the step is being recorded."""
+    if array.size <= HOST_ELEMENTS or devices.is_host(place) or isinstance(place, devices.Mesh):
+        return array
+    allocator.keep_for_batches(array.nbytes)
+    return xla.uploaded(array, place) if devices.xla_is_usable() else array
 
 
 def _moved(input: Tensor, place: devices.device | None) -> Tensor:

@@ -58,7 +58,7 @@ class Program:
         self._inputs = sorted(inputs.intersection(chain.from_iterable(schedule.last_uses)))
 
         self._numbers = places_of_numbers(self._steps)
-        repeats = repeated_numbers(self._steps, numbers_of) if on_host else {}
+        repeats = {} if isinstance(graph.device, devices.Mesh) else repeated_numbers(self._steps, numbers_of)
         self._vectors = [Vector(dtype, uses, repeats, graph.device) for dtype, uses in self._numbers.items()]
 
         # JAX gives each donated buffer to the first free output of its shape, so the order pairs them.

@@ -249,7 +249,7 @@ def test_a_loss_that_is_sent_ahead_does_not_hide_a_failure():
 def test_small_work_compiles_nothing_and_a_large_array_is_not_fetched_for_one_row():
     with tiers.forced(None):
         in_memory = facade.from_numpy(np.ones((600, 601), np.float32))
-        on_device = (in_memory * 2).cuda()
+        on_device = facade.from_numpy(np.full((600, 601), 2, np.float32)).cuda()
         facade.sync()
         before = facade.stats().compiles
         assert ((in_memory[3] - 2).cuda() / 4).sum().item() == -601 / 4 and facade.stats().compiles == before

@@ -1,6 +1,7 @@
 import copy
 import inspect
 import pickle
+from unittest.mock import Mock
 
 import numpy as np
 import pytest
@@ -10,6 +11,7 @@ from hypothesis import strategies as st
 from hypothesis.extra import numpy as arrays
 
 import facade
+from facade.core import conversion
 from tests.oracle import agree, both_raise, sample
 
 ELEMENTS = st.sampled_from([0, 1, -3, 0.5, 1e-5, 123.456, -2e4, 3e9, float("nan"), float("inf")])
@@ -119,6 +121,18 @@ def test_copies_keep_class_and_attributes_but_not_data(clone):
     original.data.zero_()
     assert (type(twin), twin.tolist(), twin.dtype, twin.requires_grad) == (type(original), [1, 2], facade.double, True)
     assert twin.note == "kept"
+
+
+@pytest.mark.parametrize("threads_start", [True, False])
+@pytest.mark.parametrize("form", [np.asarray, np.transpose, np.ma.asarray, lambda array: array.astype(">f4")])
+def test_a_large_array_is_copied_whole_by_several_threads(form, threads_start, monkeypatch):
+    monkeypatch.setattr(conversion, "_CORES", 8)
+    if not threads_start:
+        monkeypatch.setattr(conversion.Thread, "start", Mock(side_effect=RuntimeError("can't start new thread")))
+    array = form(np.arange(1201 * 1499, dtype=np.float32).reshape(1201, 1499))
+    tensor, expected = facade.from_numpy(array), np.array(array)
+    array[...] = 0
+    np.testing.assert_array_equal(tensor.numpy(), expected)
 
 
 def test_tensors_work_with_python_and_numpy():
