@@ -82,6 +82,8 @@ def _open(meeting: Meeting, ranks: Sequence[int], gpu: int | None, seconds: floa
             channels = {kind: Channel([found[rank] for rank in ranks], ranks) for kind, found in chosen.items()}
         for channel in channels.values():
             channel.gather(np.zeros(1, np.uint8))  # The first collective is what connects a channel.
+    if devices.best_device().type != "cpu":
+        _silence_warnings()
     jax.distributed.shutdown()
     everyone.gather(np.zeros(1, np.uint8))  # Nobody may come back to this port before rank 0 has closed it.
     return channels
@@ -107,6 +109,12 @@ def _card(index: int) -> int:
     visible = os.environ.get("CUDA_VISIBLE_DEVICES")
     name = f"{socket.gethostname()} {visible.split(',')[index].strip() if visible else index}"
     return int.from_bytes(hashlib.sha256(name.encode()).digest()[:7])
+
+
+def _silence_warnings() -> None:
+    """An accelerator's backend goes on asking for the coordinator, and would log its absence every second."""
+    if jax.config.values["jax_logging_level"] == "NOTSET":
+        jax.config.update("jax_logging_level", "ERROR")
 
 
 def _set_backends_aside() -> None:

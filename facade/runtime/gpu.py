@@ -23,13 +23,13 @@ _LEAST_CORRECTED = np.float32(2.0**-100)
 
 
 def options(text: str, autotune: bool) -> dict[str, Any]:
-    """The compiler's options for a lowered program. Timing rival kernels makes a compilation up to 25 times as long.
+    """The compiler's options for a lowered program.
 
-    Without that, cuBLAS chooses well for itself. But a convolution gets a kernel that can be hundreds of times slower.
+    Matrix products go to cuBLAS: with XLA's own kernels, compiling takes up to ten times as long, for little gain.
+    A convolution is always tuned, or else it gets a kernel that can be hundreds of times slower.
     """
-    if autotune:
-        return {}
-    return {"xla_gpu_enable_triton_gemm": False} | ({} if "hlo.convolution" in text else {"xla_gpu_autotune_level": 0})
+    tuned = autotune or "hlo.convolution" in text
+    return {"xla_gpu_enable_triton_gemm": False} | ({} if tuned else {"xla_gpu_autotune_level": 0})
 
 
 def exact(function: Callable[..., list[Array]]) -> Callable[..., list[Array]]:

@@ -74,6 +74,8 @@ def test_the_coordinator_listens_only_on_the_address_given_and_jax_is_left_as_it
 
         jax.distributed.shutdown = look_then_shut_down
         dist.init_process_group("gloo")
+        if facade.accelerator.is_available():
+            settings["jax_logging_level"] = "ERROR"
         print(*(host.removeprefix("::ffff:") for host in hosts), settings == dict(jax.config.values), flush=True)
         signal.raise_signal(signal.SIGTERM)
     """)
