@@ -22,9 +22,9 @@ class Contender(NamedTuple):
 
 def allow_tf32(allowed: bool) -> None:
     """Set the switch for a GPU's convolutions and recurrent layers, in each library that is loaded. It starts on."""
-    for name in ("torch.backends.cudnn", "facade.backends.cudnn", "benchmarks.handwritten"):
-        if name in sys.modules:
-            sys.modules[name].allow_tf32 = allowed
+    switches = {"torch": ".backends.cudnn", "facade": ".backends.cudnn", "benchmarks.handwritten": ""}
+    for library in switches.keys() & sys.modules.keys():
+        import_module(library + switches[library]).allow_tf32 = allowed
 
 
 def _traced(facade: Any, workload: Workload, weights: dict[str, Any], device: str) -> Step:

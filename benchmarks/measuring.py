@@ -52,15 +52,15 @@ class Runner:
     def __init__(self, step: Step, batches: list[Any]) -> None:
         self._step, self._batches = step, batches
 
-    def losses(self) -> list[float]:
+    def losses(self, steps: int | None = None) -> list[float]:
         if "facade" in sys.modules:  # All the workloads step from one line.
             warnings.simplefilter("ignore", sys.modules["facade"].RecompileWarning)
-        return [self._step(*batch) for batch in [self._batches[0], *self._batches]]
+        return [self._step(*batch) for batch in [self._batches[0], *self._batches][:steps]]
 
-    def losses_before_tf32(self) -> list[float]:
-        """The losses in full precision, then only the first in TensorFloat-32, in which runs soon drift apart."""
+    def losses_before_tf32(self, steps: int) -> list[float]:
+        """So many losses in full precision, then only the first in TensorFloat-32, in which runs soon drift apart."""
         allow_tf32(False)
-        exact = self.losses()
+        exact = self.losses(steps)
         allow_tf32(True)
         return exact + self.losses()[:1]
 

@@ -38,7 +38,8 @@ CACHE_VARIABLES = ("FACADE_CACHE_DIR", "TORCHINDUCTOR_CACHE_DIR")
 
 def compare(runners: dict[str, Runner], workload: Workload, rounds: int) -> dict[str, Timing]:
     """Check that the steps give the same losses, and then time them."""
-    losses = {name: each.losses_before_tf32() if workload.has_tf32 else each.losses() for name, each in runners.items()}
+    steps = workload.steps_before_tf32
+    losses = {name: runner.losses_before_tf32(steps) if steps else runner.losses() for name, runner in runners.items()}
     reference = "eager" if "eager" in runners else next(iter(runners))
     for name, found in losses.items():
         message = f"the losses of {name} are not those of {reference}"

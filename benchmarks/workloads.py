@@ -25,8 +25,8 @@ class Workload(NamedTuple):
     input_shape: tuple[int, ...]
     dtype: str = "float32"
     """Any other is reached with autocast."""
-    has_tf32: bool = False
-    """Whether it has layers that a GPU runs in TensorFloat-32 by default."""
+    steps_before_tf32: int = 0
+    """If a GPU runs some of its layers in TensorFloat-32, how many steps are first compared in full precision."""
 
     def build(self, torch: Any) -> Any:
         return getattr(models, self.model)(torch, **self.sizes)
@@ -72,11 +72,12 @@ WORKLOADS = {
 ACCELERATOR_WORKLOADS = {
     "mlp_large": mlp([4096] * 4, batch=4096),
     "rnn_loop": Workload("rnn_loop", {"width": 512, "classes": CLASSES}, (128, 50, 512)),
-    "lstm": Workload("lstm", {"width": 1024, "vocabulary": 10_000}, (64, 128), has_tf32=True),
+    "lstm": Workload("lstm", {"width": 1024, "vocabulary": 10_000}, (64, 128), steps_before_tf32=6),
     "gpt": gpt(layers=6, width=384, batch=64, context=256, heads=6),
     "gpt2_bfloat16": GPT2_SMALL._replace(dtype="bfloat16"),
-    "cnn": Workload("cnn", {"classes": CLASSES}, (1024, 3, 32, 32), has_tf32=True),
-    "resnet": Workload("resnet", {"width": 64, "depth": 3, "classes": CLASSES}, (256, 3, 32, 32), has_tf32=True),
+    "cnn": Workload("cnn", {"classes": CLASSES}, (1024, 3, 32, 32), steps_before_tf32=6),
+    # From its fourth loss on, even PyTorch's eager and compiled steps disagree.
+    "resnet": Workload("resnet", {"width": 64, "depth": 3, "classes": CLASSES}, (256, 3, 32, 32), steps_before_tf32=2),
 }
 
 

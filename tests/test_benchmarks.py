@@ -52,3 +52,10 @@ def test_gpt2_small_has_its_published_size():
 def test_an_operator_is_timed_on_the_same_data_in_both_libraries(operation):
     found, expected = (operators.step_of(library, operation)() for library in (facade, torch))
     assert expected > 0 and found == pytest.approx(expected, rel=1e-3)
+
+
+def test_losses_are_compared_with_tensorfloat32_off_and_steps_timed_with_it_on(monkeypatch):
+    for switches in (facade.backends.cudnn, torch.backends.cudnn):
+        monkeypatch.setattr(switches, "allow_tf32", True)
+    runner = Runner(lambda: facade.backends.cudnn.allow_tf32 + torch.backends.cudnn.allow_tf32, [()] * 5)
+    assert runner.losses_before_tf32(2) == [0, 0, 2]
