@@ -1,3 +1,6 @@
+import sys
+from types import SimpleNamespace
+
 import numpy as np
 import pytest
 import torch
@@ -55,7 +58,8 @@ def test_an_operator_is_timed_on_the_same_data_in_both_libraries(operation):
 
 
 def test_losses_are_compared_with_tensorfloat32_off_and_steps_timed_with_it_on(monkeypatch):
-    for switches in (facade.backends.cudnn, torch.backends.cudnn):
-        monkeypatch.setattr(switches, "allow_tf32", True)
-    runner = Runner(lambda: facade.backends.cudnn.allow_tf32 + torch.backends.cudnn.allow_tf32, [()] * 5)
+    ours, theirs = facade.backends.cudnn, SimpleNamespace()  # PyTorch's operator database locks its real switches.
+    monkeypatch.setitem(sys.modules, "torch.backends.cudnn", theirs)
+    monkeypatch.setattr(ours, "allow_tf32", True)
+    runner = Runner(lambda: ours.allow_tf32 + theirs.allow_tf32, [()] * 5)
     assert runner.losses_before_tf32(2) == [0, 0, 2]

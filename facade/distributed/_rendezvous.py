@@ -20,7 +20,7 @@ from typing import Any
 import jax
 import numpy as np
 
-from facade.distributed._addresses import Address, Meeting, find_coordinator
+from facade.distributed._addresses import Address, Meeting, find_coordinator, vacant
 from facade.distributed._channels import Channel
 from facade.distributed._waiting import DistNetworkError, within
 from facade.runtime import devices
@@ -45,7 +45,8 @@ def connect(meeting: Meeting, ranks: Sequence[int], gpu: int | None, seconds: fl
         raise RuntimeError("init_process_group starts jax.distributed itself, but it is already running")
     address = find_coordinator(meeting, seconds)
     try:
-        with _sigterm_left_alone(), _unproxied(address):
+        # JAX's preemption service would swallow SIGTERM for the rest of the process's life.
+        with _setting("jax_enable_preemption_service", False), _unproxied(address):
             return address, within(seconds, partial(_open, meeting._replace(address=address), ranks, gpu, seconds))
     except TimeoutError:
         raise DistNetworkError(
@@ -63,7 +64,35 @@ def connect(meeting: Meeting, ranks: Sequence[int], gpu: int | None, seconds: fl
 
 
 def _open(meeting: Meeting, ranks: Sequence[int], gpu: int | None, seconds: float) -> Channels:
+    count = 0 if gpu is None else len(devices.jax_devices("cuda"))
+    index = (gpu or 0) % count if count else None
     _set_backends_aside()
+    with _setting("jax_platforms", "cpu"), _coordinator(meeting, seconds):
+        firsts = {found.process_index: found for found in reversed(jax.devices("cpu"))}
+        everyone = _connected([firsts[rank] for rank in range(meeting.size)], range(meeting.size))
+        channels = {"cpu": _connected([firsts[rank] for rank in ranks], ranks)} if meeting.rank in ranks else {}
+    _clear_backends()
+    # This also keeps anybody from coming back to the coordinator's port before rank 0 has closed it.
+    if _each_has_a_gpu(everyone, index):
+        channels["cuda"] = _open_nccl(meeting, everyone, index or 0, seconds)
+    devices.jax_devices("cpu")  # From here on, a forked child knows that it cannot use XLA.
+    return channels
+
+
+def _open_nccl(meeting: Meeting, everyone: Channel, index: int, seconds: float) -> Channel:
+    """A GPU backend goes on asking for its coordinator, and would crash a later one. So it gets a port of its own."""
+    own = vacant(meeting.address._replace(port=0)).port if meeting.rank == 0 else 0
+    address = meeting.address._replace(port=int(everyone.gather(np.array([own]))[0, 0]))
+    if jax.config.values["jax_logging_level"] == "NOTSET":  # Or it logs the coordinator's absence every second.
+        jax.config.update("jax_logging_level", "ERROR")
+    with _coordinator(meeting._replace(address=address), seconds):
+        by_id = {found.id: found for found in jax.devices("cuda")}
+        ids = everyone.gather(np.array([jax.local_devices(backend="cuda")[index].id]))[:, 0].tolist()
+        return _connected([by_id[number] for number in ids], range(meeting.size))
+
+
+@contextmanager
+def _coordinator(meeting: Meeting, seconds: float) -> Iterator[None]:
     jax.distributed.initialize(
         str(meeting.address),
         meeting.size,
@@ -72,36 +101,24 @@ def _open(meeting: Meeting, ranks: Sequence[int], gpu: int | None, seconds: floa
         cluster_detection_method="deactivate",
         initialization_timeout=math.ceil(seconds) + _XLA_EXTRA_SECONDS,
     )
-    firsts = {found.process_index: found for found in reversed(jax.devices("cpu"))}
-    devices.jax_devices("cpu")  # From here on, a forked child knows that it cannot use XLA.
-    everyone = Channel([firsts[rank] for rank in range(meeting.size)], range(meeting.size))
+    yield
+    jax.distributed.shutdown()  # After a failure this would wait for the other processes.
+
+
+def _connected(members: Sequence[Any], ranks: Sequence[int]) -> Channel:
+    channel = Channel(members, ranks)
     with _stdout_to_stderr():  # Gloo announces each connection.
-        chosen = {"cpu": everyone.devices} | _gpus(everyone, gpu)
-        channels = {}
-        if meeting.rank in ranks:
-            channels = {kind: Channel([found[rank] for rank in ranks], ranks) for kind, found in chosen.items()}
-        for channel in channels.values():
-            channel.gather(np.zeros(1, np.uint8))  # The first collective is what connects a channel.
-    if devices.best_device().type != "cpu":
-        _silence_warnings()
-    jax.distributed.shutdown()
-    everyone.gather(np.zeros(1, np.uint8))  # Nobody may come back to this port before rank 0 has closed it.
-    return channels
+        channel.gather(np.zeros(1, np.uint8))  # The first collective is what connects a channel.
+    return channel
 
 
-def _gpus(everyone: Channel, index: int | None) -> dict[str, list[Any]]:
-    """Each rank's GPU, if every rank has one of its own."""
-    own = [-1, -1]
-    if index is not None and (count := len(devices.jax_devices("cuda"))):
-        own = [jax.local_devices(backend="cuda")[index % count].id, _card(index % count)]
-    ids, cards = everyone.gather(np.array(own, np.int64)).T.tolist()
-    if -1 in ids:
-        return {}
+def _each_has_a_gpu(everyone: Channel, index: int | None) -> bool:
+    cards = everyone.gather(np.array([-1 if index is None else _card(index)], np.int64))[:, 0].tolist()
+    if -1 in cards:
+        return False
     if len(set(cards)) < len(cards):
         warnings.warn("NCCL cannot connect processes that share a GPU, so tensors go through the host", stacklevel=1)
-        return {}
-    by_id = {found.id: found for found in jax.devices("cuda")}
-    return {"cuda": [by_id[number] for number in ids]}
+    return len(set(cards)) == len(cards)
 
 
 def _card(index: int) -> int:
@@ -111,30 +128,26 @@ def _card(index: int) -> int:
     return int.from_bytes(hashlib.sha256(name.encode()).digest()[:7])
 
 
-def _silence_warnings() -> None:
-    """An accelerator's backend goes on asking for the coordinator, and would log its absence every second."""
-    if jax.config.values["jax_logging_level"] == "NOTSET":
-        jax.config.update("jax_logging_level", "ERROR")
-
-
 def _set_backends_aside() -> None:
     """JAX connects only backends that it has yet to start, but scripts ask `cuda.is_available()` first.
 
     If ours has been used, tensors and programs stay on it, and only collectives run on the new one.
     """
-    from jax.extend.backend import clear_backends
-
     if devices.jax_devices.cache_info().currsize and not totals.compiles and not jax.live_arrays():
         devices.jax_devices.cache_clear()
+    _clear_backends()
+
+
+def _clear_backends() -> None:
+    from jax.extend.backend import clear_backends
+
     clear_backends()
 
 
 @contextmanager
-def _sigterm_left_alone() -> Iterator[None]:
-    """JAX's preemption service would swallow SIGTERM for the rest of the process's life."""
-    name = "jax_enable_preemption_service"
+def _setting(name: str, value: Any) -> Iterator[None]:
     previous = jax.config.values[name]
-    jax.config.update(name, False)
+    jax.config.update(name, value)
     try:
         yield
     finally:

@@ -3,11 +3,13 @@
 There XLA's float32 division and square root can be a unit or two off in the last place, so that 41 / 41 is less than 1.
 A kernel that needs one to be exact has put its operand behind a barrier, to keep XLA's simplifier away. Such a result
 is corrected here. The barrier itself, which on a GPU would split a fused loop in two, gives way to a cheaper disguise.
+An `argmax` over several NaNs would also give any of them, where PyTorch gives the first.
 """
 
 from __future__ import annotations
 
 from collections.abc import Callable
+from functools import partial
 from typing import Any
 
 import jax
@@ -17,6 +19,7 @@ from jax import Array, lax
 
 from facade.runtime import rewrites
 
+_EXTREMES = {"argmax": lax.reduce_max, "argmin": lax.reduce_min}
 _LEADING_BITS = np.uint32(0xFFFFF000)
 # Below this, the small products in a remainder would underflow.
 _LEAST_CORRECTED = np.float32(2.0**-100)
@@ -33,7 +36,7 @@ def options(text: str, autotune: bool) -> dict[str, Any]:
 
 
 def exact(function: Callable[..., list[Array]]) -> Callable[..., list[Array]]:
-    """The same function, with exact quotients and roots where its kernels have asked for them."""
+    """The same function, with those corrections."""
 
     def corrected(*arrays: Array) -> list[Array]:
         return rewrites.replay(jax.make_jaxpr(function)(*arrays), arrays, _Corrections().rewrite)
@@ -48,7 +51,10 @@ class _Corrections:
         """By their `id`, which they keep for as long as they are held here."""
 
     def rewrite(self, equation: Any) -> Callable[..., Any] | None:
-        rule = self._rules.get(equation.primitive.name)
+        name = equation.primitive.name
+        if name in _EXTREMES and jnp.issubdtype(equation.invars[0].aval.dtype, jnp.floating):
+            return partial(_first_position, _EXTREMES[name], **equation.params)
+        rule = self._rules.get(name)
         return rule if rule and [result.aval.dtype for result in equation.outvars] == [np.float32] else None
 
     def _hide(self, x: Array) -> list[Array]:
@@ -66,6 +72,11 @@ class _Corrections:
     def _root(self, x: Array) -> Array:
         root = lax.sqrt(x)
         return _refined(root, x, root, root + root) if id(x) in self._disguised else root
+
+
+def _first_position(extreme: Callable[..., Array], x: Array, axes: tuple[int], index_dtype: Any) -> Array:
+    hits = (x == lax.expand_dims(extreme(x, axes), axes)) | (x != x)
+    return lax.argmax(hits, axes[0], index_dtype)
 
 
 def _refined(estimate: Array, product: Array, factor: Array, slope: Array) -> Array:

@@ -74,8 +74,6 @@ def test_the_coordinator_listens_only_on_the_address_given_and_jax_is_left_as_it
 
         jax.distributed.shutdown = look_then_shut_down
         dist.init_process_group("gloo")
-        if facade.accelerator.is_available():
-            settings["jax_logging_level"] = "ERROR"
         print(*(host.removeprefix("::ffff:") for host in hosts), settings == dict(jax.config.values), flush=True)
         signal.raise_signal(signal.SIGTERM)
     """)
@@ -155,3 +153,28 @@ def test_a_collective_times_out_and_its_rank_can_exit_while_the_other_goes_on(jo
     assert status == 1 and "timed out after 0.2 seconds" in errors and "an earlier barrier did not finish" in errors
     (job.folder / "gone").touch()
     assert job.result_of(1)[:2] == (0, "3.0\n")
+
+
+def test_gpus_are_connected_at_a_port_of_their_own_unless_they_are_shared(job):
+    job.write("""
+        import os, warnings, jax, facade, facade.distributed as dist
+        from facade.distributed import _rendezvous
+
+        # The CPU stands in for each rank's GPU, and gloo for NCCL.
+        for name in ("devices", "local_devices"):
+            setattr(jax, name, lambda backend=None, real=getattr(jax, name): real(backend=backend and "cpu"))
+        addresses, initialize = [], jax.distributed.initialize
+        jax.distributed.initialize = lambda *given, **named: addresses.append(given[0]) or initialize(*given, **named)
+
+        for card in (0, int(os.environ["RANK"])):
+            _rendezvous._card = lambda index: card
+            with warnings.catch_warnings(record=True) as warned:
+                dist.init_process_group()
+            total = facade.ones(1)
+            dist.all_reduce(total)
+            print(dist.get_backend(), total.item(), len(set(addresses)), any("share" in str(w) for w in warned))
+            dist.destroy_process_group()
+    """)
+    job.start_ranks(JAX_PLATFORMS="cpu")
+    results = [job.result_of(rank) for rank in range(2)]
+    assert [output for _, output, _ in results] == ["gloo 2.0 1 True\nnccl 2.0 2 False\n"] * 2, results

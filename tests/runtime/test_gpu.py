@@ -6,7 +6,7 @@ import pytest
 from jax import lax
 
 from facade.functions.arithmetic import exact_divide
-from facade.runtime import gpu
+from facade.runtime import gpu, xla
 
 EDGES = np.float32([0, -0.0, 1, -3, 41, 1e-30, 3e30, np.inf, -np.inf, np.nan])
 
@@ -48,6 +48,15 @@ def test_zeros_infinities_and_nans_are_kept():
         rounded = EDGES[:, None] / EDGES, np.sqrt(EDGES)
     for found, expected in zip(jax.jit(gpu.exact(function))(EDGES, EDGES), rounded, strict=True):
         np.testing.assert_array_equal(bits(found), bits(expected))
+
+
+@pytest.mark.parametrize("dtype", [np.float16, np.float32])
+def test_the_first_of_equal_extremes_or_of_nans_is_found(dtype):
+    x = np.random.default_rng(0).integers(-9, 9, (6, 5000)).astype(dtype)
+    x[1:3, 7::13], x[3], x[4] = np.nan, -np.inf, np.inf
+    function = gpu.exact(lambda x: [x.argmax(1), x.argmin(1), x.argmax(0)])
+    found = xla.compile_for(None, function, [jax.ShapeDtypeStruct(x.shape, dtype)])(x)
+    assert [each.tolist() for each in found] == [x.argmax(1).tolist(), x.argmin(1).tolist(), x.argmax(0).tolist()]
 
 
 def test_only_float32_loses_its_barriers_and_steps_keep_their_names():
