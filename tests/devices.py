@@ -54,6 +54,7 @@ def choose():
     if DEVICE == "stand-in":
         jax.config.update("jax_num_cpu_devices", 3)
         found = {"cpu": jax.devices()[:1], "cuda": jax.devices()[1:]}
+        jax.config.update("jax_default_device", found["cuda"][0])
         devices.jax_devices = cache(lambda kind: found.get(kind, []))
     elif devices.present(DEVICE) != devices.best_device():
         devices.set_default_device(DEVICE)

@@ -78,9 +78,9 @@ def _sent(array: HostArray, place: devices.device | None) -> Any:
     return xla.uploaded(array, place) if devices.xla_is_usable() else array
 
 
-def _moved(input: Tensor, place: devices.device | None) -> Tensor:
+def _moved(input: Tensor, place: devices.device | None, by_the_user: bool = False) -> Tensor:
     taped = mode.taping and input.requires_grad
-    result = wrap(_value_at(input._value(), place, is_a_read=not taped and devices.is_host(place)))
+    result = wrap(_value_at(input._value(), place, is_a_read=by_the_user and not taped and devices.is_host(place)))
     if taped:
         result._edge, result._requires_grad = (ToDeviceBackward(input), 0), True
     return result
@@ -101,7 +101,7 @@ def _at(input: Tensor, name: DeviceLike) -> Tensor:
     if now == place or (place is None and now == best):
         return input
     if now is not None or place != best or best.type != "cpu":
-        return _moved(input, place)
+        return _moved(input, place, by_the_user=True)
     # PyTorch gives this very tensor, so it is tied to the CPU where it is, along with its aliases.
     if not current.recorder.symbolic:
         if input._cell.value.spec.device is None:

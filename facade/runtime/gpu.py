@@ -19,7 +19,6 @@ from jax import Array, lax
 
 from facade.runtime import rewrites
 
-_EXTREMES = {"argmax": lax.reduce_max, "argmin": lax.reduce_min}
 _LEADING_BITS = np.uint32(0xFFFFF000)
 # Below this, the small products in a remainder would underflow.
 _LEAST_CORRECTED = np.float32(2.0**-100)
@@ -52,8 +51,8 @@ class _Corrections:
 
     def rewrite(self, equation: Any) -> Callable[..., Any] | None:
         name = equation.primitive.name
-        if name in _EXTREMES and jnp.issubdtype(equation.invars[0].aval.dtype, jnp.floating):
-            return partial(_first_position, _EXTREMES[name], **equation.params)
+        if name in ("argmax", "argmin") and jnp.issubdtype(equation.invars[0].aval.dtype, jnp.floating):
+            return partial(_first_extreme, name == "argmax", **equation.params)
         rule = self._rules.get(name)
         return rule if rule and [result.aval.dtype for result in equation.outvars] == [np.float32] else None
 
@@ -74,9 +73,19 @@ class _Corrections:
         return _refined(root, x, root, root + root) if id(x) in self._disguised else root
 
 
-def _first_position(extreme: Callable[..., Array], x: Array, axes: tuple[int], index_dtype: Any) -> Array:
-    hits = (x == lax.expand_dims(extreme(x, axes), axes)) | (x != x)
-    return lax.argmax(hits, axes[0], index_dtype)
+def _first_extreme(largest: bool, x: Array, axes: tuple[int], index_dtype: Any) -> Array:
+    """A position that does not depend on the order in which the elements meet."""
+
+    def better(one: tuple[Array, Array], other: tuple[Array, Array]) -> tuple[Array, Array]:
+        (a, i), (b, j) = one, other
+        beats = (a > b if largest else a < b) | ((a != a) & (b == b))
+        ties = (a == b) | ((a != a) & (b != b))
+        wins = beats | (ties & (i < j))
+        return lax.select(wins, a, b), lax.select(wins, i, j)
+
+    worst = np.array(-np.inf if largest else np.inf, x.dtype), np.zeros((), index_dtype)
+    position: Array = lax.reduce((x, lax.broadcasted_iota(index_dtype, x.shape, axes[0])), worst, better, axes)[1]
+    return position
 
 
 def _refined(estimate: Array, product: Array, factor: Array, slope: Array) -> Array:

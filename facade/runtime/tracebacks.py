@@ -48,6 +48,9 @@ def trim(error: BaseException) -> None:
 
     After this a bare `raise` adds no frame for the function that it is in.
     """
+    # During a derivative, JAX gives even Ctrl-C a cause: the place that the current operation came from.
+    if isinstance(error, KeyboardInterrupt) and type(error.__cause__).__name__ == "JaxStackTraceBeforeTransformation":
+        error.__cause__ = None
     seen = set()
     link: BaseException | None = error
     while link is not None and id(link) not in seen:

@@ -6,7 +6,7 @@ import pytest
 from jax import lax
 
 from facade.functions.arithmetic import exact_divide
-from facade.runtime import gpu, xla
+from facade.runtime import gpu
 
 EDGES = np.float32([0, -0.0, 1, -3, 41, 1e-30, 3e30, np.inf, -np.inf, np.nan])
 
@@ -54,8 +54,7 @@ def test_zeros_infinities_and_nans_are_kept():
 def test_the_first_of_equal_extremes_or_of_nans_is_found(dtype):
     x = np.random.default_rng(0).integers(-9, 9, (6, 5000)).astype(dtype)
     x[1:3, 7::13], x[3], x[4] = np.nan, -np.inf, np.inf
-    function = gpu.exact(lambda x: [x.argmax(1), x.argmin(1), x.argmax(0)])
-    found = xla.compile_for(None, function, [jax.ShapeDtypeStruct(x.shape, dtype)])(x)
+    found = jax.jit(gpu.exact(lambda x: [x.argmax(1), x.argmin(1), x.argmax(0)]))(x)
     assert [each.tolist() for each in found] == [x.argmax(1).tolist(), x.argmin(1).tolist(), x.argmax(0).tolist()]
 
 
@@ -76,3 +75,18 @@ def test_a_convolution_is_always_autotuned():
 
     assert tunes(lambda x: lax.conv(x, x, (1,), "SAME"), False)
     assert tunes(lambda x: x @ x, True) and not tunes(lambda x: x @ x, False)
+
+
+@pytest.mark.parametrize("largest", [False, True])
+def test_an_extremes_position_is_the_same_in_any_order_of_reduction(largest, monkeypatch):
+    random = np.random.default_rng(0)
+
+    def at_random(operands, worst, better, axes):
+        pairs = [*zip(*map(np.asarray, operands), strict=True), worst, worst]
+        while len(pairs) > 1:
+            pairs.append(better(*(pairs.pop(random.integers(len(pairs))) for _ in range(2))))
+        return pairs[0]
+
+    monkeypatch.setattr(lax, "reduce", at_random)
+    for x in random.choice(np.float32([-np.inf, 0, 1, np.inf, np.nan]), (60, 4)):
+        assert gpu._first_extreme(largest, x, (0,), np.int32) == (x.argmax() if largest else x.argmin())

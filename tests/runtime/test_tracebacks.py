@@ -1,8 +1,11 @@
 import shutil
+import signal
 import traceback
 
 import jax.numpy as jnp
 import pytest
+from jax import lax
+from jax.interpreters import ad
 
 import facade
 from facade.runtime.tracebacks import trim
@@ -42,6 +45,15 @@ def test_trimming_keeps_the_users_callbacks_and_causes():
     error = raised_by(lambda: (x * 2).sum().backward())
     trim(error)
     assert functions_in(error) == ["<lambda>", "hook"] and "KeyError" in "".join(traceback.format_exception(error))
+
+
+def test_an_interrupt_during_a_derivative_shows_none_of_jaxs_frames(monkeypatch):
+    loss = facade.ones(7, 13, 3, requires_grad=True).softmax(1).sum()
+    monkeypatch.setitem(ad.primitive_transposes, lax.reduce_sum_p, lambda *_, **__: signal.raise_signal(signal.SIGINT))
+    with pytest.raises(KeyboardInterrupt) as caught:
+        loss.backward()
+    trim(caught.value)
+    assert "/jax/" not in "".join(traceback.format_exception(caught.value))
 
 
 def test_an_error_that_a_helper_was_handling_beneath_the_library_is_not_shown(tmp_path):
