@@ -12,6 +12,7 @@ from facade.core.kernels import Array, Operand, Scalar
 from facade.core.promotion import COMMON, EXACT, FLOATING, INT_TO_FLOAT
 from facade.core.tensor import Tensor
 from facade.core.writes import update
+from facade.functions.branch_cuts import heeding_the_cut
 from facade.functions.operands import check_tensor, checked, is_inexact, same_dtype
 from facade.functions.tangents import flat, only_where, quotient_or_zero, with_tangents
 from facade.runtime import dtypes
@@ -139,7 +140,8 @@ def reciprocal(input: Array) -> Array:
 @op(promote=INT_TO_FLOAT, inplace=True)
 def sqrt(input: Array) -> Array:
     """The square root of each element."""
-    return jnp.sqrt(lax.optimization_barrier(input))  # Or XLA cancels a square, and with it an overflow.
+    hidden = lax.optimization_barrier(input)  # Or XLA cancels a square, and with it an overflow.
+    return heeding_the_cut(jnp.sqrt, hidden)
 
 
 @op(promote=INT_TO_FLOAT, inplace=True)

@@ -5,10 +5,12 @@ from __future__ import annotations
 import math
 
 import jax.numpy as jnp
+from jax import lax
 
 from facade.core.declare import METHOD, SPECIAL, TOP, op
 from facade.core.kernels import Array
 from facade.core.promotion import FLOATING, INT_TO_FLOAT
+from facade.functions.branch_cuts import heeding_the_cut
 from facade.functions.tangents import quotient_or_zero, with_tangents
 
 
@@ -33,7 +35,10 @@ def tan(input: Array) -> Array:
 @op(promote=INT_TO_FLOAT, inplace=True)
 def sinh(input: Array) -> Array:
     """The hyperbolic sine of each element."""
-    return jnp.sinh(input)
+    if not jnp.iscomplexobj(input):
+        return jnp.sinh(input)
+    turned = jnp.sin(lax.complex(-input.imag, input.real))  # XLA's own loses all its digits near zero.
+    return lax.complex(turned.imag, -turned.real)
 
 
 @op(promote=INT_TO_FLOAT, inplace=True)
@@ -45,13 +50,13 @@ def cosh(input: Array) -> Array:
 @op(promote=INT_TO_FLOAT, inplace=True, aliases=["arcsin"])
 def asin(input: Array) -> Array:
     """The inverse sine of each element."""
-    return jnp.arcsin(input)
+    return heeding_the_cut(jnp.arcsin, input)
 
 
 @op(promote=INT_TO_FLOAT, inplace=True, aliases=["arccos"])
 def acos(input: Array) -> Array:
     """The inverse cosine of each element."""
-    return jnp.arccos(input)
+    return heeding_the_cut(jnp.arccos, input)
 
 
 @op(promote=INT_TO_FLOAT, inplace=True, aliases=["arctan"])
@@ -63,13 +68,19 @@ def atan(input: Array) -> Array:
 @op(promote=INT_TO_FLOAT, inplace=True, aliases=["arcsinh"])
 def asinh(input: Array) -> Array:
     """The inverse hyperbolic sine of each element."""
-    return jnp.arcsinh(input)
+    return heeding_the_cut(jnp.arcsinh, input, on_real_axis=False)
+
+
+# JAX's own rule takes one root of the product, which has the wrong sign to the left of the imaginary axis.
+@with_tangents(lambda t, y, z: t * lax.rsqrt(z + 1) * lax.rsqrt(z - 1))
+def _complex_acosh(z: Array) -> Array:
+    return heeding_the_cut(jnp.arccosh, z)
 
 
 @op(promote=INT_TO_FLOAT, inplace=True, aliases=["arccosh"])
 def acosh(input: Array) -> Array:
     """The inverse hyperbolic cosine of each element."""
-    return jnp.arccosh(input)
+    return _complex_acosh(input) if jnp.iscomplexobj(input) else jnp.arccosh(input)
 
 
 @op(promote=INT_TO_FLOAT, inplace=True, aliases=["arctanh"])

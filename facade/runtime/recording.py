@@ -76,6 +76,8 @@ def _record_with_care(
     recorder: Recorder, call: Call | Routine, operands: Sequence[Value], numbers: tuple[Any, ...]
 ) -> list[Value]:
     """`record` in full: it also handles the caps, devices, checks, several results and eager mode."""
+    if not call.results:
+        return []
     if len(recorder.entries) >= _room(recorder) or recorder.holds_too_much:
         cuts.cut(recorder, Cause.CAP)
     if call.device is not recorder.device and not devices.can_fuse(recorder.device, call.device):

@@ -63,3 +63,7 @@ def test_the_mode_is_at_its_last_occurrence():
     values, indices = facade.tensor(x).mode(1)
     assert values.tolist() == [np.bincount(row).argmax() for row in x]
     assert indices.tolist() == [np.flatnonzero(row == v)[-1] for row, v in zip(x, values.tolist(), strict=True)]
+
+
+def test_an_operator_may_have_no_results():
+    assert facade.unravel_index(facade.tensor(0), ()) == ()
