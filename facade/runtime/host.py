@@ -22,6 +22,7 @@ from typing import Any
 import jax
 import numpy as np
 
+from facade.runtime.host_complex import COMPLEX_RULES
 from facade.runtime.host_linalg import LINALG_RULES
 from facade.runtime.host_loops import LOOP_RULES, Body
 from facade.runtime.host_rules import BROADCASTING, HALVES, ONLY_MOVE, RULES, update_in_place
@@ -33,7 +34,8 @@ from facade.runtime.values import HostArray
 Function = Callable[..., list[HostArray]]
 
 _ALSO_COMPLEX = [*"add add_any complex conj eq fft imag ne neg real reduce_sum sub".split(), *LINALG_RULES]
-_ALSO_FINITE_COMPLEX = "abs div dot_general exp integer_pow mul reduce_prod scatter-add square".split()
+_ALSO_FINITE_COMPLEX = """abs conv_general_dilated cumprod cumsum div dot_general exp integer_pow mul reduce_prod
+    scatter-add square""".split()
 # In half precision, XLA works each of these out in float32 and rounds the result.
 _WIDENED = (BROADCASTING - {"nextafter"}).union(
     "argmax argmin conv_general_dilated cummax cummin reduce_max reduce_min reduce_sum scatter-max scatter-min".split()
@@ -141,6 +143,9 @@ def _rule_for(step: Step) -> Callable[..., Any]:
     dtypes = [variable.dtype for variable in step.operands + step.results]
     if step.name not in RULES or not all(isinstance(dtype, np.dtype) for dtype in dtypes):
         raise Unsupported
+    if not any(result.size for result in step.results):
+        empties = [np.empty(result.shape, result.dtype) for result in step.results]
+        return lambda *operands: empties if step.primitive.multiple_results else empties[0]
     # NumPy's own half-precision and complex arithmetic differ from XLA's at the edges.
     unusual = {dtype for dtype in dtypes if dtype.kind not in "biu" and dtype not in (np.float32, np.float64)}
     only_complex = all(dtype.kind == "c" for dtype in unusual)
@@ -148,6 +153,8 @@ def _rule_for(step: Step) -> Callable[..., Any]:
         return RULES[step.name](step)
     if only_complex and step.name in _ALSO_FINITE_COMPLEX:
         return _while_finite(RULES[step.name](step))
+    if only_complex and step.name in COMPLEX_RULES:
+        return _while_finite(COMPLEX_RULES[step.name](step))
     if unusual <= HALVES and step.name == "dot_general" and (len(set(dtypes)) == 1 or dtypes[-1] == np.float32):
         return _while_finite(_in_float32(step))
     if step.name == "convert_element_type":

@@ -299,7 +299,7 @@ def test_normal_draws_in_float64_are_accurate_and_have_xlas_bits():
     "kernel",
     [
         lax.cumlogsumexp,
-        lambda x: lax.linalg.qr(x[:, :0]),
+        lambda x: lax.linalg.qr(x[..., :0]),
         lambda x: lax.linalg.cholesky(jnp.ones((10_000, 2, 2)) * x.sum()),
         lambda x: lax.fori_loop(0, 100_000, lambda _, y: y * x, x),
         lambda x: lax.map(lax.cumlogsumexp, x),
@@ -349,6 +349,8 @@ FIRST_OPERATIONS = {
     "Bessel functions": lambda A: A.i0() + facade.special.bessel_y1(A) + facade.special.airy_ai(A),
     "randn in float64": lambda A: A * facade.randn(len(A), dtype=facade.float64),
     "ldl_factor": lambda A: A * facade.linalg.ldl_factor(A.detach().expand(2, -1, -1))[0],
+    "complex functions": lambda A: (A * (0.1 + 0.1j)).cos().log().sqrt().tanh().asin().sigmoid().cumsum(0) ** 1.5,
+    "empty factorisation": lambda A: A + facade.linalg.inv(A[:0, :0]).sum(),
     "LSTM": lambda A: facade.nn.LSTM(len(A), 3)(A),
 }
 

@@ -95,7 +95,7 @@ def test_the_number_of_workers_changes_neither_the_shuffle_nor_later_draws():
 def test_operations_that_need_xla_work_in_a_worker():
     def sample(index):
         x = facade.full((200, 200), index + 1.0, dtype=facade.float16, requires_grad=True)
-        (x @ x + (x - x.detach()).to(facade.complex64).cos().real)[0, 0].backward()
+        (x @ x + (x - x.detach()).double().cos())[0, 0].backward()
         return x.grad[0, 0]
 
     assert [tensor.item() for tensor in loader_of(sample)] == [2, 4, 6, 8]
