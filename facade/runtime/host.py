@@ -34,8 +34,8 @@ from facade.runtime.values import HostArray
 Function = Callable[..., list[HostArray]]
 
 _ALSO_COMPLEX = [*"add add_any complex conj eq fft imag ne neg real reduce_sum sub".split(), *LINALG_RULES]
-_ALSO_FINITE_COMPLEX = """abs conv_general_dilated cumprod cumsum div dot_general exp integer_pow mul reduce_prod
-    scatter-add square""".split()
+_ALSO_FINITE_COMPLEX = """abs conv_general_dilated cumprod cumsum div dot_general exp integer_pow mul one_minus_square
+    reduce_prod scatter-add square""".split()
 # In half precision, XLA works each of these out in float32 and rounds the result.
 _WIDENED = (BROADCASTING - {"nextafter"}).union(
     "argmax argmin conv_general_dilated cummax cummin reduce_max reduce_min reduce_sum scatter-max scatter-min".split()
