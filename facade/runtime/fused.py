@@ -203,8 +203,6 @@ class Program:
             raise
         for box in reversed(self._boxes):
             box.sent(results.pop())
-        if not self.on_host:
-            jax.copy_to_host_async(results[-1])  # So that looking at the flags takes no round trip of its own.
         return results
 
     def _empty_boxes(self) -> None:

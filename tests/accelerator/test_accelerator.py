@@ -1,3 +1,6 @@
+import os
+import subprocess
+import sys
 from pathlib import Path
 
 import pytest
@@ -10,6 +13,19 @@ HERE = Path(__file__).parent
 
 def test_the_accelerators_paths_work_with_a_stand_in():
     run_tests_apart(HERE / "on_a_stand_in.py", "stand-in")
+
+
+def test_a_script_that_ends_by_reading_a_loss_exits_cleanly():
+    script = """if True:
+        from tests import devices; devices.choose()
+        from benchmarks.workloads import WORKLOADS, trainer
+        import facade
+        work = WORKLOADS["mlp_small"]
+        trainer(facade, work, work.initial_weights(facade), "cuda")(*work.batches(1)[0])
+    """
+    environment = os.environ | {"FACADE_TEST_DEVICE": DEVICE if DEVICE.startswith("cuda") else "stand-in"}
+    done = subprocess.run([sys.executable, "-c", script], cwd=HERE.parents[1], env=environment, capture_output=True)
+    assert done.returncode == 0, done.stderr
 
 
 @pytest.mark.sweep
