@@ -23,6 +23,7 @@ from facade.core.promotion import MATCHING, MATCHING_FLOAT
 from facade.core.tensor import Tensor
 from facade.functions.products import linear
 from facade.functions.settings import cudnn_precision
+from facade.runtime import dtypes
 
 State = tuple[Array, ...]
 """The hidden state, followed by the cell state of an LSTM."""
@@ -245,8 +246,8 @@ def step(input: Tensor, state: Sequence[Tensor], weights: Sequence[Tensor | None
 
 
 def project(steps: Tensor, weight: Tensor, bias: Tensor | None) -> Tensor:
-    """The `incoming` of a sweep."""
-    precision = None if grad_mode.autocast else cudnn_precision(steps)
+    """The `incoming` of a sweep. Only float32 has a precision to choose."""
+    precision = cudnn_precision(steps) if steps.dtype is dtypes.float32 and not grad_mode.autocast else None
     result: Tensor = linear(steps, weight, bias) if precision is None else _projection(steps, weight, bias, precision)
     return result
 

@@ -12,6 +12,7 @@ import facade
 import facade.nn.functional as F
 from facade import nn
 from facade.functions import fused_attention
+from facade.modules import recurrence
 from facade.runtime import cuts, fused, tiers, xla
 
 
@@ -284,3 +285,8 @@ def test_cudnns_switches_at_the_forward_pass_set_the_precision_of_both(monkeypat
     with xla.tracing():
         traces = [str(jax.make_jaxpr(call.args[1])(*call.args[2])) for call in compile_for.call_args_list]
     assert set(re.findall(r"Precision\.(\w+)", "".join(traces))) == {precision}
+
+
+def test_a_recurrent_layer_projects_half_precision_as_a_linear_one_does():
+    operands = [facade.randn(shape).bfloat16() for shape in ((5, 4, 16), (32, 16), (32,))]
+    assert recurrence.project(*operands).tolist() == F.linear(*operands).tolist()
