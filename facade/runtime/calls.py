@@ -170,8 +170,9 @@ class Call:
     @cached_property
     def costly_to_fetch(self) -> list[int]:
         """The places of the large operands of an accelerator's call. NumPy may pick from one only if it has it."""
-        large = [place for place, spec in enumerate(self.operands) if spec.numel > HOST_ELEMENTS]
-        return [] if devices.is_host(self.device) else large
+        if devices.is_host(self.device):
+            return []
+        return [place for place, spec in enumerate(self.operands) if spec.numel > HOST_ELEMENTS]
 
     @cached_property
     def _max_trials(self) -> int:

@@ -76,9 +76,10 @@ class Box:
     """Stamped words of this shape. Each launch takes `array`, which it overwrites, and gives it back to `sent`."""
 
     def __init__(self, shape: tuple[int, ...], place: devices.device | None) -> None:
-        pinned = jax.sharding.make_single_device_sharding(devices.to_jax(place), memory_kind="pinned_host")
-        self.abstract = jax.ShapeDtypeStruct(shape, np.uint64, sharding=pinned if devices.is_gpu(place) else None)
-        self._place = place
+        pinned = None
+        if devices.is_gpu(place):
+            pinned = jax.sharding.make_single_device_sharding(devices.to_jax(place), memory_kind="pinned_host")
+        self.abstract, self._place = jax.ShapeDtypeStruct(shape, np.uint64, sharding=pinned), place
         self.empty()
 
     def empty(self) -> None:
