@@ -8,7 +8,7 @@ order + 1/2. J and Y are the parts of the same expression at an imaginary z.
 from __future__ import annotations
 
 import math
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from functools import cache, partial
 from typing import Any
 
@@ -19,6 +19,7 @@ from jax import lax
 from facade.core.declare import METHOD, SPECIAL, TOP, op
 from facade.core.kernels import Array
 from facade.core.promotion import INT_TO_FLOAT
+from facade.functions.horner import polynomial
 from facade.functions.tangents import with_tangents
 
 # With these, each method reaches double precision on its side of the limit.
@@ -59,22 +60,14 @@ def i1e(input: Array) -> Array:
     return lax.bessel_i1e(input)
 
 
-def _polynomial(coefficients: Sequence[float], x: Array) -> Array:
-    """The coefficients start with the constant."""
-    result = jnp.zeros_like(x)
-    for coefficient in reversed(coefficients):
-        result = lax.add(lax.mul(result, x), x.dtype.type(coefficient))
-    return result
-
-
 def _series(order: int, x: Array, sign: int) -> tuple[Array, Array]:
     """With a `sign` of -1: J, and pi/2 times Y. With 1: I, and K times (-1) ** (order + 1). The order is 0 or 1."""
     terms = [1 / (math.factorial(k) * math.factorial(k + order)) for k in range(_SERIES_TERMS)]
     digammas = [sum(1 / j for j in range(1, k + 1)) - np.euler_gamma for k in range(_SERIES_TERMS + 1)]
     weighted = [term * (digammas[k] + digammas[k + order]) / 2 for k, term in enumerate(terms)]
     square, scale = sign * x * x / 4, x / 2 if order else 1
-    first = scale * _polynomial(terms, square)
-    second = jnp.log(x / 2) * first - scale * _polynomial(weighted, square)
+    first = scale * polynomial(terms, square)
+    second = jnp.log(x / 2) * first - scale * polynomial(weighted, square)
     return first, jnp.where(x == 0, sign * jnp.inf, second + sign / x) if order else second
 
 
@@ -136,7 +129,7 @@ def _spherical_j0(x: Array) -> Array:
 def _airy(x: Array) -> Array:
     def branch(shift: float) -> Array:
         terms = [9.0**-k / (math.factorial(k) * math.gamma(k + shift)) for k in range(_SERIES_TERMS)]
-        return 3**-shift * _polynomial(terms, x * x * x)
+        return 3**-shift * polynomial(terms, x * x * x)
 
     size = jnp.abs(x)
     z = 2 / 3 * size * jnp.sqrt(size)

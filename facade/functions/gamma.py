@@ -1,4 +1,8 @@
-"""The gamma function and its relatives."""
+"""The gamma function and its relatives.
+
+Where a kernel has its own answer, as at a pole, it gives the primitive a harmless argument. The NumPy tier would
+otherwise compile the primitive, to learn XLA's convention there.
+"""
 
 from __future__ import annotations
 
@@ -11,6 +15,7 @@ from facade.core.declare import METHOD, SPECIAL, TOP, composite, op, publish
 from facade.core.kernels import Array, Operand
 from facade.core.promotion import FLOATING, INT_TO_FLOAT
 from facade.core.tensor import Tensor
+from facade.functions.horner import polynomial
 from facade.functions.operands import checked, some_tensor
 from facade.functions.tangents import with_tangents
 
@@ -21,7 +26,7 @@ def _hurwitz_zeta(s: Array, q: Array) -> Array:
     # XLA's series is only good near and above zero. Below it, the terms with negative bases are summed by reflection.
     reflected = jnp.stack([q - jnp.floor(q), jnp.ceil(q) - q, 1 - q])
     starts = jnp.where(q < 0, reflected, q)
-    sums = lax.zeta(jnp.stack([s] * 3), starts)
+    sums = lax.zeta(jnp.stack([jnp.where(s <= 1, 2, s)] * 3), jnp.where(starts == 0, 1, starts))
     # Where the series overflows or underflows, its first term is all that counts.
     direct, near, far = jnp.where(jnp.isnan(sums) & (s > 1), starts**-s, sums)
     sign = jnp.where(s % 2 == 0, 1, -1).astype(s.dtype)
@@ -34,7 +39,7 @@ def _polygamma(n: int, input: Array) -> Array:
     @with_tangents(lambda t, y, x: t * _polygamma(n + 1, x))
     def evaluate(x: Array) -> Array:
         if n == 0:
-            return jnp.where(x == 0, -1 / x, lax.digamma(x))
+            return jnp.where(x == 0, -1 / x, lax.digamma(jnp.where(x == 0, 1, x)))
         series = _hurwitz_zeta(jnp.full((), n + 1, x.dtype), x)
         return (-1) ** (n + 1) * jnp.exp(jnp.full((), math.lgamma(n + 1), x.dtype)) * series
 
@@ -85,12 +90,12 @@ def mvlgamma(input: Array, p: int) -> Array:
 def _share_for_large_shape(a: Array, x: Array, lower: bool) -> Array:
     """The first two terms of Temme's expansion about the normal distribution."""
     excess = (x - a) / a
-    series = jnp.polyval(jnp.asarray([2 / k for k in range(17, 1, -1)], x.dtype), -excess)
+    series = polynomial([2 / k for k in range(2, 18)], -excess)
     direct = jnp.sign(excess) * jnp.sqrt(2 * (excess - jnp.log1p(excess)))
     eta = jnp.where(jnp.abs(excess) < 0.1, excess * jnp.sqrt(series), jnp.where(x == jnp.inf, x, direct))
     near = jnp.clip(eta, -1.5, 1.5)  # Beyond this, the exponential below is negligible.
-    first = jnp.polyval(jnp.asarray([-139 / 777600, 1 / 2835, 1 / 864, -2 / 135, 1 / 12, -1 / 3], x.dtype), near)
-    second = jnp.polyval(jnp.asarray([1 / 378, -1 / 288, -1 / 540], x.dtype), near)
+    first = polynomial([-1 / 3, 1 / 12, -2 / 135, 1 / 864, 1 / 2835, -139 / 777600], near)
+    second = polynomial([-1 / 540, -1 / 288, 1 / 378], near)
     z, sign = eta * jnp.sqrt(a / 2), -1 if lower else 1
     return lax.erfc(sign * z) / 2 + sign * jnp.exp(-z * z) * lax.rsqrt(2 * math.pi * a) * (first + second / a)
 
@@ -104,7 +109,7 @@ def _incomplete_gamma(input: Array, other: Array, lower: bool) -> Array:
         all_below, all_above = (a == 0) & (x > 0), (a == jnp.inf) & (x >= 0) & (x < a)
         # As the shape grows, XLA's series loses digits and takes more terms, until it never ends.
         large = (a > (1e4 if a.dtype == jnp.float64 else 50)) & (a < jnp.inf) & (x >= 0)
-        summed = (lax.igamma if lower else lax.igammac)(jnp.where(large, 1, a), x)
+        summed = (lax.igamma if lower else lax.igammac)(jnp.where(large | all_below | all_above, 1, a), x)
         result = jnp.where(large, _share_for_large_shape(a, x, lower), summed)
         return jnp.where(all_below | all_above, all_below == lower, result)
 

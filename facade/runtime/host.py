@@ -40,6 +40,8 @@ _ALSO_FINITE_COMPLEX = """abs conv_general_dilated cumprod cumsum div dot_genera
 _WIDENED = (BROADCASTING - {"nextafter"}).union(
     "argmax argmin conv_general_dilated cummax cummin reduce_max reduce_min reduce_sum scatter-max scatter-min".split()
 )
+# NumPy rounds after each term of a scatter, as XLA does.
+_ALSO_HALVES = ("nextafter", "scatter-add", "scatter-mul")
 _WHOLE_IN_FLOAT32 = 1 << 24
 # A constant up to this size is worked out once and kept.
 _KEPT_ELEMENTS = 256
@@ -161,7 +163,7 @@ def _rule_for(step: Step) -> Callable[..., Any]:
         return _unusual_conversion(step, *dtypes)
     if unusual <= HALVES and step.name in _WIDENED:
         return _in_float32(step)
-    if unusual <= HALVES and step.name == "scatter-add":  # Both round after each term.
+    if unusual <= HALVES and step.name in _ALSO_HALVES:
         return RULES[step.name](step)
     raise Unsupported
 
@@ -178,9 +180,9 @@ def _in_float32(step: Step) -> Callable[..., Any]:
 def _unusual_conversion(step: Step, old: np.dtype[Any], new: np.dtype[Any]) -> Callable[..., Any]:
     if new.kind == "c" or (new in (np.float32, np.float64) if old.kind == "c" else np.float32 in (old, new)):
         return RULES[step.name](step)
-    if HALVES.isdisjoint((old, new)) or old.kind == "c" or old == np.float64:
+    if HALVES.isdisjoint((old, new)) or old.kind == "c":
         raise Unsupported
-    convert = _in_float32(step)
+    convert = _in_float32(step)  # As in PyTorch, a float64 is so rounded twice.
 
     def rounded_once(integers: Any) -> Any:
         if (np.abs(integers.astype(np.float32)) >= _WHOLE_IN_FLOAT32).any():

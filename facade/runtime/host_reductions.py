@@ -8,12 +8,19 @@ from typing import Any
 
 import numpy as np
 
-from facade.runtime.host_types import Function, Rule, Unsupported
+from facade.runtime.host_types import Function, Rule
 from facade.runtime.listings import Step
 
 # NumPy's reductions are slow to start on each row, as a softmax's or a layer norm's. Up to this length, that matters.
 _SHORT_ROW = 4096
 _MANY_ROWS = 32
+
+
+def bounds(dtype: np.dtype[Any]) -> tuple[Any, Any]:
+    """The least and the greatest value of a dtype."""
+    if dtype.kind == "b":
+        return False, True
+    return (-np.inf, np.inf) if dtype.kind == "f" else (np.iinfo(dtype).min, np.iinfo(dtype).max)
 
 
 @cache
@@ -38,7 +45,7 @@ def _reduce(ufunc: np.ufunc, for_rows: Callable[[Step], Function | None] = lambd
     def rule(step: Step) -> Function:
         axes, operand, result = tuple(step.params["axes"]), step.operands[0], step.results[0]
         if operand.size == 0 and ufunc.identity is None:
-            raise Unsupported
+            return lambda x: np.full(result.shape, bounds(result.dtype)[ufunc is np.minimum], result.dtype)
         if result.size == operand.size:
             return lambda x: x.reshape(result.shape)
         # Along an outer axis NumPy adds in order, and float32 would lose digits that XLA keeps.

@@ -17,7 +17,7 @@ from jax import lax
 from facade.runtime.host_draws import DRAW_RULES
 from facade.runtime.host_indexing import gather_rule, scatter_with
 from facade.runtime.host_linalg import LINALG_RULES
-from facade.runtime.host_reductions import REDUCTION_RULES
+from facade.runtime.host_reductions import REDUCTION_RULES, bounds
 from facade.runtime.host_sorting import sort_rule, top_k_rule
 from facade.runtime.host_special import SPECIAL_RULES
 from facade.runtime.host_types import Function, Rule, Unsupported
@@ -197,10 +197,6 @@ def _unless_empty(rule: Rule) -> Rule:
     return checked
 
 
-def _least(dtype: Any) -> Any:
-    return -np.inf if dtype.kind == "f" else np.iinfo(dtype).min
-
-
 def _complex(real: Any, imaginary: Any) -> Any:
     result = np.empty(np.broadcast_shapes(real.shape, imaginary.shape), np.result_type(real, np.complex64))
     result.real, result.imag = real, imaginary
@@ -286,8 +282,8 @@ _RENAMED: dict[str, Function] = {
 BROADCASTING = frozenset({*_SAME_NAME.split(), *_RENAMED, "div", "select_n"})
 """The rules that take operands of different shapes."""
 
-ONLY_MOVE = """broadcast_in_dim concatenate dynamic_slice dynamic_update_slice gather pad reshape rev scatter
-    select_n slice split squeeze stack tile transpose unstack""".split()
+ONLY_MOVE = """bitcast_convert_type broadcast_in_dim concatenate dynamic_slice dynamic_update_slice gather pad reshape
+    rev scatter select_n slice split squeeze stack tile transpose unstack""".split()
 """The rules that do no arithmetic, and so are exact in every dtype."""
 
 RULES: dict[str, Rule] = {
@@ -316,7 +312,7 @@ RULES: dict[str, Rule] = {
     "iota": _iota,
     "pad": lambda step: partial(padded, config=step.params["padding_config"]),
     "real": _direct(np.real),
-    "reduce_window_max": _unless_empty(pool(np.maximum, _least)),
+    "reduce_window_max": _unless_empty(pool(np.maximum, lambda dtype: bounds(dtype)[0])),
     "reduce_window_sum": _unless_empty(pool(np.add, lambda dtype: 0)),
     "reshape": _reshape,
     "rev": lambda step: lambda x: np.flip(x, step.params["dimensions"]),

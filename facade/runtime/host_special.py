@@ -74,8 +74,8 @@ SPECIAL_RULES: dict[str, Rule] = {
     "erf": _error_function,
     "erf_inv": _from_scipy(special.erfinv),
     "erfc": _error_function,
-    "igamma": _from_scipy(special.gammainc, lambda a, x: (a != 0) & np.isfinite(a)),
-    "igammac": _from_scipy(special.gammaincc, lambda a, x: (a != 0) & np.isfinite(a)),
-    "lgamma": _from_scipy(special.gammaln, lambda x: x != -math.inf),
-    "zeta": _from_scipy(special.zeta, lambda s, q: (s > 1) & (q > 0) & np.isfinite(s + q)),
+    "igamma": _from_scipy(special.gammainc, lambda a, x: (a != 0) & ~np.isinf(a)),
+    "igammac": _from_scipy(special.gammaincc, lambda a, x: (a != 0) & ~np.isinf(a)),
+    "lgamma": _from_scipy(lambda x: np.where(np.isinf(x), np.inf, special.gammaln(x))),
+    "zeta": _from_scipy(special.zeta, lambda s, q: ~((s <= 1) | (q <= 0) | np.isinf(s) | np.isinf(q))),
 }

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Sequence
+from itertools import product
 from typing import Any
 
 import numpy as np
@@ -46,6 +47,8 @@ def pool(ufunc: np.ufunc, fill: Callable[[Any], Any]) -> Callable[[Step], Functi
 
 def convolution(step: Step) -> Function:
     params = step.params
+    if _is_quicker_spread(step):
+        return _spreading(step)
     input_order, kernel_order, result_order = params["dimension_numbers"]
     feature_groups, batch_groups = params["feature_group_count"], params["batch_group_count"]
     groups, shape = feature_groups * batch_groups, step.results[0].shape
@@ -66,5 +69,41 @@ def convolution(step: Step) -> Function:
             columns = patches.transpose(0, 2, 1, *places, 3, *taps).reshape(groups, -1, kernel[0].size).swapaxes(1, 2)
         result = (weights @ columns).reshape(channels, batch, *sizes).swapaxes(0, 1)
         return result.transpose(np.argsort(result_order))
+
+    return convolve
+
+
+def _is_quicker_spread(step: Step) -> bool:
+    """Whether it is the transpose of a strided convolution, and `_spreading` would go through fewer elements."""
+    params, (x, _), result = step.params, step.operands, step.results[0]
+    is_transposed = max(params["lhs_dilation"], default=1) > max(params["window_strides"], default=1) == 1
+    input_order, _, result_order = params["dimension_numbers"]
+    inputs, outputs = x.shape[input_order[1]], result.shape[result_order[1]]
+    return is_transposed and params["batch_group_count"] == 1 and x.size * outputs**2 <= result.size * inputs**2
+
+
+def _spreading(step: Step) -> Function:
+    """Each tap adds its product with the whole input to a strided part of the result, so no inserted zero is read."""
+    params = step.params
+    input_order, kernel_order, result_order = params["dimension_numbers"]
+    groups, gaps, dilations = params["feature_group_count"], params["lhs_dilation"], params["rhs_dilation"]
+    batch, _, *sizes = (step.operands[0].shape[axis] for axis in input_order)
+    channels, group_inputs, *taps = (step.operands[1].shape[axis] for axis in kernel_order)
+    spans = [(size - 1) * gap + 1 for size, gap in zip(sizes, gaps, strict=True)]
+    reaches = [(count - 1) * dilation for count, dilation in zip(taps, dilations, strict=True)]
+    along_each = [
+        [slice(start, start + span, gap) for start in range(reach, -1, -dilation)]
+        for span, gap, reach, dilation in zip(spans, gaps, reaches, dilations, strict=True)
+    ]
+    margins = [(low - reach, high - reach, 0) for (low, high), reach in zip(params["padding"], reaches, strict=True)]
+
+    def convolve(x: Any, kernel: Any) -> Any:
+        x = x.transpose(input_order).swapaxes(0, 1).reshape(groups, group_inputs, -1)
+        weights = kernel.transpose(kernel_order).reshape(groups, channels // groups, group_inputs, -1)
+        terms = (np.moveaxis(weights, -1, 0).copy() @ x).reshape(-1, channels, batch, *sizes)
+        result = np.zeros((channels, batch, *np.add(spans, reaches)), x.dtype)
+        for term, part in zip(terms, product(*along_each), strict=True):
+            result[:, :, *part] += term
+        return padded(result.swapaxes(0, 1), 0, [(0, 0, 0)] * 2 + margins).transpose(np.argsort(result_order))
 
     return convolve

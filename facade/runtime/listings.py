@@ -55,16 +55,16 @@ def is_ordinary(jaxpr: Any) -> bool:
         return False
     for equation in jaxpr.eqns:
         name, params = equation.primitive.name, equation.params
-        dtypes = (getattr(result.aval, "dtype", None) for result in equation.outvars)
-        if not all(isinstance(dtype, np.dtype) for dtype in dtypes):
-            return False
-        # The derivative of an integer has this dtype. JAX often makes one and then has no use for it.
-        if any(atom.aval.dtype == jax.dtypes.float0 and _is_used(atom, jaxpr) for atom in equation.outvars):
-            return False
-        bodies = programs_in(equation)
+        for result in equation.outvars:
+            dtype = getattr(result.aval, "dtype", None)
+            # The derivative of an integer has dtype float0. JAX often makes one and then has no use for it.
+            if not isinstance(dtype, np.dtype) or (dtype == jax.dtypes.float0 and _is_used(result, jaxpr)):
+                return False
+        if not params or not (bodies := programs_in(equation)):
+            continue
         inlined = name in NESTED or name == "custom_linear_solve" or "prevent_cse" in params
         known = inlined or name in LOOPS or name.startswith(("scatter", "reduce"))
-        if bodies and not (known and all(map(is_ordinary, bodies))):
+        if not (known and all(map(is_ordinary, bodies))):
             return False
     return True
 

@@ -22,6 +22,7 @@ from tests.oracle import agree, sample
 X = np.random.default_rng(0).standard_normal((3, 4, 5)).astype(np.float32)
 EDGES = np.array([np.nan, np.inf, -np.inf, 0, -0.5, 2.5, 1e20, -300], np.float32)
 INDEX = np.array([[2, 0, 7], [-9, 2, 2]])
+ODD_LAYOUTS = ("NHWC", "HWIO", "CNWH")
 
 KERNELS = {
     "edges": lambda x, e, i: [
@@ -34,7 +35,15 @@ KERNELS = {
         lax.conv_general_dilated(x, x[:, :, :2], (2,), [(1, -1)], (2,), (3,)),
         lax.conv_general_dilated(x, x[0, :, None, :3], (1,), [(2, 0)], feature_group_count=4),
         lax.conv_general_dilated(x, jnp.tile(x[:, :, :3], (2, 1, 1)), (1,), "SAME", batch_group_count=3),
-        lax.conv_general_dilated(x[None], x[:2, :2, :, None], (1, 2), "SAME", None, None, ("NHWC", "HWIO", "CNWH")),
+        lax.conv_general_dilated(x[None], x[:2, :2, :, None], (1, 2), "SAME", None, None, ODD_LAYOUTS),
+    ],
+    "transposed convolutions": lambda x, e, i: [
+        lax.conv_general_dilated(x, x[:, :, :2], (1,), [(4, -1)], (2,), (3,)),
+        lax.conv_general_dilated(x, x[0, :, None, :3], (1,), [(0, 5)], (3,), feature_group_count=4),
+        lax.conv_general_dilated(x[None], x[:2, :2, :, None], (1, 1), [(1, 2)] * 2, (2, 1), None, ODD_LAYOUTS),
+    ],
+    "empty reductions": lambda x, e, i: [
+        reduce(a[:0], (0,)) for reduce in (lax.reduce_max, lax.reduce_min) for a in (x, i, x > 0)
     ],
     "pools": lambda x, e, i: [
         lax.reduce_window(x, 0.0, lax.add, (1, 2, 3), (1, 2, 1), [(0, 0), (1, 0), (1, 2)], (1, 1, 2), (1, 2, 1)),
@@ -188,8 +197,11 @@ def test_half_precision_arithmetic_rounds_as_xlas_does(dtype):
         casts = [x.astype(other) for other in (bool, np.int32, np.int64, np.uint8, float, jnp.float16, jnp.bfloat16)]
         casts += [a.astype(dtype) for a in (x < y, jnp.arange(70_000))]
         rows = jnp.arange(len(x)) % 5
-        scattered = [getattr(x.at[rows], name)(y) for name in ("add", "max", "min")]
+        scattered = [getattr(x.at[rows], name)(y) for name in ("add", "max", "min", "mul")]
         return [
+            (x.astype(float) * 1.001).astype(dtype),
+            jnp.signbit(x),
+            lax.nextafter(x, y),
             *casts,
             *(f(x, y) for f in exact),
             -x,
@@ -350,6 +362,9 @@ FIRST_OPERATIONS = {
     "randn in float64": lambda A: A * facade.randn(len(A), dtype=facade.float64),
     "ldl_factor": lambda A: A * facade.linalg.ldl_factor(A.detach().expand(2, -1, -1))[0],
     "complex functions": lambda A: (A * (0.1 + 0.1j)).cos().log().sqrt().tanh().asin().sigmoid().cumsum(0) ** 1.5,
+    "poles": lambda A: A + (A.detach() * 0).digamma().isinf() + facade.special.zeta(-A.detach(), 0).isnan(),
+    "empty batch": lambda A: A + facade.linalg.inv(A.expand(0, -1, -1)).sum(),
+    "float64 to half": lambda A: A.double().half(),
     "empty factorisation": lambda A: A + facade.linalg.inv(A[:0, :0]).sum(),
     "LSTM": lambda A: facade.nn.LSTM(len(A), 3)(A),
 }

@@ -351,7 +351,7 @@ def test_threads_train_at_once():
 def in_forked_child(results):
     results.put((facade.ones(600, 600) @ facade.ones(600, 600)).sum().item())
     try:
-        results.put(facade.ones(1, dtype=facade.float64).bfloat16().item())
+        results.put((facade.tensor([complex("inf")]) * 1j).isfinite().item())
     except RuntimeError as error:
         results.put(str(error))
 
