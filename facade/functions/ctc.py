@@ -6,6 +6,7 @@ from collections.abc import Sequence
 
 import jax
 import jax.numpy as jnp
+import numpy as np
 from jax import lax
 
 from facade.core import loops
@@ -21,13 +22,14 @@ from facade.runtime import dtypes
 
 def _log_sum(terms: Array) -> Array:
     """`logsumexp` over the first axis, with no gradient where every term is -inf."""
-    peak = lax.stop_gradient(terms).max(0)
-    empty = peak == -jnp.inf
-    return peak + jnp.log(jnp.where(empty, 1, jnp.exp(terms - jnp.where(empty, 0, peak)).sum(0)))
+    peak = lax.reduce_max(lax.stop_gradient(terms), [0])
+    empty, zeros = lax.eq(peak, peak.dtype.type(-jnp.inf)), jnp.zeros_like(peak)
+    total = lax.reduce_sum(lax.exp(lax.sub(terms, lax.select(empty, zeros, peak)[None])), [0])
+    return lax.add(peak, lax.log(lax.select(empty, jnp.ones_like(peak), total)))
 
 
 def _delayed(x: Array, steps: int, fill: float) -> Array:
-    return jnp.pad(x, [(0, 0), (steps, 0)], constant_values=fill)[:, : x.shape[1]]
+    return lax.pad(x, x.dtype.type(fill), [(0, 0, 0), (steps, -steps, 0)])
 
 
 def _label_rows(targets: Array, lengths: Array, frames: int) -> Array:
@@ -48,18 +50,20 @@ def _log_likelihoods(log_probs: Array, labels: Array, live: Array, lengths: Arra
     """Sum over all alignments. The states are the labels with a blank before, between and after them."""
     states = lax.pad(labels, jnp.asarray(blank, labels.dtype), [(0, 0, 0), (1, min(labels.shape[1], 1), 1)])
     may_skip = states != _delayed(states, 2, blank)
-    number = jnp.arange(states.shape[1])
+    never = jnp.full(states.shape, -jnp.inf, log_probs.dtype)
 
     def advance(reached: Array, frame: tuple[Array, Array]) -> tuple[Array, None]:
         emitted, running = frame
-        skipped = jnp.where(may_skip, _delayed(reached, 2, -jnp.inf), -jnp.inf)
+        skipped = lax.select(may_skip, _delayed(reached, 2, -jnp.inf), never)
         arrived = _log_sum(jnp.stack([reached, _delayed(reached, 1, -jnp.inf), skipped]))
         return jnp.where(running[:, None], arrived + emitted, reached), None
 
-    start = jnp.broadcast_to(jnp.where(number == 0, 0, -jnp.inf).astype(log_probs.dtype), states.shape)
-    reached, _ = loops.scan(advance, start, (jnp.take_along_axis(log_probs, states[None], 2, mode="clip"), live))
-    final = (number == 2 * lengths[:, None]) | (number == 2 * lengths[:, None] - 1)
-    return _log_sum(jnp.where(final, reached, -jnp.inf).T)
+    emissions = jnp.take_along_axis(log_probs, states[None], 2, mode="clip", wrap_negative_indices=False)
+    start = lax.pad(never[:, 1:], never.dtype.type(0), [(0, 0, 0), (1, 0, 0)])
+    reached, _ = loops.scan(advance, start, (emissions, live))
+    # An alignment ends at the last label, or at the blank after it.
+    labels_so_far = np.arange(1, states.shape[1] + 1)[None] // 2
+    return _log_sum(lax.select(lax.eq(labels_so_far, lengths[:, None]), reached, never).T)
 
 
 @op(promote=FLOATING, refuse="complex", autocast="float32")

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import math
 import warnings
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 
 import jax.numpy as jnp
 import numpy as np
@@ -20,29 +20,37 @@ _MODES = ("bilinear", "nearest", "bicubic")
 _PADDING_MODES = ("zeros", "border", "reflection")
 
 
-def _brought_inside(x: Array, size: int, padding_mode: str, align_corners: bool) -> Array:
+def _brought_inside(x: Array, size: np.ndarray, padding_mode: str, align_corners: bool) -> Array:
     """Apply the padding mode to pixel coordinates. A point that is moved onto an edge has no gradient."""
     if padding_mode == "zeros":
         return x
-    if padding_mode == "reflection" and size > 1:
-        low, span = (0, size - 1) if align_corners else (-0.5, size)
-        phase = jnp.abs(x - low) % (2 * span)
+    if padding_mode == "reflection":
+        low, span = (0, np.maximum(size - 1, 1)) if align_corners else (-0.5, size)
+        phase = lax.rem(jnp.abs(x - low), jnp.broadcast_to(2 * span, x.shape))
         x = low + jnp.where(phase < span, phase, 2 * span - phase)
     return jnp.where(x > 0, jnp.where(x >= size - 1, size - 1, x), 0)
 
 
-def _taps(coordinate: Array, size: int, mode: str, padding_mode: str, align_corners: bool) -> tuple[Array, Array]:
-    """The positions that each point reads along one dimension, and their weights, on a new first axis."""
-    x = (coordinate + 1) / 2 * (size - 1) if align_corners else ((coordinate + 1) * size - 1) / 2
+def _taps(points: Array, size: np.ndarray, mode: str, padding_mode: str, align_corners: bool) -> tuple[Array, Array]:
+    """The positions that each point reads along each dimension, and their weights, on a new first axis."""
+    x = (points + 1) / 2 * (size - 1) if align_corners else ((points + 1) * size - 1) / 2
     if mode == "bicubic":
         below = jnp.floor(x)
-        positions = jnp.stack([below + offset for offset in range(-1, 3)])
+        positions = below + np.arange(-1, 3, dtype=x.dtype).reshape(4, 1, 1, 1)
         return _brought_inside(positions, size, padding_mode, align_corners), jnp.stack(cubic_weights(x - below))
     x = _brought_inside(x, size, padding_mode, align_corners)
     if mode == "nearest":
         return jnp.round(x)[None], jnp.ones_like(x)[None]
     below = jnp.floor(x)
     return jnp.stack([below, below + 1]), jnp.stack([below + 1 - x, x - below])
+
+
+def _across_dimensions(combine: Callable[[int, Array, Array], Array], taps: Array) -> Array:
+    """Fold the second axis away. Each dimension adds a leading axis of taps, and a grid lists the last one first."""
+    total, *others = reversed(jnp.unstack(taps, axis=1))
+    for done, part in enumerate(others, 1):
+        total = combine(done, total, lax.expand_dims(part, range(1, 1 + done)))
+    return total
 
 
 @op(promote=MATCHING_FLOAT, refuse="complex", autocast="float32", node="GridSampler2DBackward0")
@@ -55,14 +63,13 @@ def _grid_sample(input: Array, grid: Array, mode: str, padding_mode: str, align_
     if 0 in sizes or (mode == "bicubic" and len(sizes) == 3):
         raise RuntimeError(f"mode {mode!r} cannot sample an input of size {list(input.shape)}")
 
-    points = grid.reshape(len(grid), math.prod(grid.shape[1:-1]), len(sizes))
-    index, inside, weight = jnp.zeros((), jnp.int32), jnp.ones((), bool), jnp.ones((), input.dtype)
-    # Each dimension adds a leading axis of taps. The grid lists the last dimension first.
-    for done, size in enumerate(sizes):
-        taps = _taps(points[..., -1 - done], size, mode, padding_mode, align_corners)
-        positions, weights = (lax.expand_dims(part, range(1, 1 + done)) for part in taps)
-        index = index * size + jnp.clip(positions, 0, size - 1).astype(jnp.int32)
-        inside, weight = inside & (positions >= 0) & (positions < size), weight * weights
+    points = grid.reshape(len(grid), math.prod(grid.shape[1:-1]), len(sizes)).transpose(2, 0, 1)
+    size = np.array(sizes[::-1], input.dtype).reshape(-1, 1, 1)
+    positions, weights = _taps(points, size, mode, padding_mode, align_corners)
+    nearest = jnp.clip(positions, 0, size - 1).astype(jnp.int32)
+    index = _across_dimensions(lambda done, outer, inner: outer * sizes[done] + inner, nearest)
+    inside = _across_dimensions(lambda _, a, b: a & b, (positions >= 0) & (positions < size))
+    weight = _across_dimensions(lambda _, a, b: a * b, weights)
 
     pixels = input.reshape(*input.shape[:2], math.prod(sizes)).mT
     values = pixels.at[jnp.arange(len(input))[:, None], index].get(mode="clip")

@@ -8,27 +8,32 @@ from functools import reduce
 from typing import Any
 
 import jax.numpy as jnp
+import numpy as np
+from jax import lax
 
 from facade.core.declare import TOP, composite, named_results, op
 from facade.core.kernels import Array, Scalar, Shape, require
 from facade.core.promotion import EXACT, FLOATING
 from facade.core.tensor import Tensor
-from facade.functions.arithmetic import divide_by_constant, exact_divide
+from facade.functions.arithmetic import exact_divide
 from facade.functions.operands import check_tensor, checked, same_dtype
 from facade.functions.sorting import insertion_points
 
 _HISTOGRAM = named_results("histogram", "hist bin_edges")
 _HISTOGRAMDD = named_results("histogramdd", "hist bin_edges")
+# Comparing with each of so many runs as fast as a search, and is far quicker to trace.
+_FEW_FENCES = 8
 
 
 def _span(values: Array) -> tuple[Array, Array]:
+    """The least and the greatest along the first axis."""
     if values.size == 0:
-        return jnp.zeros((), values.dtype), jnp.ones((), values.dtype)
-    return values.min(), values.max()
+        return jnp.zeros(values.shape[1:], values.dtype), jnp.ones(values.shape[1:], values.dtype)
+    return values.min(0), values.max(0)
 
 
 def _outer_edges(low: Array, high: Array, bins: int, margin: float) -> tuple[Array, Array]:
-    """Check a range, and widen it by `margin` if it is a single point."""
+    """Check ranges, and widen one by `margin` if it is a single point."""
     if bins < 1:
         raise RuntimeError(f"the number of bins must be positive, but got {bins}")
     require(jnp.isfinite(low) & jnp.isfinite(high), RuntimeError, "the range of the bins is not finite")
@@ -54,14 +59,19 @@ def histc(input: Array, bins: int = 100, min: Scalar = 0, max: Scalar = 0) -> Ar
 
 @op(promote=FLOATING, refuse="complex", differentiable=False)
 def _even_edges(points: Array, bins: Shape, limits: Sequence[Scalar]) -> tuple[Array, ...]:
-    edges = []
-    for axis, count in enumerate(bins):
-        low, high = limits[2 * axis : 2 * axis + 2] or _span(points[..., axis])
-        low, high = _outer_edges(low, high, count, 0.5)
-        step, steps = divide_by_constant(high - low, count), jnp.arange(count + 1, dtype=points.dtype)
-        # Each half is measured from its own end, so that both ends are exact.
-        edges.append(jnp.where(steps < (count + 1) // 2, low + step * steps, high - step * (count - steps)))
-    return tuple(edges)
+    low, high = (jnp.stack(limits[0::2]), jnp.stack(limits[1::2])) if limits else _span(points.reshape(-1, len(bins)))
+    low, high = _outer_edges(low[:, None], high[:, None], min(bins), 0.5)
+    counts, steps = np.array(bins, points.dtype)[:, None], jnp.arange(max(bins) + 1, dtype=points.dtype)
+    step = exact_divide(high - low, jnp.asarray(counts))
+    # Each half is measured from its own end, so that both ends are exact.
+    rows = jnp.where(steps < (counts + 1) // 2, low + step * steps, high - step * (counts - steps))
+    return tuple(rows[axis, : count + 1] for axis, count in enumerate(bins))
+
+
+def _fences_passed(fences: Array, values: Array) -> Array:
+    if len(fences) > _FEW_FENCES:
+        return insertion_points(fences, values, right=True)
+    return lax.reduce_sum(lax.le(fences[:, None], values[None]).astype(jnp.int64), [0])
 
 
 @op(promote=checked(EXACT, same_dtype), refuse="bool integer complex", differentiable=False)
@@ -73,8 +83,9 @@ def _histogram(points: Array, edges: Sequence[Array], weight: Array | None, dens
     for values, fences in zip(points.T, edges, strict=True):
         if fences.ndim != 1 or fences.size < 2:
             raise RuntimeError(f"bin edges must be a vector of at least 2 numbers, not of shape {list(fences.shape)}")
-        positions = positions * (fences.size - 1) + insertion_points(fences[1:-1], values, right=True)
-        inside &= (values >= fences[0]) & (values <= fences[-1])
+        first, inner, last = lax.split(fences, [1, fences.size - 2, 1])
+        positions = positions * (fences.size - 1) + _fences_passed(inner, values)
+        inside &= lax.ge(values, first) & lax.le(values, last)
     shape = [fences.size - 1 for fences in edges]
     weights = None if weight is None else weight.ravel()
     totals = _totals(positions, inside, weights, math.prod(shape), points.dtype).reshape(shape)

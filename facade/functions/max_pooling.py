@@ -17,6 +17,7 @@ from facade.core.kernels import Array, BadValue, Key, Raw, Shape, require_in_ran
 from facade.core.promotion import COMMON, FLOATING
 from facade.core.tensor import Tensor
 from facade.functions.generators import next_key
+from facade.functions.sorting import elements_at
 from facade.functions.windows import (
     Ints,
     Sweep,
@@ -103,7 +104,7 @@ def _with_margins(x: Array, before: Iterable[int], after: Iterable[int]) -> Arra
 
 def _pick(x: Array, index: Array) -> Array:
     """Gather along the last axis. The other axes broadcast."""
-    return jnp.take_along_axis(x, lax.expand_dims(index, range(x.ndim - index.ndim)), -1, mode="promise_in_bounds")
+    return elements_at(x, lax.expand_dims(index, range(x.ndim - index.ndim)), -1)
 
 
 def _maxima(input: Array, tables: Sequence[Any]) -> tuple[Array, Array]:
@@ -121,9 +122,13 @@ def _maxima(input: Array, tables: Sequence[Any]) -> tuple[Array, Array]:
         flat = jnp.asarray(table, jnp.int32).reshape(*planes, *[1] * (rank - 1), count * width)
         in_order = isinstance(table, np.ndarray) and np.array_equal(table.ravel(), np.arange(best.shape[-1]))
         candidates = split_axis(best if in_order else _pick(best, flat), -1, count, width)
-        last_nan = jnp.where(candidates != candidates, jnp.arange(width, dtype=jnp.int32), -1).max(-1)
-        column = jnp.where(last_nan < 0, lax.argmax(candidates, candidates.ndim - 1, jnp.int32), last_nan)
-        winner = _pick(lax.expand_dims(flat, range(best.ndim - flat.ndim)), column + width * jnp.arange(count))
+        axis = candidates.ndim - 1
+        columns = lax.broadcasted_iota(jnp.int32, candidates.shape, axis)
+        largest = lax.expand_dims(lax.argmax(candidates, axis, jnp.int32), [axis])
+        # `argmax` gives the first NaN, if there is one.
+        column = lax.reduce_max(jnp.where(candidates != candidates, columns, largest), [axis])
+        starts = np.arange(0, count * width, width, dtype=np.int32)
+        winner = _pick(lax.expand_dims(flat, range(best.ndim - flat.ndim)), column + starts)
         # Moving the finished dimension to the front of the spatial ones brings the next one to the end.
         best, index = (jnp.moveaxis(_pick(x, winner), -1, -rank) for x in (best, index))
     values = _pick(input.reshape(*lead, area), index.reshape(*lead, math.prod(index.shape[-rank:])))
@@ -225,14 +230,19 @@ def adaptive_max_pool1d(input: Tensor, output_size: Ints) -> tuple[Tensor, Tenso
     return adaptive_max_pool(1, input, output_size, True)
 
 
-def _fractional_starts(sample: Array, size: int, kernel: int, count: int) -> Array:
-    """Where the windows start: evenly spaced, shifted by a sample from [0, 1), and rounded down."""
-    if count + kernel - 1 > size:
-        raise RuntimeError(f"{count} windows of size {kernel} do not fit in a dimension of size {size}")
-    step = sample.dtype.type(size - kernel) / sample.dtype.type(max(count - 1, 1))
-    number, sample = jnp.arange(count, dtype=sample.dtype), sample[..., None]
-    starts = ((number + sample) * step).astype(jnp.int32) - (sample * step).astype(jnp.int32)
-    return jnp.clip(jnp.where(number == count - 1, size - kernel, starts), 0, size - kernel)
+def _fractional_starts(samples: Array, sizes: Shape, kernels: Shape, counts: Shape) -> Array:
+    """Where the windows start: evenly spaced, shifted by a sample from [0, 1), and rounded down.
+
+    Each dimension has a row, which is as long as the largest count.
+    """
+    for size, kernel, count in zip(sizes, kernels, counts, strict=True):
+        if count + kernel - 1 > size:
+            raise RuntimeError(f"{count} windows of size {kernel} do not fit in a dimension of size {size}")
+    room, last = np.subtract(sizes, kernels, dtype=np.int32)[:, None], np.subtract(counts, 1)[:, None]
+    step = room.astype(samples.dtype) / np.maximum(last, 1).astype(samples.dtype)
+    number, samples = np.arange(max(counts)), samples[..., None]
+    starts = ((number.astype(samples.dtype) + samples) * step).astype(jnp.int32) - (samples * step).astype(jnp.int32)
+    return jnp.clip(starts, np.where(number == last, room, 0), room)
 
 
 @op(promote=FLOATING, refuse="complex", node="FractionalMaxPool2DBackward0")
@@ -246,11 +256,10 @@ def _fractional_max_pool(
         raise RuntimeError(f"expected _random_samples of size {list(needed)}, but got {list(samples.shape)}")
     samples = samples[: needed[0]].reshape(*planes, rank)
     kernels, counts = per_dimension(kernel_size, rank, "kernel_size"), per_dimension(output_size, rank, "output_size")
-    order = (1, 0) if rank == 2 else (0, 1, 2)  # In 2D, the first sample is the width's.
-    tables = [
-        _fractional_starts(samples[..., which], size, kernel, count)[..., None] + jnp.arange(kernel, dtype=jnp.int32)
-        for which, size, kernel, count in zip(order, sizes, kernels, counts, strict=True)
-    ]
+    # In 2D, the first sample is the width's.
+    starts = _fractional_starts(jnp.flip(samples, -1) if rank == 2 else samples, sizes, kernels, counts)
+    positions = starts[..., None] + np.arange(max(kernels), dtype=np.int32)
+    tables = [positions[..., axis, : counts[axis], : kernels[axis]] for axis in range(rank)]
     return _maxima(input, tables)
 
 

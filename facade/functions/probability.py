@@ -5,13 +5,13 @@ from __future__ import annotations
 import math
 from collections.abc import Callable
 
-import jax
 import jax.numpy as jnp
 from jax import lax
 
 from facade.core.declare import METHOD, SPECIAL, TOP, op
 from facade.core.kernels import Array, Operand
 from facade.core.promotion import INT_TO_FLOAT
+from facade.functions.horner import polynomial
 from facade.functions.operands import checked, some_tensor
 from facade.functions.tangents import only_where, with_tangents
 
@@ -79,9 +79,26 @@ def log_ndtr(input: Array) -> Array:
     return _log_ndtr(input)
 
 
+def _far_quantile(tail: Array) -> Array:
+    """About the point beyond which a tiny `tail` lies, from the asymptotic series for its logarithm."""
+    square = depth = -2 * jnp.log(tail) - math.log(2 * math.pi)
+    for _ in range(2):
+        square = depth - lax.log(square) + polynomial([0, -2, 5], lax.reciprocal(square))
+    return jnp.where(tail == 0, jnp.inf, jnp.sqrt(square))
+
+
 @with_tangents(lambda t, y, p: t * (_ROOT_TWO_PI * jnp.exp(y * y / 2)))
 def _ndtri(p: Array) -> Array:
-    return jnp.where((p >= 0) & (p <= 1), jax.scipy.special.ndtri(p), jnp.nan)
+    # JAX's own takes three times as long to trace.
+    tail = jnp.minimum(p, 1 - p)
+    x = estimate = jnp.where(tail > 1e-5, lax.erf_inv(1 - 2 * tail) / _ROOT_HALF, _far_quantile(tail))
+    # Newton's method on the tail's logarithm restores the digits that `1 - 2 * tail` has lost.
+    for _ in range(2 if p.dtype == jnp.float64 else 1):
+        scaled = x * _ROOT_HALF
+        beyond = lax.erfc(scaled) / 2
+        x += beyond * jnp.exp(scaled * scaled) * _ROOT_TWO_PI * jnp.log(beyond / tail)
+    size = jnp.where((tail < 0.1) & (tail > 1e3 * jnp.finfo(p.dtype).tiny), x, estimate)  # Below that, erfc underflows.
+    return jnp.where(p < 0.5, -size, size)
 
 
 @op(promote=INT_TO_FLOAT, refuse="complex", at=SPECIAL, node="SpecialNdtriBackward0")

@@ -3,7 +3,7 @@ from math import nan
 import pytest
 
 import facade
-from tests.oracle import agree, both_raise
+from tests.oracle import agree, both_raise, sample
 
 
 def test_every_nan_is_distinct():
@@ -37,5 +37,15 @@ def test_elements_on_the_edges_of_bins():
     def program(lib):
         x = lib.arange(-2.0, 14.0)
         return x.histc(5, 0, 10), x.histogram(5, range=(0, 10)), lib.ones(2).histc(4), lib.ones(2).histogram(2)
+
+    agree(program)
+
+
+@pytest.mark.parametrize("bins", [(1, 3), (2, 20), (40, 9)], ids=str)
+def test_each_dimension_has_its_own_number_of_bins(bins):
+    def program(lib):
+        points = sample(lib, 200, 2)
+        counts, edges = lib.histogramdd(points, bins)
+        return counts, edges, lib.histogramdd(lib.cat([points * 2, points / 0]), edges).hist
 
     agree(program)

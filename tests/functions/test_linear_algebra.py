@@ -85,6 +85,17 @@ def test_ldl_pivots_as_lapack_does_on_indefinite_matrices(hermitian):
     agree(program)
 
 
+@pytest.mark.parametrize("scale", [1e-25, 1, 1e25])
+def test_ldl_in_a_batch_whose_members_end_at_different_times(scale):
+    def program(lib):
+        swaps = lib.eye(4).flip(0)
+        A = lib.stack([swaps, lib.eye(4), swaps + lib.eye(4) / 8, lib.tensor([1.0, 0, 2, 0]).diag()]) * scale
+        LD, pivots, info = lib.linalg.ldl_factor_ex(A)
+        return LD, pivots, info, lib.linalg.ldl_solve(LD[:3], pivots[:3], sample(lib, 3, 4, 2) * scale)
+
+    agree(program, atol=0)
+
+
 def test_matrix_exp_is_accurate_at_every_scale():
     def program(lib):
         scales = lib.tensor([0, 1e-3, 1, 7.7, 30])[:, None, None]

@@ -4,6 +4,7 @@ import pytest
 import facade
 import facade.nn.functional as F
 from tests.functions.functional_oracle import INF, NAN, agree_with_gradients, both_refuse
+from tests.oracle import agree
 
 TIES = np.random.default_rng(0).integers(0, 3, (2, 9, 10)).astype(float)
 WITH_NAN = np.where(np.random.default_rng(1).random(TIES.shape) < 0.15, NAN, TIES)
@@ -64,6 +65,14 @@ def test_values_and_gradients(call):
 
 def test_a_half_precision_average_is_summed_in_float32():
     assert F.avg_pool1d(facade.ones(1, 1000, dtype=facade.bfloat16), 1000).item() == 1
+
+
+def test_fractional_windows_differ_in_size_and_number_by_dimension():
+    def program(lib):
+        x, samples = lib.tensor(WITH_NAN[None]), lib.tensor([[[0.1, 0.9], [0.5, 0.3]]], dtype=lib.float64)
+        return lib.nn.functional.fractional_max_pool2d(x, (3, 2), (2, 7), return_indices=True, _random_samples=samples)
+
+    agree(program)
 
 
 def test_fractional_windows_are_random_and_span_the_input():

@@ -14,6 +14,14 @@ def test_the_gamma_functions_at_their_poles():
     assert facade.tensor([1.0, 2.0, 0.0, -1.0]).lgamma().tolist() == [0, 0, inf, inf]
 
 
+@pytest.mark.parametrize(("dtype", "rtol"), [(np.float32, 5e-7), (np.float64, 1e-14)])
+def test_ndtri_is_accurate_from_the_middle_to_the_farthest_tails(dtype, rtol):
+    tails = np.geomspace(np.finfo(dtype).tiny * 2000, 0.5, 20_000)
+    p = np.r_[tails, 1 - tails, 0, -0.1, 1.1, nan].astype(dtype)
+    np.testing.assert_allclose(facade.special.ndtri(facade.tensor(p)).numpy(), special.ndtri(p.astype(float)), rtol)
+    agree(lambda lib: lib.special.ndtri(lib.tensor(np.finfo(dtype).tiny * np.array([1, 999], dtype))), rtol=1e-6)
+
+
 def test_polygamma_far_below_zero():
     agree(lambda lib: lib.tensor([-30.3, -8.6, -0.2, 0.0, 4.0]).double().polygamma(2), rtol=1e-8)
 

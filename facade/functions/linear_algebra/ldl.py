@@ -3,6 +3,8 @@
 JAX has no primitive for it, so this is Bunch and Kaufman's method, with results in LAPACK's form. `D` has blocks
 of size 1 and 2. A block's last row was swapped with the row that its pivot names, and a block of 2 has two
 equal, negative pivots.
+
+Batches are written out, and `lax` is preferred to `jnp`, because the trace would otherwise take several times as long.
 """
 
 from __future__ import annotations
@@ -11,6 +13,8 @@ from functools import partial
 from typing import Any, NamedTuple
 
 import jax.numpy as jnp
+import numpy as np
+from jax import lax
 
 from facade.core import loops
 from facade.core.declare import named_results
@@ -19,11 +23,14 @@ from facade.functions.linear_algebra.matrices import (
     adjoint,
     check_matrices,
     check_system,
+    diagonal,
     hermitian_from_lower,
     matrix_op,
     require_nonsingular,
     substitute,
+    with_common_batch,
 )
+from facade.functions.sorting import elements_at
 
 _LDL_FACTOR = named_results("linalg_ldl_factor", "LD pivots")
 _LDL_FACTOR_EX = named_results("linalg_ldl_factor_ex", "LD pivots info")
@@ -32,6 +39,8 @@ _ALPHA = (1 + 17**0.5) / 8
 
 
 class _Progress(NamedTuple):
+    """Where there is one number for each matrix, it has a last axis of size 1."""
+
     column: Array
     remainder: Array
     """What is left to factor, with zeros in the finished rows and columns."""
@@ -44,64 +53,92 @@ def _mirrored(A: Array, hermitian: bool) -> Array:
     return adjoint(A) if hermitian else A.mT
 
 
+def _on_or_below_diagonal(A: Array) -> Array:
+    return lax.ge(*(lax.broadcasted_iota(jnp.int32, A.shape, axis) for axis in (A.ndim - 2, A.ndim - 1)))
+
+
 def _whole(lower: Array, hermitian: bool) -> Array:
-    return hermitian_from_lower(lower) if hermitian else jnp.tril(lower) + jnp.tril(lower, -1).mT
+    return hermitian_from_lower(lower) if hermitian else lax.select(_on_or_below_diagonal(lower), lower, lower.mT)
+
+
+def _kept(mask: Array, x: Array) -> Array:
+    """`x`, with zeros where `mask` is false."""
+    return lax.select(jnp.broadcast_to(mask, x.shape), x, lax.full_like(x, 0))
+
+
+def _places(pivots: Array) -> Array:
+    return lax.broadcasted_iota(jnp.int32, pivots.shape, pivots.ndim - 1)
 
 
 def _swap(places: Array, first: Array, second: Array) -> Array:
-    return jnp.where(places == first, second, jnp.where(places == second, first, places))
+    either = lax.bitwise_or(lax.eq(places, first), lax.eq(places, second))
+    return lax.select(either, lax.sub(lax.add(first, second), places), places)
+
+
+def _rows(A: Array, order: Array) -> Array:
+    return elements_at(A, order[..., None], -2)
 
 
 def _choose_pivot(remainder: Array, column: Array, places: Array) -> tuple[Array, Array]:
-    """The size of the next block, and the row to swap into its last place."""
-    sizes = jnp.abs(remainder.real) + jnp.abs(remainder.imag)
-    below = jnp.where(places > column, sizes[:, column], 0)
-    rival = jnp.argmax(below).astype(jnp.int32)
-    own, in_column, in_row = sizes[column, column], below[rival], jnp.where(places == rival, 0, sizes[rival]).max()
-    must_swap = (own < _ALPHA * in_column) & (own < _ALPHA * in_column * (in_column / in_row))
-    needs_two = must_swap & (sizes[rival, rival] < _ALPHA * in_row)
-    return 1 + needs_two.astype(jnp.int32), jnp.where(must_swap, rival, column)
+    """Whether the next block has size 2, and the row to swap into its last place."""
+    sizes = jnp.abs(remainder.real) + jnp.abs(remainder.imag) if jnp.iscomplexobj(remainder) else jnp.abs(remainder)
+    own_sizes = elements_at(sizes, column[..., None], -1).squeeze(-1)
+    below = _kept(lax.gt(places, column), own_sizes)
+    rival = lax.argmax(below, below.ndim - 1, jnp.int32)[..., None]
+    rival_sizes = _rows(sizes, rival).squeeze(-2)
+    own, in_column = elements_at(own_sizes, column, -1), elements_at(below, rival, -1)
+    in_row = lax.reduce_max(_kept(lax.ne(places, rival), rival_sizes), [below.ndim - 1])[..., None]
+    enough = _ALPHA * in_column
+    must_swap = lax.lt(own, enough) & lax.lt(own, enough * lax.div(in_column, in_row))
+    needs_two = must_swap & lax.lt(elements_at(rival_sizes, rival, -1), _ALPHA * in_row)
+    return needs_two, lax.select(must_swap, rival, column)
+
+
+def _inverse_of_two_by_two(block: Array) -> Array:
+    scale = jnp.abs(block).max((-2, -1), keepdims=True)  # Without it the determinant could overflow.
+    scaled = block / scale
+    cofactors = jnp.flip(scaled, (-2, -1)) * np.array([[1, -1], [-1, 1]], block.dtype)
+    return cofactors.mT / ((scaled * cofactors).sum(-1, keepdims=True) * scale)
 
 
 def _eliminate_block(state: _Progress, hermitian: bool) -> _Progress:
-    column, places = state.column, jnp.arange(len(state.pivots), dtype=jnp.int32)
-    width, row = _choose_pivot(state.remainder, column, places)
-    order = _swap(places, column + width - 1, row)
-    remainder = state.remainder[order][:, order]
+    """A matrix that is finished before the others of its batch is left as it is."""
+    column, places, last = state.column, _places(state.pivots), np.int32(state.pivots.shape[-1] - 1)
+    is_pair, row = _choose_pivot(state.remainder, lax.min(column, last), places)
+    end = lax.add(column, is_pair.astype(jnp.int32))
+    order = _swap(places, end, row)
+    remainder = elements_at(_rows(state.remainder, order), order[..., None, :], -1)
 
     # A block of 1 is handled as a block of 2 whose second column is that of the identity.
-    pair = jnp.arange(2, dtype=jnp.int32)
-    selector = ((places[:, None] == column + pair) & (pair < width)).astype(remainder.dtype)
-    columns = remainder @ selector
-    block = selector.T @ columns
-    singular = (width == 1) & ~(jnp.abs(block[0, 0]) > 0)
-    block = jnp.where(singular, 0, block) + jnp.diag(singular | (pair >= width)).astype(block.dtype)
-    unfinished = (places >= column + width)[:, None]
-    multipliers = jnp.where(unfinished, columns, 0) @ jnp.linalg.inv(block)
+    selector = jnp.stack([lax.eq(places, column), lax.eq(places, end) & is_pair], -2).astype(remainder.dtype)
+    columns = remainder @ selector.mT
+    block = selector @ columns
+    is_usable = is_pair | (lax.abs(block[..., 0, :1]) > 0)
+    block = jnp.where(jnp.stack([is_usable, is_pair], -2), block, np.eye(2, dtype=block.dtype))
+    unfinished = jnp.broadcast_to(lax.gt(places, end)[..., None], columns.shape)
+    multipliers = _kept(unfinished, columns) @ _inverse_of_two_by_two(block)
+    left_over = lax.sub(remainder, multipliers @ _mirrored(columns, hermitian))
+    pivot, following = lax.select(is_pair, ~row, row + 1), end + 1
     return _Progress(
-        column + width,
-        jnp.where(unfinished & unfinished.T, remainder - multipliers @ _mirrored(columns, hermitian), 0),
-        state.factors + jnp.where(unfinished, multipliers, columns) @ selector.T,
-        jnp.where(places >= column, jnp.where(width == 1, row + 1, -row - 1), state.pivots),
-        jnp.where(singular & (state.info == 0), column + 1, state.info),
+        following,
+        _kept(unfinished[..., :1] & unfinished[..., :1].mT, left_over),
+        lax.add(state.factors, lax.select(unfinished, multipliers, columns) @ selector),
+        lax.select(lax.ge(places, column), jnp.broadcast_to(pivot, places.shape), state.pivots),
+        lax.select(is_usable | state.info.astype(bool) | lax.gt(column, last), state.info, following),
     )
-
-
-def _factor_one(A: Array, hermitian: bool) -> tuple[Array, Array, Array]:
-    size, zero = len(A), jnp.zeros((), jnp.int32)
-    state = _Progress(zero, _whole(A, hermitian), jnp.zeros_like(A), jnp.zeros(size, jnp.int32), zero)
-    if size:
-        eliminate = partial(_eliminate_block, hermitian=hermitian)
-        state = loops.while_loop(lambda state: state.column < size, eliminate, state)
-    return jnp.tril(state.factors), state.pivots, state.info
 
 
 def _factor(A: Array, hermitian: bool, checked: bool) -> tuple[Array, Array, Array]:
     check_matrices(A, square=True)
-    LD, pivots, info = jnp.vectorize(partial(_factor_one, hermitian=hermitian), signature="(n,n)->(n,n),(n),()")(A)
+    zeros = jnp.zeros((*A.shape[:-2], 1), jnp.int32)
+    state = _Progress(zeros, _whole(A, hermitian), jnp.zeros_like(A), jnp.zeros(A.shape[:-1], jnp.int32), zeros)
+    if A.size:
+        eliminate = partial(_eliminate_block, hermitian=hermitian)
+        state = loops.while_loop(lambda state: state.column.min() < A.shape[-1], eliminate, state)
+    info = state.info.squeeze(-1)
     if checked:
         require_nonsingular(info, RuntimeError)
-    return LD, pivots, info
+    return _kept(_on_or_below_diagonal(A), state.factors), state.pivots, info
 
 
 @matrix_op()
@@ -116,22 +153,33 @@ def ldl_factor_ex(input: Array, *, hermitian: bool = False, check_errors: bool =
     return _LDL_FACTOR_EX(*_factor(input, hermitian, check_errors))
 
 
-def _solve_one(LD: Array, pivots: Array, B: Array, hermitian: bool) -> Array:
-    places = jnp.arange(len(LD), dtype=jnp.int32)
-    opens_pair = (pivots < 0) & (jnp.cumsum(pivots < 0) % 2 == 1)
-    block_start = places - ((pivots < 0) & ~opens_pair)
-    in_block = block_start[:, None] == block_start
-    partners = jnp.where(opens_pair, places, jnp.abs(pivots).astype(jnp.int32) - 1)
+def _divided_by_blocks(X: Array, D: Array, mates: Array, paired: Array) -> Array:
+    """Solve with a block diagonal. `mates` has the other row of each block of 2, and `paired` marks those blocks."""
+    paired = paired[..., None]
+    across = jnp.where(paired, elements_at(D, mates[..., None], -1), 1)
+    own, X = diagonal(D)[..., None] / across, X / across
+    other = jnp.where(paired, _rows(own, mates), 1)
+    return (other * X - _kept(paired, _rows(X, mates))) / (own * other - paired)
+
+
+def _solve(LD: Array, pivots: Array, B: Array, hermitian: bool) -> Array:
+    size, paired, places = LD.shape[-1], pivots < 0, _places(pivots)
+    opens_pair = paired & (lax.cumsum(paired.astype(jnp.int32), pivots.ndim - 1) & 1).astype(bool)
+    block_start = places - (paired ^ opens_pair)
+    in_block = block_start[..., None] == block_start[..., None, :]
+    partners = lax.select(opens_pair, places, jnp.clip(jnp.abs(pivots).astype(jnp.int32) - 1, 0, size - 1))
 
     def swap_rows(row: Array, state: tuple[Array, Array]) -> tuple[Array, Array]:
         # Applying each swap to the columns before it too turns the stored factors into one triangle.
-        (L, order), swap = state, _swap(places, row, partners[row])
-        return jnp.where(places < block_start[row], L[swap], L), order[swap]
+        partner, start = (lax.dynamic_slice_in_dim(each, row, 1, -1) for each in (partners, block_start))
+        (L, order), swap = state, _swap(places, row, partner)
+        return jnp.where((places < start)[..., None, :], _rows(L, swap), L), elements_at(order, swap, -1)
 
-    L, order = loops.repeat(jnp.int32(len(LD)), swap_rows, (jnp.where(in_block, 0, LD), places))
-    X = substitute(L, B[order], lower=True, unit=True)
-    X = jnp.linalg.solve(_whole(jnp.where(in_block, LD, 0), hermitian), X)
-    return substitute(_mirrored(L, hermitian), X, lower=False, unit=True)[jnp.argsort(order)]
+    L, order = loops.repeat(jnp.int32(size), swap_rows, (_kept(~in_block, LD), places))
+    X = substitute(L, _rows(B, order), lower=True, unit=True)
+    mates = jnp.minimum(block_start + opens_pair, size - 1)
+    X = _divided_by_blocks(X, _whole(LD, hermitian), mates, paired)
+    return _rows(substitute(_mirrored(L, hermitian), X, lower=False, unit=True), jnp.argsort(order))
 
 
 @matrix_op()
@@ -145,5 +193,5 @@ def ldl_solve(LD: Array, pivots: Raw, B: Array, *, hermitian: bool = False) -> A
     require_in_range(jnp.abs(pivots), 1, LD.shape[-1] + 1, "a pivot of size {} is out of range", RuntimeError)
     if LD.shape[-1] == 0:
         return LD @ B
-    solve = jnp.vectorize(partial(_solve_one, hermitian=hermitian), signature="(n,n),(n),(n,k)->(n,k)")
-    return solve(LD, pivots, B)
+    LD, B = with_common_batch(LD, B)
+    return _solve(LD, jnp.broadcast_to(pivots, LD.shape[:-1]), B, hermitian)

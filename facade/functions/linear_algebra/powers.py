@@ -5,6 +5,7 @@ from __future__ import annotations
 import math
 
 import jax.numpy as jnp
+import numpy as np
 from jax import lax
 
 from facade.core import loops
@@ -35,14 +36,11 @@ def matrix_power(input: Array, n: int) -> Array:
 def _exponential_series(A: Array) -> Array:
     """Taylor's series, as a polynomial in the fourth power of `A`: seven products in all."""
     square = A @ A
-    powers, fourth = (identity_like(A), A, square, square @ A), square @ square
-
-    def four_terms(first: int) -> Array:
-        return jnp.stack([power * (1 / math.factorial(first + i)) for i, power in enumerate(powers)]).sum(0)
-
-    total = four_terms(_SERIES_TERMS - 4)
-    for first in reversed(range(0, _SERIES_TERMS - 4, 4)):
-        total = four_terms(first) + fourth @ total
+    powers, fourth = jnp.stack([identity_like(A), A, square, square @ A]), square @ square
+    factors = np.array([1 / math.factorial(k) for k in range(_SERIES_TERMS)], A.dtype).reshape(-1, 4)
+    *lower, total = jnp.tensordot(factors, powers, 1, precision="highest")
+    for four_terms in reversed(lower):
+        total = four_terms + fourth @ total
     return total
 
 
@@ -54,7 +52,9 @@ def matrix_exp(input: Array) -> Array:
     if input.shape[-1] <= 1:
         return jnp.exp(input)
     norm = jnp.abs(lax.stop_gradient(input)).sum(-2, keepdims=True).max(-1, keepdims=True)
-    squarings = jnp.maximum(jnp.frexp(norm / _SERIES_NORM[norm.dtype.itemsize])[1], 0)
+    limits = (_SERIES_NORM[norm.dtype.itemsize] * 2.0 ** np.arange(_MAX_SQUARINGS + 1)).astype(norm.dtype)
+    passed = (norm >= limits) & jnp.isfinite(norm)
+    squarings = passed.sum(-1, jnp.int32, keepdims=True)
     require(squarings <= _MAX_SQUARINGS, NotImplementedError, "a matrix with a norm above 1e12 is not supported")
 
     def square(result: Array, done: Array) -> tuple[Array, None]:
@@ -63,7 +63,7 @@ def matrix_exp(input: Array) -> Array:
         active = jnp.where(more, result, 0)
         return lax.cond(more.any(), lambda: jnp.where(more, active @ active, result), lambda: result), None
 
-    start = _exponential_series(input * jnp.ldexp(jnp.ones_like(norm), -squarings))
+    start = _exponential_series(input * jnp.where(passed, norm.dtype.type(0.5), 1).prod(-1, keepdims=True))
     return loops.scan(square, start, jnp.arange(_MAX_SQUARINGS, dtype=squarings.dtype))[0]
 
 
