@@ -2,12 +2,14 @@
 
 from __future__ import annotations
 
+import gc
 import os
 import statistics
 import tempfile
 import time
 import warnings
 from collections.abc import Callable
+from timeit import timeit
 from typing import Any
 
 import numpy as np
@@ -17,6 +19,7 @@ from benchmarks.measuring import in_new_process, table_head, table_row
 from benchmarks.workloads import WORKLOADS
 from facade.nn import functional as F
 
+SAMPLES = 6
 OPERATIONS: dict[str, Callable[[Any], Any]] = {
     "`x * 2`": lambda x: x * 2,
     "`x @ x.T`": lambda x: x @ x.T,
@@ -45,6 +48,34 @@ def milliseconds_to_print(operation: Callable[[Any], Any], size: int) -> float:
     return 1e3 * (time.perf_counter() - start)
 
 
+def first_answers_in_the_database() -> list[tuple[str, float, bool]]:
+    """For small samples of each operator in PyTorch's database: the milliseconds, and whether the collector took part.
+
+    Only a full collection counts. It falls on whatever is running, and its time is that of the whole heap.
+    """
+    from tests.parity import first_sight  # It imports PyTorch, which the other measurements do without.
+
+    warnings.simplefilter("ignore")
+    facade.ones(1).tolist()
+    found = []
+    for name in first_sight.NAMES:
+        for action in first_sight.actions(name, SAMPLES):
+            before = gc.get_stats()[-1]["collections"]
+            seconds = timeit(action, gc.enable, number=1)
+            found.append((name, 1e3 * seconds, gc.get_stats()[-1]["collections"] > before))
+    return found
+
+
+def report_on_the_database() -> None:
+    answers = in_new_process(first_answers_in_the_database)
+    names, times, _ = zip(*answers, strict=True)
+    median, most = np.percentile(times, [50, 99])
+    print(f"\n{len(times)} samples of {len(set(names))} operators: median {median:.1f} ms, 99% within {most:.1f} ms")
+    for name, milliseconds, collected in answers:
+        if milliseconds > 10:
+            print(f"{name}: {milliseconds:.1f} ms{', with a full collection' * collected}")
+
+
 def seconds_to_full_speed(name: str) -> float:
     """From building the model to the end of the second step, which compiles nothing."""
     start, workload = time.perf_counter(), WORKLOADS[name]
@@ -65,6 +96,7 @@ def main() -> None:
     for name, operation in OPERATIONS.items():
         first, *later = (milliseconds_to_print(operation, size) for size in range(4, 14))
         print(table_row([name, f"{first:.0f}", f"{statistics.median(later):.1f}"]), flush=True)
+    report_on_the_database()
 
     print("\n" + table_head(["workload", "first run (s)", "second run (s)", "ratio"]))
     for name in WORKLOADS:

@@ -72,7 +72,7 @@ def _grid_sample(input: Array, grid: Array, mode: str, padding_mode: str, align_
     weight = _across_dimensions(lambda _, a, b: a * b, weights)
 
     pixels = input.reshape(*input.shape[:2], math.prod(sizes)).mT
-    values = pixels.at[jnp.arange(len(input))[:, None], index].get(mode="clip")
+    values = pixels.at[jnp.arange(len(input))[:, None], index].get(mode="clip", wrap_negative_indices=False)
     sampled = (jnp.where(inside[..., None], values, 0) * weight[..., None]).sum(range(len(sizes)))
     return sampled.mT.reshape(*input.shape[:2], *grid.shape[1:-1])
 

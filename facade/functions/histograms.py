@@ -84,8 +84,8 @@ def _histogram(points: Array, edges: Sequence[Array], weight: Array | None, dens
         if fences.ndim != 1 or fences.size < 2:
             raise RuntimeError(f"bin edges must be a vector of at least 2 numbers, not of shape {list(fences.shape)}")
         first, inner, last = lax.split(fences, [1, fences.size - 2, 1])
-        positions = positions * (fences.size - 1) + _fences_passed(inner, values)
-        inside &= lax.ge(values, first) & lax.le(values, last)
+        positions = lax.add(lax.mul(positions, np.int64(fences.size - 1)), _fences_passed(inner, values))
+        inside = reduce(lax.bitwise_and, [inside, lax.ge(values, first), lax.le(values, last)])
     shape = [fences.size - 1 for fences in edges]
     weights = None if weight is None else weight.ravel()
     totals = _totals(positions, inside, weights, math.prod(shape), points.dtype).reshape(shape)

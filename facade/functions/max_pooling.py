@@ -124,13 +124,13 @@ def _maxima(input: Array, tables: Sequence[Any]) -> tuple[Array, Array]:
         candidates = split_axis(best if in_order else _pick(best, flat), -1, count, width)
         axis = candidates.ndim - 1
         columns = lax.broadcasted_iota(jnp.int32, candidates.shape, axis)
-        largest = lax.expand_dims(lax.argmax(candidates, axis, jnp.int32), [axis])
+        largest = lax.broadcast_in_dim(lax.argmax(candidates, axis, jnp.int32), candidates.shape, range(axis))
         # `argmax` gives the first NaN, if there is one.
-        column = lax.reduce_max(jnp.where(candidates != candidates, columns, largest), [axis])
+        column = lax.reduce_max(lax.select(lax.ne(candidates, candidates), columns, largest), [axis])
         starts = np.arange(0, count * width, width, dtype=np.int32)
         winner = _pick(lax.expand_dims(flat, range(best.ndim - flat.ndim)), column + starts)
         # Moving the finished dimension to the front of the spatial ones brings the next one to the end.
-        best, index = (jnp.moveaxis(_pick(x, winner), -1, -rank) for x in (best, index))
+        best, index = (jnp.moveaxis(x, -1, -rank) for x in (lax.reduce_max(candidates, [axis]), _pick(index, winner)))
     values = _pick(input.reshape(*lead, area), index.reshape(*lead, math.prod(index.shape[-rank:])))
     return values.reshape(index.shape), index
 

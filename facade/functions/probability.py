@@ -82,7 +82,7 @@ def log_ndtr(input: Array) -> Array:
 def _far_quantile(tail: Array) -> Array:
     """About the point beyond which a tiny `tail` lies, from the asymptotic series for its logarithm."""
     square = depth = -2 * jnp.log(tail) - math.log(2 * math.pi)
-    for _ in range(2):
+    for _ in range(3):
         square = depth - lax.log(square) + polynomial([0, -2, 5], lax.reciprocal(square))
     return jnp.where(tail == 0, jnp.inf, jnp.sqrt(square))
 

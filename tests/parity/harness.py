@@ -118,7 +118,7 @@ def _seed():
     random.seed(0)
 
 
-def _cases(entry, outcome):
+def cases_of(entry, outcome):
     _seed()
     if outcome.check == "errors":
         samples = [error.sample_input for error in entry.error_inputs("cpu")]
@@ -200,7 +200,7 @@ def run_entry(name, plan, tier, limit=None):
     with warnings.catch_warnings(), tiers.forced("host" if tier == "host" else "fused"):
         warnings.simplefilter("ignore")
         warnings.filterwarnings("error", "facade could not fuse")
-        cases = [case for outcome in outcomes for case in _cases(ENTRIES[name], outcome)]
+        cases = [case for outcome in outcomes for case in cases_of(ENTRIES[name], outcome)]
         compared = (case for case in cases if case.outcome.check != "errors")
         while batch := list(islice(compared, BATCH)):
             _compare_batch(batch)

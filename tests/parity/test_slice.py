@@ -5,13 +5,12 @@ import torch
 
 from tests.devices import DEVICE
 from tests.parity import harness, rules, translate
-from tests.parity.rules import is_left_out
+from tests.parity.first_sight import NAMES
 
 SAMPLES = 1
 # Compiling is most of the cost, so the other entries run on NumPy where they can. `make parity` compiles them all.
 # On any other device, its own kernels are what is to be tested.
 FUSED_EVERY = 8 if DEVICE == "cpu" else 1
-NAMES = [name for name, entry in harness.ENTRIES.items() if not is_left_out(name) and translate.exists(entry)]
 
 
 @pytest.mark.parametrize("name", NAMES)

@@ -81,7 +81,7 @@ def _rows(A: Array, order: Array) -> Array:
 
 def _choose_pivot(remainder: Array, column: Array, places: Array) -> tuple[Array, Array]:
     """Whether the next block has size 2, and the row to swap into its last place."""
-    sizes = jnp.abs(remainder.real) + jnp.abs(remainder.imag) if jnp.iscomplexobj(remainder) else jnp.abs(remainder)
+    sizes = jnp.abs(remainder.real) + jnp.abs(remainder.imag) if jnp.iscomplexobj(remainder) else lax.abs(remainder)
     own_sizes = elements_at(sizes, column[..., None], -1).squeeze(-1)
     below = _kept(lax.gt(places, column), own_sizes)
     rival = lax.argmax(below, below.ndim - 1, jnp.int32)[..., None]
@@ -95,10 +95,13 @@ def _choose_pivot(remainder: Array, column: Array, places: Array) -> tuple[Array
 
 
 def _inverse_of_two_by_two(block: Array) -> Array:
-    scale = jnp.abs(block).max((-2, -1), keepdims=True)  # Without it the determinant could overflow.
-    scaled = block / scale
-    cofactors = jnp.flip(scaled, (-2, -1)) * np.array([[1, -1], [-1, 1]], block.dtype)
-    return cofactors.mT / ((scaled * cofactors).sum(-1, keepdims=True) * scale)
+    axes = (block.ndim - 2, block.ndim - 1)
+    # Without a scale, the determinant could overflow.
+    scale = lax.expand_dims(lax.reduce_max(lax.abs(block), axes), axes).astype(block.dtype)
+    scaled = lax.div(block, scale)
+    cofactors = lax.rev(scaled, axes) * np.array([[1, -1], [-1, 1]], block.dtype)
+    determinant = lax.reduce_sum(lax.mul(scaled, cofactors), axes[1:])[..., None]
+    return lax.div(cofactors.mT, lax.mul(determinant, scale))
 
 
 def _eliminate_block(state: _Progress, hermitian: bool) -> _Progress:
@@ -134,7 +137,9 @@ def _factor(A: Array, hermitian: bool, checked: bool) -> tuple[Array, Array, Arr
     state = _Progress(zeros, _whole(A, hermitian), jnp.zeros_like(A), jnp.zeros(A.shape[:-1], jnp.int32), zeros)
     if A.size:
         eliminate = partial(_eliminate_block, hermitian=hermitian)
-        state = loops.while_loop(lambda state: state.column.min() < A.shape[-1], eliminate, state)
+        state = loops.while_loop(
+            lambda state: lax.reduce_min(state.column, range(zeros.ndim)) < A.shape[-1], eliminate, state
+        )
     info = state.info.squeeze(-1)
     if checked:
         require_nonsingular(info, RuntimeError)
