@@ -94,19 +94,20 @@ def _contents(array: HostArray, dtype: dtypes.dtype) -> str:
         if elided[axis]:
             array = array.take([*range(edge), *range(size - edge, size)], axis)
     element, width = _element_format(array, dtype)
+    rank = array.ndim  # `render` is part of a cycle, so it must not hold the array.
 
     def render(part: Any, axis: int) -> str:
-        if axis == array.ndim:
+        if axis == rank:
             return element(part)
         indent = len(_PREFIX) + axis
         items = [render(item, axis + 1) for item in part]
-        innermost = axis == array.ndim - 1
+        innermost = axis == rank - 1
         if elided[axis]:
             items.insert(edge, " ..." if innermost and edge else "...")
         if innermost:
             per_line = max(1, (_options.linewidth - indent) // (width + 2))
             items = [", ".join(items[start : start + per_line]) for start in range(0, len(items), per_line)]
-        return "[" + ("," + "\n" * max(array.ndim - axis - 1, 1) + " " * (indent + 1)).join(items) + "]"
+        return "[" + ("," + "\n" * max(rank - axis - 1, 1) + " " * (indent + 1)).join(items) + "]"
 
     return render((array.astype(np.float64) if dtype.is_floating_point else array).tolist(), 0)
 

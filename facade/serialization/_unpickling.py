@@ -138,7 +138,9 @@ def trusting_unpickler(pickle_module: Any) -> type[Any]:
 
 def unpickle(kind: type[Any], file: IO[bytes], resolve: Callable[[Any], Any], options: dict[str, Any]) -> Any:
     """Read one pickle. `resolve` gives the object for each persistent id."""
-    unpickler = type("Unpickler", (kind,), {"persistent_load": staticmethod(resolve)})(file, **options)
+    # On a class, which only the collector can free, `resolve` would keep the whole checkpoint in memory.
+    unpickler = type("Unpickler", (kind,), {"persistent_load": lambda self, key: self.resolve(key)})(file, **options)
+    unpickler.resolve = resolve
     # Where the file runs its own code, most errors are that code's.
     damage = Exception if issubclass(kind, RestrictedUnpickler) else (pickle.UnpicklingError, EOFError)
     try:
