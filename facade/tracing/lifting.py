@@ -6,7 +6,7 @@ So `detach`, `no_grad`, hooks and custom Functions mean in a trace just what the
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Collection, Iterable, Iterator, Sequence
 from dataclasses import dataclass, field, replace
 from functools import lru_cache
 from typing import Any
@@ -29,6 +29,7 @@ from facade.runtime.routines import Piece
 from facade.runtime.tiers import Cause
 from facade.runtime.traces import Trace, TraceError
 from facade.runtime.values import Spec, Value, spec_of
+from facade.tracing.batch_sums import with_sums
 
 Key = tuple[int, int]
 
@@ -49,6 +50,8 @@ class TapedTrace(Trace):
     def __init__(self, name: str, replayed: bool) -> None:
         super().__init__(name, replayed)
         self.first_sequence = next_sequence()
+        self.lifts = 0
+        """How many of its lifts are alive."""
 
     def stand_in(self, spec: Spec, requires_grad: bool) -> Tensor:
         return on_tape(self.placeholder(spec), (Entrance(), 0) if requires_grad else None)
@@ -90,6 +93,8 @@ class Binding:
     own_draws: bool = False
     """Whether each element of the batch gets random numbers of its own."""
     fused: bool = True
+    summed: frozenset[int] = frozenset()
+    """The outputs that are added up over the batch, and so lack that dimension."""
 
 
 class Lift:
@@ -100,6 +105,7 @@ class Lift:
     ) -> None:
         """Call this while the trace is active. `given` has the edges of the placeholders that are leaves."""
         self.trace = trace
+        trace.lifts += 1
         self.given = set(given)
         values = [output._value() for output in outputs]
         self.specs = [value.spec for value in values]
@@ -112,6 +118,13 @@ class Lift:
         self.exits = [edge for edge in exits(self.output_edges, trace.first_sequence) if not self._is_inner_leaf(edge)]
         self._calls: dict[tuple[Any, ...], Call] = {}
         self._derivatives: dict[tuple[Any, ...], tuple[Lift, list[Tensor], list[int]]] = {}
+
+    def __del__(self) -> None:
+        # A trace and its placeholders form a cycle, which would keep the outside values that it used, such as a
+        # step's old weights, until Python's collector came round.
+        self.trace.lifts -= 1
+        if not self.trace.lifts:
+            self.trace.entries.clear()
 
     def _is_inner_leaf(self, edge: Edge) -> bool:
         node = edge[0]
@@ -126,11 +139,14 @@ class Lift:
         return numbers
 
     def call_for(self, binding: Binding) -> Call:
-        key = (binding.batch, binding.own_draws)
+        key = (binding.batch, binding.own_draws, binding.summed)
         if key not in self._calls:
             mapped = tuple(binding.batch is not None and source in binding.values for source in self.sources)
             varied_keys = tuple(self.key_positions) if binding.own_draws else ()
-            self._calls[key] = _call(self.trace.name, self.piece, binding.batch, mapped, varied_keys)
+            piece = self.piece
+            if binding.summed:  # One value may be wanted both ways, so each output has a result of its own.
+                piece = piece._replace(outputs=tuple(piece.outputs[position] for position in self.positions))
+            self._calls[key] = _call(self.trace.name, piece, binding.batch, mapped, varied_keys, binding.summed)
         return self._calls[key]
 
     def values(self, binding: Binding, numbers: Sequence[Any] | None = None) -> list[Value]:
@@ -144,7 +160,7 @@ class Lift:
             results = results if type(results) is list else [results]
         else:
             results = []
-        return [*map(results.__getitem__, self.positions)]
+        return results if binding.summed else [*map(results.__getitem__, self.positions)]
 
     def edges(self, binding: Binding) -> list[Edge | None]:
         """Put the computation on the tape, and give the edge of each output."""
@@ -181,28 +197,32 @@ class TracedBackward(Node):
 
     def __init__(self, lift: Lift, binding: Binding) -> None:
         self._link([binding.edges.get(edge, edge) for edge in lift.exits], len(lift.output_edges))
-        self._lift = lift
-        self._binding: Binding | None = binding
+        self._lifted: tuple[Lift, Binding] | None = lift, binding
 
     def _release(self) -> None:
-        self._binding = None
+        self._lifted = None
 
     def _backward(self, grads: list[Any]) -> Sequence[Any]:
-        if (binding := self._binding) is None:
+        if self._lifted is None:
             raise RuntimeError(SECOND_BACKWARD)
+        forward, binding = self._lifted
         seeds = tuple(None if grad is None else mode.taping and grad.requires_grad for grad in grads)
-        lift, stand_ins, reached = self._lift.derivative(seeds, mode.taping)
+        lift, stand_ins, reached = forward.derivative(seeds, mode.taping)
         values, edges = dict(binding.values), dict(binding.edges)
-        for stand_in, grad in zip(stand_ins, (grad for grad in grads if grad is not None), strict=True):
+        given = (
+            grad.expand(binding.batch, *grad.shape) if number in binding.summed else grad
+            for number, grad in enumerate(grads)
+            if grad is not None
+        )
+        for stand_in, grad in zip(stand_ins, given, strict=True):
             values[stand_in._cell.value] = grad._value()
             if stand_in._edge is not None:
                 edges[stand_in._edge] = edge_of(grad)
 
-        results: list[Tensor | None] = [None] * len(self._edges)
-        for number, grad in zip(reached, lift(replace(binding, values=values, edges=edges)), strict=True):
-            shared_by_batch = binding.batch is not None and self._lift.exits[number] not in binding.edges
-            results[number] = grad.sum(0) if shared_by_batch else grad
-        return results
+        shared = (place for place, number in enumerate(reached) if forward.exits[number] not in binding.edges)
+        summed = frozenset(() if binding.batch is None else shared)
+        found = dict(zip(reached, lift(replace(binding, values=values, edges=edges, summed=summed)), strict=True))
+        return [*map(found.get, range(len(self._edges)))]
 
 
 def _run_unfused(piece: Piece, operands: list[Value], numbers: tuple[Any, ...]) -> list[Value]:
@@ -218,19 +238,31 @@ def _run_unfused(piece: Piece, operands: list[Value], numbers: tuple[Any, ...]) 
 
 
 @lru_cache(maxsize=256)
-def _call(name: str, piece: Piece, batch: int | None, mapped: tuple[bool, ...], varied_keys: tuple[int, ...]) -> Call:
+def _call(
+    name: str,
+    piece: Piece,
+    batch: int | None,
+    mapped: tuple[bool, ...],
+    varied_keys: tuple[int, ...],
+    summed: frozenset[int],
+) -> Call:
     """Equal pieces share one call, so tracing a function again compiles nothing."""
     device = widest(call.device for call, _ in piece.steps)
     inputs = zip(piece.inputs, mapped, strict=True)
     specs = [
         spec_of((batch or 0, *spec.shape), spec.dtype, spec.device) if batched else spec for spec, batched in inputs
     ]
-    function: Any = piece if batch is None else vectorized(piece, batch, mapped, varied_keys)
+    function: Any = piece if batch is None else vectorized(piece, batch, mapped, varied_keys, summed)
     return Call(name, function, specs, piece.number_types(), device, sum(call.operations for call, _ in piece.steps))
 
 
-def vectorized(piece: Piece, batch: Any, mapped: Sequence[bool], varied_keys: Sequence[int] = ()) -> Any:
-    """`jax.vmap` of a piece, over the first dimension of the inputs that are `mapped`."""
+def vectorized(
+    piece: Piece, batch: Any, mapped: Sequence[bool], varied_keys: Sequence[int] = (), summed: Collection[int] = ()
+) -> Any:
+    """`jax.vmap` of a piece, over the first dimension of the inputs that are `mapped`.
+
+    The results whose numbers are in `summed` are added up over it.
+    """
     stated: list[checks.Check] = []
 
     def one_element(index: Array, arrays: Sequence[Array], numbers: list[Array]) -> Any:
@@ -239,14 +271,18 @@ def vectorized(piece: Piece, batch: Any, mapped: Sequence[bool], varied_keys: Se
         with checks.collecting() as found:
             results = piece(*arrays, *numbers)
         stated[:] = [check for check, _, _ in found]
-        return results, [(holds, detail) for _, holds, detail in found]
+        return [*results, *(array for _, holds, detail in found for array in (holds, detail))]
 
-    def function(*arguments: Array) -> list[Array]:
+    def all_elements(*arguments: Array) -> list[Array]:
         arrays, numbers = list(arguments[: len(mapped)]), list(arguments[len(mapped) :])
         axes = (0, [0 if batched else None for batched in mapped], None)
-        results, flags = jax.vmap(one_element, axes)(jnp.arange(batch), arrays, numbers)
-        for check, (holds, detail) in zip(stated, flags if batch != 0 else (), strict=False):
+        return list(jax.vmap(one_element, axes)(jnp.arange(batch), arrays, numbers))
+
+    def function(*arguments: Array) -> list[Array]:
+        results = with_sums(all_elements, arguments, summed) if summed else all_elements(*arguments)
+        flags = iter(results[len(piece.outputs) :] if batch != 0 else ())
+        for check, holds, detail in zip(stated, flags, flags, strict=False):
             checks.require(holds, *check, detail[jnp.argmin(holds)])
-        return list(results)
+        return results[: len(piece.outputs)]
 
     return function
