@@ -67,7 +67,7 @@ def _grid_sample(input: Array, grid: Array, mode: str, padding_mode: str, align_
     size = np.array(sizes[::-1], input.dtype).reshape(-1, 1, 1)
     positions, weights = _taps(points, size, mode, padding_mode, align_corners)
     nearest = jnp.clip(positions, 0, size - 1).astype(jnp.int32)
-    index = _across_dimensions(lambda done, outer, inner: outer * sizes[done] + inner, nearest)
+    index = _across_dimensions(lambda done, outer, inner: outer * np.int32(sizes[done]) + inner, nearest)
     inside = _across_dimensions(lambda _, a, b: a & b, (positions >= 0) & (positions < size))
     weight = _across_dimensions(lambda _, a, b: a * b, weights)
 

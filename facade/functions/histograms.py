@@ -65,7 +65,7 @@ def _even_edges(points: Array, bins: Shape, limits: Sequence[Scalar]) -> tuple[A
     step = exact_divide(high - low, jnp.asarray(counts))
     # Each half is measured from its own end, so that both ends are exact.
     rows = jnp.where(steps < (counts + 1) // 2, low + step * steps, high - step * (counts - steps))
-    return tuple(rows[axis, : count + 1] for axis, count in enumerate(bins))
+    return tuple(lax.slice(row, [0], [count + 1]) for row, count in zip(jnp.unstack(rows), bins, strict=True))
 
 
 def _fences_passed(fences: Array, values: Array) -> Array:
@@ -80,7 +80,7 @@ def _histogram(points: Array, edges: Sequence[Array], weight: Array | None, dens
         raise RuntimeError(f"weight must have shape {list(points.shape[:-1])}, not {list(weight.shape)}")
     points = points.reshape(-1, len(edges))
     positions, inside = jnp.zeros(len(points), jnp.int64), jnp.ones(len(points), bool)
-    for values, fences in zip(points.T, edges, strict=True):
+    for values, fences in zip(jnp.unstack(points, axis=1), edges, strict=True):
         if fences.ndim != 1 or fences.size < 2:
             raise RuntimeError(f"bin edges must be a vector of at least 2 numbers, not of shape {list(fences.shape)}")
         first, inner, last = lax.split(fences, [1, fences.size - 2, 1])
@@ -91,7 +91,10 @@ def _histogram(points: Array, edges: Sequence[Array], weight: Array | None, dens
     totals = _totals(positions, inside, weights, math.prod(shape), points.dtype).reshape(shape)
     if not density:
         return totals
-    return totals / totals.sum() / reduce(lambda sizes, widths: sizes[..., None] * widths, map(jnp.diff, edges))
+    widths = (
+        lax.broadcast_in_dim(lax.sub(fences[1:], fences[:-1]), shape, [axis]) for axis, fences in enumerate(edges)
+    )
+    return totals / totals.sum() / reduce(lax.mul, widths)
 
 
 def _in_bins(

@@ -11,6 +11,7 @@ from facade.functions.attention import scaled_dot_product_attention
 from facade.functions.dropout import dropout
 from facade.functions.factories import zeros_like
 from facade.functions.joining import cat
+from facade.functions.padding import constant_pad_nd
 from facade.functions.products import linear
 from facade.runtime import dtypes
 
@@ -53,7 +54,7 @@ def _projected(inputs: Sequence[Tensor], weights: Sequence[Tensor | None], bias:
 
 def _with_column(mask: Tensor | None) -> Tensor | None:
     """The mask for one more source, which everything may attend to."""
-    return None if mask is None else cat([mask, zeros_like(mask[..., :1])], -1)
+    return None if mask is None else constant_pad_nd(mask, (0, 1))
 
 
 @composite(at=FUNCTIONAL)
@@ -117,7 +118,7 @@ def multi_head_attention_forward(
         extra_k, extra_v = (split_heads(bias.expand(1, batch, -1)) for bias in (bias_k, bias_v))
         k, v, mask = cat([k, extra_k], 2), cat([v, extra_v], 2), _with_column(mask)
     if add_zero_attn:
-        k, v, mask = cat([k, zeros_like(k[:, :, :1])], 2), cat([v, zeros_like(v[:, :, :1])], 2), _with_column(mask)
+        k, v, mask = constant_pad_nd(k, (0, 0, 0, 1)), constant_pad_nd(v, (0, 0, 0, 1)), _with_column(mask)
 
     attention = None
     if need_weights:

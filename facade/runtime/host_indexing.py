@@ -22,8 +22,13 @@ def _positions(
     indexed: Any,
     operand_batch: Any,
     index_batch: Any,
+    *,
+    checked: bool,
 ) -> Function:
-    """For a gather or scatter: where in `operand` each element of `moved` lies, and whether it is in bounds."""
+    """For a gather or scatter: where in `operand` each element of `moved` lies, and if `checked`, whether in bounds.
+
+    The arrays of positions have `moved`'s shape only when they are broadcast together.
+    """
     if operand.size == 0 or len(operand.shape) == 0:
         raise Unsupported
     batch_axes = [axis for axis in range(len(moved.shape)) if axis not in window_axes]
@@ -33,6 +38,8 @@ def _positions(
     along = windows | {axis: batch_axes[source] for axis, source in zip(operand_batch, index_batch, strict=True)}
     grids = np.indices(moved.shape, sparse=True)
     offsets = [grids[along[axis]] if axis in along else 0 for axis in range(len(operand.shape))]
+    if not indexed:
+        offsets = [np.broadcast_to(offset, moved.shape) for offset in offsets]
     aligned = [size if axis in batch_axes else 1 for axis, size in enumerate(moved.shape)]
 
     def positions(indices: Any) -> tuple[tuple[Any, ...], Any]:
@@ -41,9 +48,9 @@ def _positions(
             start = indices[..., column].reshape(aligned).astype(np.int64)
             last = operand.shape[axis] - (moved.shape[windows[axis]] if axis in windows else 1)
             clamped = np.minimum(np.maximum(start, 0), last)
-            inside = inside & (clamped == start)
+            inside = inside & (clamped == start) if checked else inside
             found[axis] = found[axis] + clamped
-        return tuple(np.broadcast_to(position, moved.shape) for position in found), inside
+        return tuple(found), inside
 
     return positions
 
@@ -64,8 +71,8 @@ def _all_below(indices: Any, limit: int) -> bool:
 
 
 def gather_rule(step: Step) -> Function:
-    positions = _positions(step.operands[0], step.results[0], *step.params["dimension_numbers"])
     fills = step.params["mode"] == lax.GatherScatterMode.FILL_OR_DROP
+    positions = _positions(step.operands[0], step.results[0], *step.params["dimension_numbers"], checked=fills)
     axis = _lookup_axis(step.operands[0], step.results[0], *step.params["dimension_numbers"])
 
     def gather(x: Any, indices: Any) -> Any:
@@ -80,8 +87,8 @@ def gather_rule(step: Step) -> Function:
 def scatter_with(combine: Function) -> Rule:
     def rule(step: Step) -> Function:
         operand, _, moved = step.operands
-        positions = _positions(operand, moved, *step.params["dimension_numbers"])
         clips = step.params["mode"] == lax.GatherScatterMode.CLIP
+        positions = _positions(operand, moved, *step.params["dimension_numbers"], checked=not clips)
         axis = _lookup_axis(operand, moved, *step.params["dimension_numbers"])
         flattens = isinstance(getattr(combine, "__self__", None), np.ufunc) and moved.size >= _MANY_UPDATES
         width = operand.size // operand.shape[0]
@@ -95,9 +102,9 @@ def scatter_with(combine: Function) -> Rule:
                     target, updates = result.reshape(-1), updates.ravel()
             else:
                 where, inside = positions(indices)
-                if not clips and not inside.all():
-                    inside = np.broadcast_to(inside, updates.shape)
-                    where, updates = tuple(position[inside] for position in where), updates[inside]
+                if not inside.all():
+                    inside, *whole = np.broadcast_arrays(inside, *where)
+                    where, updates = tuple(position[inside] for position in whole), updates[inside]
             combine(target, where, updates)
             return result
 

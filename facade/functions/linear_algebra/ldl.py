@@ -36,6 +36,7 @@ _LDL_FACTOR = named_results("linalg_ldl_factor", "LD pivots")
 _LDL_FACTOR_EX = named_results("linalg_ldl_factor_ex", "LD pivots info")
 # The threshold that minimises the bound on how much elements can grow.
 _ALPHA = (1 + 17**0.5) / 8
+_ONE = np.int32(1)
 
 
 class _Progress(NamedTuple):
@@ -79,6 +80,10 @@ def _rows(A: Array, order: Array) -> Array:
     return elements_at(A, order[..., None], -2)
 
 
+def _greatest(sizes: Array) -> Array:
+    return lax.expand_dims(lax.reduce_max(sizes, [sizes.ndim - 1]), [-1])
+
+
 def _choose_pivot(remainder: Array, column: Array, places: Array) -> tuple[Array, Array]:
     """Whether the next block has size 2, and the row to swap into its last place."""
     sizes = jnp.abs(remainder.real) + jnp.abs(remainder.imag) if jnp.iscomplexobj(remainder) else lax.abs(remainder)
@@ -86,8 +91,8 @@ def _choose_pivot(remainder: Array, column: Array, places: Array) -> tuple[Array
     below = _kept(lax.gt(places, column), own_sizes)
     rival = lax.argmax(below, below.ndim - 1, jnp.int32)[..., None]
     rival_sizes = _rows(sizes, rival).squeeze(-2)
-    own, in_column = elements_at(own_sizes, column, -1), elements_at(below, rival, -1)
-    in_row = lax.reduce_max(_kept(lax.ne(places, rival), rival_sizes), [below.ndim - 1])[..., None]
+    own, in_column = elements_at(own_sizes, column, -1), _greatest(below)
+    in_row = _greatest(_kept(lax.ne(places, rival), rival_sizes))
     enough = _ALPHA * in_column
     must_swap = lax.lt(own, enough) & lax.lt(own, enough * lax.div(in_column, in_row))
     needs_two = must_swap & lax.lt(elements_at(rival_sizes, rival, -1), _ALPHA * in_row)
@@ -118,13 +123,14 @@ def _eliminate_block(state: _Progress, hermitian: bool) -> _Progress:
     block = selector @ columns
     is_usable = is_pair | (lax.abs(block[..., 0, :1]) > 0)
     block = jnp.where(jnp.stack([is_usable, is_pair], -2), block, np.eye(2, dtype=block.dtype))
-    unfinished = jnp.broadcast_to(lax.gt(places, end)[..., None], columns.shape)
+    remains = lax.gt(places, end)
+    unfinished, rows_left = (lax.broadcast_in_dim(remains, x.shape, range(places.ndim)) for x in (columns, remainder))
     multipliers = _kept(unfinished, columns) @ _inverse_of_two_by_two(block)
     left_over = lax.sub(remainder, multipliers @ _mirrored(columns, hermitian))
-    pivot, following = lax.select(is_pair, ~row, row + 1), end + 1
+    pivot, following = lax.select(is_pair, ~row, lax.add(row, _ONE)), lax.add(end, _ONE)
     return _Progress(
         following,
-        _kept(unfinished[..., :1] & unfinished[..., :1].mT, left_over),
+        _kept(lax.bitwise_and(rows_left, rows_left.mT), left_over),
         lax.add(state.factors, lax.select(unfinished, multipliers, columns) @ selector),
         lax.select(lax.ge(places, column), jnp.broadcast_to(pivot, places.shape), state.pivots),
         lax.select(is_usable | state.info.astype(bool) | lax.gt(column, last), state.info, following),
