@@ -1,4 +1,4 @@
-"""Sums a vectorised function's results over the batch, without making them for each example.
+"""Sums a function's results over the batch of a `jax.vmap`, without making them for each example.
 
 A weight that all the examples share gets the sum of their gradients. Each of those is as large as the weight, but is
 made by linear steps from far smaller arrays. So the sum is moved back through those steps, into a product or a scatter.
@@ -6,8 +6,7 @@ made by linear steps from far smaller arrays. So the sum is moved back through t
 
 from __future__ import annotations
 
-from collections import defaultdict
-from collections.abc import Callable, Collection, Sequence
+from collections.abc import Callable, Collection, Hashable, Sequence
 from functools import partial
 from typing import Any, NamedTuple
 
@@ -16,195 +15,139 @@ import jax.numpy as jnp
 from jax import Array, lax
 
 from facade.runtime import rewrites
+from facade.runtime.jaxprs import programs_in
+
+_WHOLLY_LINEAR = """add add_any broadcast_in_dim concatenate conj convert_element_type neg pad reduce_sum reshape rev
+    slice squeeze stack sub transpose""".split()
+# For each primitive, the sets of operands that it is linear in while the others stay fixed.
+_LINEAR_IN: dict[str, list[slice]] = {
+    **dict.fromkeys(_WHOLLY_LINEAR, [slice(None)]),
+    **dict.fromkeys(("conv_general_dilated", "dot_general", "mul"), [slice(1), slice(1, 2)]),
+    **dict.fromkeys(("div", "dynamic_slice"), [slice(1)]),
+    **dict.fromkeys(("scatter", "scatter-add"), [slice(None, None, 2)]),
+    "dynamic_update_slice": [slice(2)],
+    "select_n": [slice(1, None)],
+}
 
 
-class _Made(NamedTuple):
-    """How an array was made."""
+def _is_known(equation: Any) -> bool:
+    """`.at[...].apply(f)` is a scatter too, but need not be linear."""
+    name = equation.primitive.name
+    return name in _LINEAR_IN and not (name == "scatter" and any(body.eqns for body in programs_in(equation)))
 
+
+class _Step(NamedTuple):
     equation: Any
     operands: tuple[Array, ...]
-    result: Array
-
-    @property
-    def params(self) -> dict[str, Any]:
-        params: dict[str, Any] = self.equation.params
-        return params
 
     def again(self, *operands: Array, **changed: Any) -> Any:
-        return self.equation.primitive.bind(*operands, **self.params | changed)
+        return self.equation.primitive.bind(*operands, **self.equation.params | changed)
 
 
-class _Way(NamedTuple):
-    """A way to an array's sum along an axis: `finish`, of the sums of other arrays along theirs."""
+class _Batch:
+    """Follows the steps of one example, and then sums what they made. Arrays are known by their `id`."""
 
-    needs: list[tuple[Array, int]]
-    finish: Callable[..., Array]
+    def __init__(self, axis: Hashable, mapped: Sequence[Array]) -> None:
+        self._axis = axis
+        self._varying = {id(array): array for array in mapped}
+        self._steps: dict[int, _Step] = {}
+        """Behind each varying array that a sum might pass through, in order."""
+        self._totals: dict[int, Array] = {}
+
+    def run(self, equation: Any, *operands: Array) -> Any:
+        results = equation.primitive.bind(*operands, **equation.params)
+        if any(map(self._varies, operands)):
+            if _is_known(equation) and not self._varies(results):
+                self._steps[id(results)] = _Step(equation, operands)
+            self._varying.update((id(result), result) for result in jax.tree.leaves(results))
+        return results
+
+    def totals(self, arrays: Sequence[Array]) -> list[Array]:
+        """Find the sums that are needed backwards, then take them forwards. A loop's steps are too many to recurse."""
+        needed = set(map(id, arrays))
+        for key, step in reversed(self._steps.items()):
+            if key in needed:
+                needed.update(id(step.operands[place]) for place in self._linear_places(step))
+        for key, step in self._steps.items():
+            if key in needed and (total := self._through(step)) is not None:
+                self._totals[key] = total
+        return [*map(self._total, arrays)]
+
+    def _varies(self, array: Array) -> bool:
+        return id(array) in self._varying
+
+    def _linear_places(self, step: _Step) -> Sequence[int]:
+        """The operands whose sums give the step's, because the others are the same for all the examples."""
+        varying = {place for place, operand in enumerate(step.operands) if self._varies(operand)}
+        for choice in _LINEAR_IN[step.equation.primitive.name]:
+            places = range(len(step.operands))[choice]
+            if varying.issubset(places) and jnp.issubdtype(step.operands[places[0]].dtype, jnp.inexact):
+                return places
+        return ()
+
+    def _through(self, step: _Step) -> Any:
+        if places := self._linear_places(step):
+            return step.again(*(self._total(x) if place in places else x for place, x in enumerate(step.operands)))
+        name, operands = step.equation.primitive.name, step.operands
+        if name == "dot_general":
+            return _product_of_all(step, *map(self._all, operands))
+        if name == "conv_general_dilated" and step.equation.params["feature_group_count"] == 1:
+            return _convolution_of_all(step, *map(self._all, operands))
+        if name == "scatter-add":
+            return _scatter_of_all(step, self._total(operands[0]), *map(self._all, operands[1:]))
+        return None
+
+    def _total(self, array: Array) -> Array:
+        if id(array) in self._totals:
+            return self._totals[id(array)]
+        return self._all(array).sum(0) if self._varies(array) else jnp.multiply(array, lax.axis_size(self._axis))
+
+    def _all(self, array: Array) -> Array:
+        """Every example's, along a new first axis."""
+        stacked: Array = lax.all_gather(array, self._axis)
+        return stacked
 
 
-def with_sums(function: Callable[..., list[Array]], arguments: Sequence[Array], summed: Collection[int]) -> list[Array]:
-    """The function's results, with those whose numbers are in `summed` added up along their first axis.
+def with_sums(
+    function: Callable[..., list[Array]],
+    arguments: Sequence[Array],
+    mapped: Sequence[bool],
+    summed: Collection[int],
+    axis: Hashable,
+) -> list[Array]:
+    """Call `function` inside a `jax.vmap` over `axis`, and sum over that the results whose numbers are in `summed`.
 
     Every step is still traced. Those that the sums have made needless are dropped before anything runs.
     """
-    made: dict[int, _Made] = {}
-
-    def noted(equation: Any, *operands: Array) -> Array:
-        result: Array = equation.primitive.bind(*operands, **equation.params)
-        if not any(result is operand for operand in operands):
-            made[id(result)] = _Made(equation, operands, result)
-        return result
-
-    def rewrite(equation: Any) -> Callable[..., Array] | None:
-        return partial(noted, equation) if equation.primitive.name in _RULES else None
-
-    results = rewrites.replay(jax.make_jaxpr(function)(*arguments), arguments, rewrite)
-    total = _sums(made, [results[number] for number in summed])
-    return [total(result, 0) if number in summed else result for number, result in enumerate(results)]
+    batch = _Batch(axis, [array for array, varies in zip(arguments, mapped, strict=True) if varies])
+    closed = jax.make_jaxpr(function)(*arguments)
+    results = rewrites.replay(closed, arguments, lambda equation: partial(batch.run, equation))
+    totals = dict(zip(summed, batch.totals([results[number] for number in summed]), strict=True))
+    return [totals.get(number, result) for number, result in enumerate(results)]
 
 
-def _sums(made: dict[int, _Made], wanted: Sequence[Array]) -> Callable[[Array, int], Array]:
-    """Choose the ways from the results backwards, then take them forwards. A loop's steps are too many to recurse."""
-    axes: defaultdict[int, set[int]] = defaultdict(set, {id(array): {0} for array in wanted})
-    ways: dict[tuple[int, int], _Way] = {}
-    for key, step in reversed(made.items()):
-        for axis in sorted(axes[key]):
-            if way := _RULES[step.equation.primitive.name](step, axis):
-                ways[key, axis] = way
-                for operand, its_axis in way.needs:
-                    axes[id(operand)].add(its_axis)
-    found: dict[tuple[int, int], Array] = {}
-
-    def total(array: Array, axis: int) -> Array:
-        return found[id(array), axis] if (id(array), axis) in found else jnp.sum(array, axis)
-
-    for place, way in reversed(ways.items()):
-        found[place] = way.finish(*(total(*need) for need in way.needs))
-    return total
+def _shifted(axes: Sequence[int]) -> tuple[int, ...]:
+    return tuple(axis + 1 for axis in axes)
 
 
-def _without(items: Sequence[Any], place: int) -> tuple[Any, ...]:
-    return (*items[:place], *items[place + 1 :])
+def _product_of_all(step: _Step, left: Array, right: Array) -> Any:
+    contracted, batches = step.equation.params["dimension_numbers"]
+    numbers = tuple((0, *_shifted(axes)) for axes in contracted), tuple(map(_shifted, batches))
+    return step.again(left, right, dimension_numbers=numbers)
 
 
-def _renumbered(axes: Sequence[int], gone: int) -> tuple[int, ...]:
-    return tuple(axis - (axis > gone) for axis in axes if axis != gone)
+def _convolution_of_all(step: _Step, input: Array, kernel: Array) -> Any:
+    """The examples join the channels that it sums over."""
+    channels = (order[1] for order in step.equation.params["dimension_numbers"][:2])
+    pairs = zip((input, kernel), channels, strict=True)
+    return step.again(*(lax.collapse(jnp.moveaxis(x, 0, axis), axis, axis + 2) for x, axis in pairs))
 
 
-def _others(array: Array, axes: Sequence[int]) -> list[int]:
-    return [axis for axis in range(array.ndim) if axis not in axes]
-
-
-def _varies(array: Array, step: _Made, axis: int) -> bool:
-    """Whether an elementwise step's operand has that axis in full."""
-    return array.ndim > 0 and array.shape[axis] == step.result.shape[axis]
-
-
-def _termwise(step: _Made, axis: int) -> _Way | None:
-    if not all(_varies(operand, step, axis) for operand in step.operands):
-        return None
-    return _Way([(x, axis) for x in step.operands], step.again)
-
-
-def _conversion(step: _Made, axis: int) -> _Way | None:
-    return _termwise(step, axis) if jnp.issubdtype(step.operands[0].dtype, jnp.inexact) else None
-
-
-def _scaling(step: _Made, axis: int) -> _Way | None:
-    """A product or a quotient, where all the examples have the same factor."""
-    varying = [_varies(operand, step, axis) for operand in step.operands]
-    if varying == [True, True] or not any(varying) or (step.equation.primitive.name == "div" and varying[1]):
-        return None
-    term, factor = step.operands if varying[0] else step.operands[::-1]
-    factor = jnp.squeeze(factor, axis) if factor.ndim else factor
-    return _Way([(term, axis)], lambda total: step.again(total, factor))
-
-
-def _transpose(step: _Made, axis: int) -> _Way:
-    order = step.params["permutation"]
-    return _Way([(step.operands[0], order[axis])], lambda total: total.transpose(_renumbered(order, order[axis])))
-
-
-def _reshape(step: _Made, axis: int) -> _Way | None:
-    source, shape = step.operands[0], step.result.shape
-    reorders = step.equation.primitive.name == "reshape" and step.params["dimensions"] is not None
-    if reorders or source.shape[: axis + 1] != shape[: axis + 1]:
-        return None
-    return _Way([(source, axis)], lambda total: total.reshape(_without(shape, axis)))
-
-
-def _broadcast(step: _Made, axis: int) -> _Way:
-    source, shape, places = step.operands[0], step.result.shape, tuple(step.params["broadcast_dimensions"])
-    spread = partial(lax.broadcast_in_dim, shape=_without(shape, axis), broadcast_dimensions=_renumbered(places, axis))
-    if axis not in places:
-        return _Way([], lambda: spread(source * shape[axis]))
-    copies = shape[axis] if source.shape[places.index(axis)] == 1 else 1
-    return _Way([(source, places.index(axis))], lambda total: spread(total if copies == 1 else total * copies))
-
-
-def _reduction(step: _Made, axis: int) -> _Way:
-    source, axes = step.operands[0], step.params["axes"]
-    place = _others(source, axes)[axis]
-    return _Way([(source, place)], partial(step.again, axes=_renumbered(axes, place)))
-
-
-def _concatenation(step: _Made, axis: int) -> _Way | None:
-    if (joined := step.params["dimension"]) == axis:
-        return None
-    return _Way([(x, axis) for x in step.operands], partial(step.again, dimension=joined - (joined > axis)))
-
-
-def _product(step: _Made, axis: int) -> _Way:
-    """A product's result has the batch axes, then the free axes of each operand."""
-    contracted, batches = (list(pair) for pair in step.params["dimension_numbers"])
-    if axis < len(batches[0]):
-        contracted = [(*axes, batch[axis]) for axes, batch in zip(contracted, batches, strict=True)]
-        numbers = tuple(contracted), tuple(_without(batch, axis) for batch in batches)
-        return _Way([], partial(step.again, *step.operands, dimension_numbers=numbers))
-    left, right = step.operands
-    free = [(side, a) for side, x in enumerate(step.operands) for a in _others(x, (*contracted[side], *batches[side]))]
-    side, place = free[axis - len(batches[0])]
-    contracted[side], batches[side] = _renumbered(contracted[side], place), _renumbered(batches[side], place)
-    multiply = partial(step.again, dimension_numbers=(tuple(contracted), tuple(batches)))
-    return _Way([(step.operands[side], place)], lambda total: multiply(left, total) if side else multiply(total, right))
-
-
-def _scatter(step: _Made, axis: int) -> _Way | None:
-    """The examples may all write to the same places, as for a slice of a weight, or add to their own, as for rows."""
-    (target, indices, updates), old = step.operands, step.params["dimension_numbers"]
-    new = old._replace(
-        inserted_window_dims=_renumbered(old.inserted_window_dims, axis),
-        scatter_dims_to_operand_dims=_renumbered(old.scatter_dims_to_operand_dims, axis),
-        operand_batching_dims=_renumbered(old.operand_batching_dims, axis),
+def _scatter_of_all(step: _Step, target: Array, indices: Array, updates: Array) -> Any:
+    old = step.equation.params["dimension_numbers"]
+    numbers = old._replace(
+        update_window_dims=_shifted(old.update_window_dims),
+        scatter_indices_batching_dims=_shifted(old.scatter_indices_batching_dims),
     )
-    if axis in old.operand_batching_dims and step.equation.primitive.name == "scatter-add":
-        kept = _without(old.scatter_indices_batching_dims, old.operand_batching_dims.index(axis))
-        new = new._replace(scatter_indices_batching_dims=kept)
-        add = partial(step.again, dimension_numbers=new, indices_are_sorted=False, unique_indices=False)
-        return _Way([(target, axis)], lambda total: add(total, indices, updates))
-    windows = _others(target, (*old.inserted_window_dims, *old.operand_batching_dims))
-    if axis not in windows or axis in old.scatter_dims_to_operand_dims:
-        return None
-    place = old.update_window_dims[windows.index(axis)]
-    if updates.shape[place] != target.shape[axis]:
-        return None
-    write = partial(
-        step.again, dimension_numbers=new._replace(update_window_dims=_renumbered(old.update_window_dims, place))
-    )
-    return _Way([(target, axis), (updates, place)], lambda total, part: write(total, indices, part))
-
-
-_RULES: dict[str, Callable[[_Made, int], _Way | None]] = {
-    **dict.fromkeys(("add", "add_any", "conj", "neg", "sub"), _termwise),
-    "broadcast_in_dim": _broadcast,
-    "concatenate": _concatenation,
-    "convert_element_type": _conversion,
-    "div": _scaling,
-    "dot_general": _product,
-    "mul": _scaling,
-    "reduce_sum": _reduction,
-    "reshape": _reshape,
-    "scatter": _scatter,
-    "scatter-add": _scatter,
-    "squeeze": _reshape,
-    "transpose": _transpose,
-}
+    promises = {"indices_are_sorted": False, "unique_indices": False}
+    return step.again(target, indices, updates, dimension_numbers=numbers, **promises)

@@ -32,6 +32,7 @@ from facade.runtime.values import Spec, Value, spec_of
 from facade.tracing.batch_sums import with_sums
 
 Key = tuple[int, int]
+_BATCH = "facade_batch"
 
 
 class Entrance(Node):
@@ -265,7 +266,8 @@ def vectorized(
     """
     stated: list[checks.Check] = []
 
-    def one_element(index: Array, arrays: Sequence[Array], numbers: list[Array]) -> Any:
+    def checked(index: Array, *arguments: Array) -> list[Array]:
+        arrays, numbers = arguments[: len(mapped)], list(arguments[len(mapped) :])
         for position in varied_keys:
             numbers[position + 1] = (numbers[position + 1] * 0x3779B1 + index) & 0xFFFFFFFF
         with checks.collecting() as found:
@@ -273,16 +275,18 @@ def vectorized(
         stated[:] = [check for check, _, _ in found]
         return [*results, *(array for _, holds, detail in found for array in (holds, detail))]
 
-    def all_elements(*arguments: Array) -> list[Array]:
-        arrays, numbers = list(arguments[: len(mapped)]), list(arguments[len(mapped) :])
-        axes = (0, [0 if batched else None for batched in mapped], None)
-        return list(jax.vmap(one_element, axes)(jnp.arange(batch), arrays, numbers))
-
     def function(*arguments: Array) -> list[Array]:
-        results = with_sums(all_elements, arguments, summed) if summed else all_elements(*arguments)
-        flags = iter(results[len(piece.outputs) :] if batch != 0 else ())
-        for check, holds, detail in zip(stated, flags, flags, strict=False):
+        varies, count = [True, *mapped, *[False] * (len(arguments) - len(mapped))], len(piece.outputs)
+
+        def one_element(*given: Array) -> tuple[list[Array], list[Array]]:
+            results = with_sums(checked, given, varies, summed, _BATCH) if summed else checked(*given)
+            return results[:count], results[count:]
+
+        in_axes = tuple(0 if batched else None for batched in varies)
+        out_axes = [None if number in summed else 0 for number in range(count)], 0
+        results, flags = jax.vmap(one_element, in_axes, out_axes, _BATCH)(jnp.arange(batch), *arguments)
+        for check, holds, detail in zip(stated if batch != 0 else (), flags[::2], flags[1::2], strict=False):
             checks.require(holds, *check, detail[jnp.argmin(holds)])
-        return results[: len(piece.outputs)]
+        return list(results)
 
     return function

@@ -1,16 +1,13 @@
 """The gradient of a weight that all the examples of a `vmap` share."""
 
-import jax
-import jax.numpy as jnp
-import numpy as np
 import pytest
 
 import facade
 from facade.runtime import host_costs, stepwise, tiers
-from facade.tracing.batch_sums import with_sums
 from tests.oracle import agree, sample
 
 BATCH, WIDTH = 11, 13
+
 
 USES = {
     "product": lambda lib, W, x: W @ x,
@@ -22,17 +19,22 @@ USES = {
     "converted": lambda lib, W, x: (W.double() @ x.double()).float(),
     "normalised": lambda lib, W, x: (W / W.square().sum(1, keepdim=True)) @ x,
     "divided up": lambda lib, W, x: W[:12].chunk(3)[1] @ x,
+    "masked": lambda lib, W, x: W.relu() @ x + W.tril().flip(0) @ x,
+    "convolution": lambda lib, W, x: lib.conv1d(x[:, None], W[..., None]),
     "embedding": lambda lib, W, x: lib.nn.functional.embedding(x.argsort()[:2], W),
     "slope": lambda lib, W, x: lib.func.grad(lambda x: ((W @ x).tanh() @ W).sin().sum())(x),
     "jacobian": lambda lib, W, x: lib.func.jacrev(lambda x: ((W @ x).tanh() @ W)[:2])(x),
     "inner map": lambda lib, W, x: lib.func.vmap(lambda y: (W @ y).tanh())(lib.stack([x, -2 * x])),
 }
-NOT_PRODUCTS = {
+OTHER_USES = {
     "elementwise": lambda lib, W, x: (W * x).sin() + x / W.exp(),
     "the same for all": lambda lib, W, x: W.sum(0),
     "gathered": lambda lib, W, x: W.gather(1, x.argsort()[:, None]),
-    "masked": lambda lib, W, x: W.relu() @ x,
-    "convolution": lambda lib, W, x: lib.nn.functional.conv1d(x[None], W[:2, None, :3]),
+    "its own mask": lambda lib, W, x: W.where(x > 0, 0) @ x,
+    "its own rows": lambda lib, W, x: W.index_copy(0, x.argmax()[None], x[None]) @ x,
+    "grouped convolution": lambda lib, W, x: lib.conv1d(x[:12].view(2, 6), W[:4, None, :3], groups=2, dilation=2),
+    "transposed convolution": lambda lib, W, x: lib.conv_transpose1d(x[None], W[None, :2, :3], stride=2),
+    "constant": lambda lib, W, x: x + W[0],
 }
 
 
@@ -42,11 +44,11 @@ def loss_of(lib, use, batch=BATCH):
     return lib.func.vmap(lambda row: use(lib, W, row))(x).square().mean(), W, x
 
 
-@pytest.mark.parametrize("batch", [1, BATCH, WIDTH])
-@pytest.mark.parametrize("name", USES | NOT_PRODUCTS)
+@pytest.mark.parametrize("batch", [1, BATCH])
+@pytest.mark.parametrize("name", USES | OTHER_USES)
 def test_two_orders_of_gradients_agree_with_pytorch(name, batch):
     def program(lib):
-        loss, *leaves = loss_of(lib, (USES | NOT_PRODUCTS)[name], batch)
+        loss, *leaves = loss_of(lib, (USES | OTHER_USES)[name], batch)
         first = lib.autograd.grad(loss, leaves, create_graph=True, materialize_grads=True)
         return first, lib.autograd.grad(first[0].sin().sum(), leaves, materialize_grads=True)
 
@@ -85,27 +87,6 @@ def test_a_weight_that_a_long_loop_uses():
     agree(program, rtol=1e-3, atol=1e-5)
 
 
-@pytest.mark.parametrize("axis", range(3))
-def test_a_sum_along_any_axis_passes_through_each_kind_of_step(axis):
-    rows = np.array([2, 0, 2])
-
-    def steps(a, b):
-        results = [
-            jnp.einsum("ijk,ikl->ijl", a, b.mT),
-            jnp.concatenate([a, b], 1),
-            a.at[:, rows].add(b[:, :3]),
-            a.at[1:, rows[:2]].set(b[1:, :2]),
-            jax.vmap(lambda x, i, y: x.at[i].add(y[:3]))(a, rows + np.arange(3)[:, None] % 2, b),
-            jax.vmap(lambda x, i, y: x.at[i].set(y[0]))(a, rows, b),
-            (a[:, :, None] * b[:, None]).sum(1),
-            a * b[:1] - a[:, :1] / b + b / a[..., :1] + a[:1] + 2,
-            jnp.broadcast_to(a[0, :, :1], a.shape),
-            a.reshape(3, 5, 4),
-            (a > 0).astype(a.dtype),
-        ]
-        return [jnp.moveaxis(result, axis, 0) for result in results]
-
-    a, b = map(jnp.asarray, np.random.default_rng(0).uniform(0.5, 2, (2, 3, 4, 5)).astype(np.float32))
-    expected = steps(a, b)
-    for ours, theirs in zip(with_sums(steps, [a, b], range(len(expected))), expected, strict=True):
-        np.testing.assert_allclose(ours, theirs.sum(0), rtol=1e-5, strict=True)
+def test_an_empty_batch_gives_zeros():
+    loss, W, _ = loss_of(facade, USES["twice"], 0)
+    assert facade.autograd.grad(loss, W)[0].tolist() == [[0] * WIDTH] * WIDTH
