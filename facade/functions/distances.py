@@ -83,8 +83,10 @@ def cdist(x1: Tensor, x2: Tensor, p: float = 2.0, compute_mode: str = "use_mm_fo
 def _pdist(input: Array, special: float | None, order: Scalar | None) -> Array:
     if input.ndim != 2:
         raise RuntimeError(f"expected a 2D tensor, but got a {input.ndim}D one")
-    first, second = np.triu_indices(input.shape[0], 1)
-    return _length(input[first] - input[second], special, order)
+    # The whole square fuses into one loop. Gathering the pairs of rows would store them, and scatter their gradients.
+    rows = jnp.arange(len(input))
+    differences = jnp.where((rows[:, None] < rows)[..., None], input[:, None] - input, 0)
+    return _length(differences, special, order)[np.triu_indices(len(input), 1)]
 
 
 @composite(at=TOP | FUNCTIONAL)
