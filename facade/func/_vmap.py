@@ -64,7 +64,8 @@ def _map(
         write(batches[position], new)
 
     def is_batched(number: int) -> bool:
-        return not values.keys().isdisjoint(lift.trace.extract([returned[number]._value()], len(trace.entries))[1])
+        kept = lift.trace  # Without its lift, it would have been emptied.
+        return not values.keys().isdisjoint(kept.extract([returned[number]._value()], len(kept.entries))[1])
 
     batched = iter(results)
     return [next(batched) if isinstance(x, Tensor) else x for x in returned], structure, is_batched

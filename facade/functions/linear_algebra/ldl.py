@@ -114,7 +114,7 @@ def _eliminate_block(state: _Progress, hermitian: bool) -> _Progress:
     column, places, last = state.column, _places(state.pivots), np.int32(state.pivots.shape[-1] - 1)
     is_pair, row = _choose_pivot(state.remainder, lax.min(column, last), places)
     end = lax.add(column, is_pair.astype(jnp.int32))
-    order = _swap(places, end, row)
+    order = _swap(places, lax.min(end, last), row)
     remainder = elements_at(_rows(state.remainder, order), order[..., None, :], -1)
 
     # A block of 1 is handled as a block of 2 whose second column is that of the identity.
