@@ -15,6 +15,7 @@ import pytest
 import facade
 from facade.utils.data import DataLoader, Dataset, TensorDataset, get_worker_info
 from facade.utils.data._utils.forking import bring_to_host
+from tests.counting import compiles
 from tests.oracle import agree
 
 
@@ -95,10 +96,15 @@ def test_the_number_of_workers_changes_neither_the_shuffle_nor_later_draws():
 def test_operations_that_need_xla_work_in_a_worker():
     def sample(index):
         x = facade.full((200, 200), index + 1.0, dtype=facade.float16, requires_grad=True)
-        (x @ x + (x - x.detach()).double().cos())[0, 0].backward()
+        (x @ x + needing_xla(x - x.detach()))[0, 0].backward()
         return x.grad[0, 0]
 
-    assert [tensor.item() for tensor in loader_of(sample)] == [2, 4, 6, 8]
+    def load():
+        assert [tensor.item() for tensor in loader_of(sample)] == [2, 4, 6, 8]
+
+    # NumPy has no rule for `cumlogsumexp`, so the workers must ask this process to compile it.
+    needing_xla = facade.wrap_jax(lambda x: jax.lax.cumlogsumexp(x * x))
+    assert compiles(load) > 0
 
 
 def test_workers_read_tensors_that_were_still_being_computed():
