@@ -14,8 +14,8 @@ The file is a checkpoint, as `facade.save` writes, of a dict with these keys:
 from __future__ import annotations
 
 import builtins
-from collections.abc import Callable, Iterator, Sequence
-from contextlib import contextmanager
+from collections.abc import Callable, Sequence
+from contextlib import AbstractContextManager
 from typing import Any
 
 import jax
@@ -103,16 +103,9 @@ def _trace(mod: Callable[..., Any], args: Sequence[Tensor], single: bool) -> tup
     return lift, placeholders, nesting
 
 
-@contextmanager
-def _without_source_paths() -> Iterator[None]:
-    """JAX would write the paths of the author's files into the program, and has no context manager to stop it."""
-    setting = "jax_traceback_in_locations_limit"
-    previous = jax.config.values[setting]
-    jax.config.update(setting, 0)
-    try:
-        yield
-    finally:
-        jax.config.update(setting, previous)
+def _without_source_paths() -> AbstractContextManager[None]:
+    """JAX would write the paths of the author's files into the program."""
+    return xla.jax_setting("jax_traceback_in_locations_limit", 0)
 
 
 def export(mod: Callable[..., Any], args: Sequence[Tensor], *, dynamic_batch: bool = True) -> ExportedProgram:

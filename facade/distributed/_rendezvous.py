@@ -23,7 +23,7 @@ import numpy as np
 from facade.distributed._addresses import Address, Meeting, find_coordinator, vacant
 from facade.distributed._channels import Channel
 from facade.distributed._waiting import DistNetworkError, within
-from facade.runtime import devices
+from facade.runtime import devices, xla
 from facade.runtime.counters import totals
 
 Channels = dict[str, Channel]
@@ -46,7 +46,7 @@ def connect(meeting: Meeting, ranks: Sequence[int], gpu: int | None, seconds: fl
     address = find_coordinator(meeting, seconds)
     try:
         # JAX's preemption service would swallow SIGTERM for the rest of the process's life.
-        with _setting("jax_enable_preemption_service", False), _unproxied(address):
+        with xla.jax_setting("jax_enable_preemption_service", False), _unproxied(address):
             return address, within(seconds, partial(_open, meeting._replace(address=address), ranks, gpu, seconds))
     except TimeoutError:
         raise DistNetworkError(
@@ -67,7 +67,7 @@ def _open(meeting: Meeting, ranks: Sequence[int], gpu: int | None, seconds: floa
     count = 0 if gpu is None else len(devices.jax_devices("cuda"))
     index = (gpu or 0) % count if count else None
     _set_backends_aside()
-    with _setting("jax_platforms", "cpu"), _coordinator(meeting, seconds):
+    with xla.jax_setting("jax_platforms", "cpu"), _coordinator(meeting, seconds):
         firsts = {found.process_index: found for found in reversed(jax.devices("cpu"))}
         everyone = _connected([firsts[rank] for rank in range(meeting.size)], range(meeting.size))
         channels = {"cpu": _connected([firsts[rank] for rank in ranks], ranks)} if meeting.rank in ranks else {}
@@ -142,16 +142,6 @@ def _clear_backends() -> None:
     from jax.extend.backend import clear_backends
 
     clear_backends()
-
-
-@contextmanager
-def _setting(name: str, value: Any) -> Iterator[None]:
-    previous = jax.config.values[name]
-    jax.config.update(name, value)
-    try:
-        yield
-    finally:
-        jax.config.update(name, previous)
 
 
 @contextmanager

@@ -89,7 +89,7 @@ def _far_quantile(tail: Array) -> Array:
 
 @with_tangents(lambda t, y, p: t * (_ROOT_TWO_PI * jnp.exp(y * y / 2)))
 def _ndtri(p: Array) -> Array:
-    # JAX's own takes three times as long to trace.
+    # JAX's own takes over twice as long to trace.
     tail = jnp.minimum(p, 1 - p)
     x = estimate = jnp.where(tail > 1e-5, lax.erf_inv(1 - 2 * tail) / _ROOT_HALF, _far_quantile(tail))
     # Newton's method on the tail's logarithm restores the digits that `1 - 2 * tail` has lost.

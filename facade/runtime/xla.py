@@ -49,6 +49,17 @@ def tracing() -> Iterator[None]:
         yield
 
 
+@contextmanager
+def jax_setting(name: str, value: Any) -> Iterator[None]:
+    """Change a setting for which JAX has no context manager. It holds for all threads."""
+    previous = jax.config.values[name]
+    jax.config.update(name, value)
+    try:
+        yield
+    finally:
+        jax.config.update(name, previous)
+
+
 @cache
 def _compiler_options(platform: str) -> dict[str, Any]:
     # With excess precision, XLA skips the rounding of half-precision results inside a fusion.

@@ -27,6 +27,7 @@ from facade.functions.linear_algebra.matrices import (
     hermitian_from_lower,
     matrix_op,
     require_nonsingular,
+    rows_and_columns,
     substitute,
     with_common_batch,
 )
@@ -55,7 +56,7 @@ def _mirrored(A: Array, hermitian: bool) -> Array:
 
 
 def _on_or_below_diagonal(A: Array) -> Array:
-    return lax.ge(*(lax.broadcasted_iota(jnp.int32, A.shape, axis) for axis in (A.ndim - 2, A.ndim - 1)))
+    return lax.ge(*rows_and_columns(A))
 
 
 def _whole(lower: Array, hermitian: bool) -> Array:

@@ -76,9 +76,13 @@ def linalg_diagonal(A: Tensor, *, offset: int = 0, dim1: int = -2, dim2: int = -
     return A.diagonal(offset, dim1, dim2)
 
 
+def rows_and_columns(A: Array) -> list[Array]:
+    """The number of each element's row, and of its column."""
+    return [lax.broadcasted_iota(jnp.int32, A.shape, axis) for axis in (A.ndim - 2, A.ndim - 1)]
+
+
 def identity_like(A: Array) -> Array:
-    rows, columns = (lax.broadcasted_iota(jnp.int32, A.shape, axis) for axis in (A.ndim - 2, A.ndim - 1))
-    return lax.eq(rows, columns).astype(A.dtype)
+    return lax.eq(*rows_and_columns(A)).astype(A.dtype)
 
 
 def substitute(A: Array, B: Array, *, lower: bool, unit: bool = False) -> Array:
