@@ -6,6 +6,7 @@ import re
 from collections.abc import Callable, Iterator, Sequence
 from enum import Enum
 from functools import cache
+from inspect import unwrap
 from typing import Any, Literal, NamedTuple
 
 from facade.core.promotion import Promotion
@@ -41,7 +42,7 @@ def _classify(annotation: str) -> tuple[Kind, bool, bool]:
 
 
 def parameters_of(kernel: Callable[..., Any]) -> tuple[Parameter, ...]:
-    code = kernel.__code__
+    code = unwrap(kernel).__code__
     names = code.co_varnames[: code.co_argcount + code.co_kwonlyargcount]
     return tuple(Parameter(name, *_classify(kernel.__annotations__[name])) for name in names)
 

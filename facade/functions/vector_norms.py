@@ -16,7 +16,7 @@ from facade.functions.moments import root_of_squares, squared_magnitude
 from facade.functions.operands import check_tensor
 from facade.functions.reductions import count_of
 from facade.functions.tangents import only_where, with_tangents
-from facade.runtime import dtypes
+from facade.runtime import choices, dtypes
 from facade.runtime.dtypes import dtype
 
 # These orders have formulas of their own. Any other is an input of the program, and can vary without recompiling.
@@ -101,6 +101,7 @@ def vector_norm(
 
 
 @op(promote=FLOATING)
+@choices.cancelling
 def _nuclear_norm(input: Array, dim: Dims, keepdim: bool) -> Array:
     axes = wrap_dims(dim, input.ndim)
     if len(axes) != 2:

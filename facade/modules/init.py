@@ -19,6 +19,7 @@ from facade.core.promotion import FLOATING
 from facade.core.tensor import Tensor
 from facade.functions.generators import Generator, next_key
 from facade.modules.operators import ops
+from facade.runtime import choices
 
 __all__ = """calculate_gain constant_ dirac_ eye_ kaiming_normal_ kaiming_uniform_ normal_ ones_ orthogonal_ sparse_
     trunc_normal_ uniform_ xavier_normal_ xavier_uniform_ zeros_ constant dirac eye kaiming_normal kaiming_uniform
@@ -178,6 +179,7 @@ def kaiming_normal_(
 
 
 @op(differentiable=False)
+@choices.cancelling
 def _orthonormal(noise: Array) -> Array:
     wide = noise.shape[0] < noise.shape[1]
     q, r = jnp.linalg.qr((noise.T if wide else noise).astype(jnp.promote_types(noise.dtype, jnp.float32)))

@@ -12,7 +12,7 @@ import jax
 import numpy as np
 from jax import Array, lax
 
-from facade.runtime import allocator, checks, devices, dtypes, host, host_costs, mappings, xla
+from facade.runtime import allocator, checks, choices, devices, dtypes, host, host_costs, mappings, xla
 from facade.runtime.host_types import ELEMENTS_PER_COST, cost_of_compiling
 from facade.runtime.jaxprs import calls_python, evaluate
 from facade.runtime.listings import Listing, multiplications
@@ -138,7 +138,13 @@ class Call:
     def on_host(self) -> host.Function | None:
         """This call as NumPy code, if it has such a form."""
         allocator.keep_for_numpy(max(spec.numel * spec.dtype.itemsize for spec in self.results))
-        return None if self.listing is None else host.translate(self.listing)
+        if self.listing is None or (not choices.numpy_chooses_alike(self.device) and self._is_a_choice):
+            return None
+        return host.translate(self.listing)
+
+    @cached_property
+    def _is_a_choice(self) -> bool:
+        return choices.is_a_choice(self.jaxpr.jaxpr) if self._like is None else self._like[0]._is_a_choice
 
     @cached_property
     def on_host_in_place(self) -> host.Function | None:

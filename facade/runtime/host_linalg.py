@@ -4,8 +4,8 @@ These call the same LAPACK routines as XLA does on the CPU, so signs, pivots and
 NumPy's own would not do: it works in double precision, and so rounds differently. XLA does flush subnormal numbers to
 zero, so where any basis is right, as for the null space of a matrix of ones, the two can pick different ones.
 
-Up to JAX 0.12.1, XLA calls SciPy's build of LAPACK. Later releases bring their own, which may pick another
-basis or other signs, and spreads NaN differently. There, those cases are left to XLA.
+From JAX 0.12.2, XLA has a LAPACK of its own. It spreads NaN differently, so matrices with one are then left to XLA.
+`choices.py` has what else is.
 """
 
 from __future__ import annotations
@@ -25,7 +25,6 @@ XLA_HAS_ITS_OWN_LAPACK = jax.__version_info__ >= (0, 12, 2)
 _COST_PER_MATRIX = 20
 # JAX's options that choose another method, or ask for only a part of the result.
 _OTHER_METHODS = ("algorithm", "implementation", "pivoting", "subset_by_index")
-_PICKING_A_BASIS = ("eig", "eigh", "geqrf", "qr", "svd")
 
 
 def _routine(name: str, matrix: Any) -> Any:
@@ -37,8 +36,6 @@ def _for_each(function: Callable[..., Sequence[Any]], rank: int = 2) -> Rule:
 
     def rule(step: Step) -> Function:
         if any(step.params.get(name) for name in _OTHER_METHODS) or not all(v.size for v in step.operands):
-            raise Unsupported
-        if XLA_HAS_ITS_OWN_LAPACK and step.name in _PICKING_A_BASIS and step.params.get("compute_uv", True):
             raise Unsupported
         batch = step.operands[0].shape[:-rank]
         cost = _COST_PER_MATRIX * (math.prod(batch) - 1)

@@ -7,6 +7,7 @@ from unittest.mock import Mock
 import jax
 import numpy as np
 import pytest
+import scipy.linalg
 
 import facade
 import facade.nn.functional as F
@@ -245,6 +246,43 @@ def test_a_loss_that_is_sent_ahead_does_not_hide_a_failure():
     assert loss.item() > 0
     with pytest.raises(IndexError, match="9"):
         picked.tolist()
+
+
+@pytest.fixture
+def other_signs(monkeypatch):
+    """SciPy's SVD picks the other sign for each pair of vectors, as it may beside a GPU's."""
+    svd = scipy.linalg.svd
+
+    def flipped(A, **options):
+        U, S, Vh = svd(A, **options)
+        return -U, S, -Vh
+
+    monkeypatch.setattr(scipy.linalg, "svd", flipped)
+    with tiers.forced(None):
+        yield
+
+
+def svd_after_pinv(A):
+    return facade.linalg.pinv(A), *facade.linalg.svd(A, full_matrices=False)
+
+
+@pytest.mark.parametrize(
+    "svd", [facade.linalg.svd, facade.vmap(facade.linalg.svd), lambda A: facade.vmap(svd_after_pinv)(A)[1:]]
+)
+def test_a_gradient_is_right_although_numpy_would_factorise_otherwise_than_the_device(other_signs, svd):
+    A = nn.Parameter(facade.tensor(np.random.default_rng(0).standard_normal((2, 3, 3))))
+    U, S, Vh = svd(A)
+    facade.sync()
+    with tiers.forced("fused"):
+        (U * S[:, None] @ Vh).sum().backward()
+        np.testing.assert_allclose(A.grad.numpy(), 1)
+
+
+def test_a_result_that_does_not_show_its_factors_compiles_nothing(other_signs):
+    A, before = np.random.default_rng(0).standard_normal((5, 5)), facade.stats().compiles
+    for function in (facade.linalg.pinv, facade.linalg.inv):
+        np.testing.assert_allclose(function(facade.tensor(A)).numpy(), np.linalg.inv(A))
+    assert facade.stats().compiles == before
 
 
 def test_small_work_compiles_nothing_and_a_large_array_is_not_fetched_for_one_row():

@@ -31,7 +31,7 @@ def _hermitian_eigenpairs(A: Array, triangle: str) -> tuple[Array, Array]:
     return values, vectors
 
 
-@matrix_op(node="LinalgEighBackward0")
+@matrix_op(node="LinalgEighBackward0", unique=False)
 def eigh(input: Array, UPLO: str = "L") -> Any:
     """The ascending eigenvalues of a Hermitian matrix, and its eigenvectors as columns. One triangle is read."""
     return _EIGH(*_hermitian_eigenpairs(input, UPLO))
@@ -56,13 +56,13 @@ def _general(A: Array, vectors: bool) -> list[Array]:
     )
 
 
-@matrix_op(node="LinalgEigBackward0")
+@matrix_op(node="LinalgEigBackward0", unique=False)
 def eig(input: Array) -> Any:
     """The complex eigenvalues of a square matrix, in no set order, and its unit eigenvectors as columns."""
     return _EIG(*_general(input, vectors=True))
 
 
-@matrix_op(node="LinalgEigBackward0")
+@matrix_op(node="LinalgEigBackward0", unique=False)
 def eigvals(input: Array) -> Array:
     """The complex eigenvalues of a square matrix, in no set order."""
     return _general(input, vectors=False)[0]

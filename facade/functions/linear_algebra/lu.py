@@ -69,7 +69,7 @@ def solve_factored(LU: Array, order: Array, B: Array, transposed: bool = False) 
     return substitute(LU, substitute(LU, reordered(B, order), lower=True, unit=True), lower=False)
 
 
-@matrix_op(node="LinalgLuFactorExBackward0")
+@matrix_op(node="LinalgLuFactorExBackward0", unique=False)
 def lu_factor(A: Array, *, pivot: bool = True) -> Any:
     """Both LU factors in one matrix, and the pivots, for `lu_solve`."""
     LU, pivots, _ = _factor(A, pivot)
@@ -77,7 +77,7 @@ def lu_factor(A: Array, *, pivot: bool = True) -> Any:
     return _LU_FACTOR(LU, pivots + 1)
 
 
-@matrix_op(node="LinalgLuFactorExBackward0")
+@matrix_op(node="LinalgLuFactorExBackward0", unique=False)
 def lu_factor_ex(A: Array, *, pivot: bool = True, check_errors: bool = False) -> Any:
     """`lu_factor`, with the place of the first zero pivot (or 0) in place of an error."""
     LU, pivots, _ = _factor(A, pivot)
@@ -87,7 +87,7 @@ def lu_factor_ex(A: Array, *, pivot: bool = True, check_errors: bool = False) ->
     return _LU_FACTOR_EX(LU, pivots + 1, info)
 
 
-@matrix_op(node="LinalgLuBackward0")
+@matrix_op(node="LinalgLuBackward0", unique=False)
 def lu(A: Array, *, pivot: bool = True) -> Any:
     """A permutation, a unit lower triangle and an upper triangle, with `P @ L @ U == A`."""
     LU, _, order = _factor(A, pivot)

@@ -13,6 +13,7 @@ from facade.core.declare import LINALG, Place, composite, op, publish
 from facade.core.kernels import Array, Shape, broadcast_shapes, require
 from facade.core.promotion import Promotion
 from facade.core.tensor import Tensor
+from facade.runtime import choices
 
 
 class LinAlgError(RuntimeError):
@@ -24,9 +25,15 @@ publish(LinAlgError, "LinAlgError", LINALG)
 _PROMOTION = Promotion(integers="refuse", must_match=True, widen_half=False)
 
 
-def matrix_op(at: Place = LINALG, **options: Any) -> Callable[[Callable[..., Any]], Callable[..., Any]]:
-    """`op`, for a kernel on floating-point or complex matrices."""
-    return op(promote=_PROMOTION, autocast="float32", at=at, **options)
+def matrix_op(
+    at: Place = LINALG, unique: bool = True, **options: Any
+) -> Callable[[Callable[..., Any]], Callable[..., Any]]:
+    """`op`, for a kernel on floating-point or complex matrices.
+
+    Its result is not `unique` if it shows the signs, the order or the pivots that LAPACK chose.
+    """
+    declare = op(promote=_PROMOTION, autocast="float32", at=at, **options)
+    return lambda kernel: declare(choices.cancelling(kernel) if unique else kernel)
 
 
 def check_matrices(*operands: Array, square: bool = False) -> None:

@@ -15,6 +15,7 @@ from facade.core.promotion import INT_TO_LONG, MATCHING, MATCHING_FLOAT
 from facade.functions.linear_algebra.matrices import check_matrices, identity_like
 from facade.functions.linear_algebra.solving import invert
 from facade.functions.operands import is_inexact
+from facade.runtime import choices
 
 # Twenty terms of the series reach rounding error up to these 1-norms, by bytes in a real number.
 _SERIES_TERMS = 20
@@ -24,6 +25,7 @@ _MAX_SQUARINGS = 40
 
 
 @op(promote=MATCHING, refuse="bool", at=TOP | METHOD | LINALG, node="MmBackward0")
+@choices.cancelling
 def matrix_power(input: Array, n: int) -> Array:
     """A square matrix multiplied by itself `n` times. A negative `n` takes powers of the inverse."""
     if input.ndim < 2 or input.shape[-2] != input.shape[-1]:

@@ -15,7 +15,7 @@ _QR = named_results("linalg_qr", "Q R")
 _GEQRF = named_results("geqrf", "a tau")
 
 
-@matrix_op(node="LinalgQrBackward0")
+@matrix_op(node="LinalgQrBackward0", unique=False)
 def qr(A: Array, mode: str = "reduced") -> Any:
     """Orthonormal columns `Q` and an upper triangle `R` with `Q @ R == A`. Mode "r" leaves `Q` empty."""
     check_matrices(A)
@@ -25,7 +25,7 @@ def qr(A: Array, mode: str = "reduced") -> Any:
     return _QR(jnp.zeros(0, A.dtype) if mode == "r" else Q, R)
 
 
-@matrix_op(at=TOP | METHOD)
+@matrix_op(at=TOP | METHOD, unique=False)
 def geqrf(input: Array) -> Any:
     """QR in LAPACK's form: `R` above the reflectors in one matrix, and the reflectors' scales."""
     check_matrices(input)

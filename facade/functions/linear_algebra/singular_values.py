@@ -54,7 +54,7 @@ def _checked(A: Array, driver: str | None) -> Array:
     return finite_only(A)
 
 
-@matrix_op(node="LinalgSvdBackward0")
+@matrix_op(node="LinalgSvdBackward0", unique=False)
 def svd(A: Array, full_matrices: bool = True, *, driver: str | None = None) -> Any:
     """`U`, descending `S` and `Vh` with `U @ diag(S) @ Vh == A`. `driver` is only a hint: XLA picks the method."""
     return _SVD(*_decompose(_checked(A, driver), full_matrices))
