@@ -26,7 +26,8 @@ def _hurwitz_zeta(s: Array, q: Array) -> Array:
     # XLA's series is only good near and above zero. Below it, the terms with negative bases are summed by reflection.
     reflected = jnp.stack([q - jnp.floor(q), jnp.ceil(q) - q, 1 - q])
     starts = jnp.where(q < 0, reflected, q)
-    sums = lax.zeta(jnp.stack([jnp.where(s <= 1, 2, s)] * 3), jnp.where(starts == 0, 1, starts))
+    powers = jnp.stack([jnp.where((s <= 1) | (s == jnp.inf), jnp.nan, s)] * 3)
+    sums = lax.zeta(powers, jnp.where((starts == 0) | jnp.isinf(starts), jnp.nan, starts))
     # Where the series overflows or underflows, its first term is all that counts.
     direct, near, far = jnp.where(jnp.isnan(sums) & (s > 1), starts**-s, sums)
     sign = jnp.where(s % 2 == 0, 1, -1).astype(s.dtype)
@@ -109,7 +110,7 @@ def _incomplete_gamma(input: Array, other: Array, lower: bool) -> Array:
         all_below, all_above = (a == 0) & (x > 0), (a == jnp.inf) & (x >= 0) & (x < a)
         # As the shape grows, XLA's series loses digits and takes more terms, until it never ends.
         large = (a > (1e4 if a.dtype == jnp.float64 else 50)) & (a < jnp.inf) & (x >= 0)
-        summed = (lax.igamma if lower else lax.igammac)(jnp.where(large | all_below | all_above, 1, a), x)
+        summed = (lax.igamma if lower else lax.igammac)(jnp.where(large | (a == 0) | jnp.isinf(a), jnp.nan, a), x)
         result = jnp.where(large, _share_for_large_shape(a, x, lower), summed)
         return jnp.where(all_below | all_above, all_below == lower, result)
 

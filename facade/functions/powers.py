@@ -5,6 +5,7 @@ from __future__ import annotations
 from typing import Any
 
 import jax.numpy as jnp
+import numpy as np
 from jax import lax
 
 from facade.core import loops
@@ -110,10 +111,30 @@ def float_power_(self: Tensor, exponent: Tensor | Number) -> Tensor:
 _FREXP = named_results("frexp", "mantissa exponent")
 
 
+def _split_bits(x: Array) -> tuple[Array, Array]:
+    """The mantissa and the exponent, from the bits alone: XLA's arithmetic takes a subnormal number for zero."""
+    info = jnp.finfo(x.dtype)
+    integer = np.dtype(f"int{info.bits}")
+    size = x.view(integer) & np.iinfo(integer).max
+    # A subnormal number's bits, read as an integer, count the least positive number.
+    is_subnormal = size < 1 << info.nmant
+    normal = jnp.where(is_subnormal, size.astype(x.dtype).view(integer), size)
+    exponent = (normal >> info.nmant) + info.minexp
+    mantissa = jnp.copysign((normal - (exponent << info.nmant)).view(x.dtype), x)
+    exponent = jnp.where(is_subnormal, exponent + (info.minexp - info.nmant), exponent)
+    is_split = jnp.isfinite(x) & (size != 0)
+    return jnp.where(is_split, mantissa, x), jnp.where(is_split, exponent, 0).astype(jnp.int32)
+
+
+@with_tangents(lambda t, y, x: t / jnp.power(2, _split_bits(lax.stop_gradient(x))[1].astype(x.dtype)))
+def _mantissa(x: Array) -> Array:
+    return _split_bits(x)[0]
+
+
 @op(promote=FLOATING, refuse="complex")
 def frexp(input: Array) -> Any:
     """Split each element into a mantissa, of magnitude from 0.5 up to 1, and an exponent of two."""
-    return _FREXP(*jnp.frexp(input))
+    return _FREXP(_mantissa(input), _split_bits(lax.stop_gradient(input))[1])
 
 
 @op(promote=FLOATING, node="LdexpBackward0")

@@ -33,9 +33,10 @@ from facade.runtime.values import HostArray
 
 Function = Callable[..., list[HostArray]]
 
-_ALSO_COMPLEX = [*"add add_any complex conj eq fft imag ne neg real reduce_sum sub".split(), *LINALG_RULES]
-_ALSO_FINITE_COMPLEX = """abs conv_general_dilated cumprod cumsum div dot_general exp integer_pow mul one_minus_square
-    reduce_prod scatter-add square""".split()
+_ALSO_COMPLEX = frozenset(LINALG_RULES).union(
+    """abs add add_any complex conj conv_general_dilated cumprod cumsum div dot_general eq exp fft imag integer_pow mul
+    ne neg one_minus_square real reduce_prod reduce_sum scatter-add square sub""".split()
+)
 # In half precision, XLA works each of these out in float32 and rounds the result.
 _WIDENED = (BROADCASTING - {"nextafter"}).union(
     "argmax argmin conv_general_dilated cummax cummin reduce_max reduce_min reduce_sum scatter-max scatter-min".split()
@@ -148,17 +149,15 @@ def _rule_for(step: Step) -> Callable[..., Any]:
     if not any(result.size for result in step.results):
         empties = [np.empty(result.shape, result.dtype) for result in step.results]
         return lambda *operands: empties if step.primitive.multiple_results else empties[0]
-    # NumPy's own half-precision and complex arithmetic differ from XLA's at the edges.
+    # Left to itself, NumPy would round half-precision and some complex results otherwise than XLA.
     unusual = {dtype for dtype in dtypes if dtype.kind not in "biu" and dtype not in (np.float32, np.float64)}
     only_complex = all(dtype.kind == "c" for dtype in unusual)
     if not unusual or step.name in ONLY_MOVE or (only_complex and step.name in _ALSO_COMPLEX):
         return RULES[step.name](step)
-    if only_complex and step.name in _ALSO_FINITE_COMPLEX:
-        return _while_finite(RULES[step.name](step))
     if only_complex and step.name in COMPLEX_RULES:
-        return _while_finite(COMPLEX_RULES[step.name](step))
+        return COMPLEX_RULES[step.name](step)
     if unusual <= HALVES and step.name == "dot_general" and (len(set(dtypes)) == 1 or dtypes[-1] == np.float32):
-        return _while_finite(_in_float32(step))
+        return _in_float32(step)
     if step.name == "convert_element_type":
         return _unusual_conversion(step, *dtypes)
     if unusual <= HALVES and step.name in _WIDENED:
@@ -190,16 +189,6 @@ def _unusual_conversion(step: Step, old: np.dtype[Any], new: np.dtype[Any]) -> C
         return convert(integers)
 
     return rounded_once if old.kind in "iu" else convert
-
-
-def _while_finite(function: Callable[..., Any]) -> Callable[..., Any]:
-    def checked(*operands: Any) -> Any:
-        result = function(*operands)
-        if not all(np.isfinite(array).all() for array in (*operands, result)):
-            raise Unsupported
-        return result
-
-    return checked
 
 
 def _body(jaxpr: Any) -> Body:

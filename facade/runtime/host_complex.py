@@ -1,4 +1,4 @@
-"""NumPy rules for the elementary functions of finite complex numbers. They work in double precision."""
+"""NumPy rules for the elementary functions of complex numbers. They work in double precision."""
 
 from __future__ import annotations
 

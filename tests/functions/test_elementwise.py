@@ -17,6 +17,16 @@ def test_functions_of_awkward_pairs(name):
     agree_with_gradients(name, *every_pair())
 
 
+@pytest.mark.parametrize("dtype", ["float16", "bfloat16", "float32", "float64"])
+def test_frexp_splits_extreme_and_subnormal_numbers_exactly(dtype, tier):
+    def split(lib):
+        info = lib.finfo(getattr(lib, dtype))
+        numbers = [*AWKWARD, info.max, info.tiny, -info.tiny / 4, info.tiny * info.eps]
+        return lib.frexp(lib.tensor(numbers, dtype=getattr(lib, dtype)))
+
+    agree(split, rtol=0, atol=0)
+
+
 def test_clamp_passes_the_gradient_at_its_bounds_and_not_at_nan(tier):
     agree_with_gradients("clamp", AWKWARD, min=-1, max=1)
     agree_with_gradients("clamp", [0.0, 1, 2, 0, 1, 3], [1.0, 1, 1, 2, 2, 2], [1.0] * 6)

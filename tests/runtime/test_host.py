@@ -12,7 +12,7 @@ from jax import lax
 from scipy.special import ndtri
 
 import facade
-from facade.runtime import gaussian, host, host_chunks, tiers, xla
+from facade.runtime import gaussian, host, host_chunks, host_special, tiers, xla
 from facade.runtime.host_linalg import XLA_HAS_ITS_OWN_LAPACK
 from facade.runtime.host_types import Unsupported
 from facade.runtime.random import Key
@@ -291,6 +291,14 @@ def test_a_basis_has_the_same_signs_at_first_and_once_compiled(name):
         np.testing.assert_allclose(ours, theirs.numpy(), rtol=1e-5, atol=1e-5)
 
 
+def test_pivots_that_rounding_decides_are_the_same_at_first_and_once_compiled():
+    batches = np.random.default_rng(0).integers(-2, 3, (10, 50, 10, 10)).astype(np.float32)
+    for A in map(facade.tensor, batches):
+        first = facade.linalg.lu_factor_ex(A).pivots.tolist()
+        with tiers.forced("fused"):
+            assert facade.linalg.lu_factor_ex(A).pivots.tolist() == first
+
+
 def test_normal_draws_are_accurate_and_have_the_same_bits_in_numpy_and_xla():
     uniform = np.r_[:1000, 1000 : 2**24 : 97, 2**24 - 1000 : 2**24] / 2**24
     ((ours, theirs),) = on_both(gaussian.quantile_p.bind, uniform.astype(np.float32))
@@ -325,12 +333,11 @@ def test_some_kernels_are_left_to_xla(kernel):
 @pytest.mark.parametrize(
     "kernel",
     [
-        lambda e: lax.complex(e, e) * lax.complex(e, -e),
         lambda e: lax.linalg.svd(e.reshape(2, 4), compute_uv=False),
         lambda e: lax.while_loop(lambda count: count < 1e6, lambda count: count + 1, e[3]),
         lambda e: e.astype(jnp.int32).astype(jnp.bfloat16),
     ],
-    ids=["complex product", "svd", "long loop", "large integers in half precision"],
+    ids=["svd", "long loop", "large integers in half precision"],
 )
 def test_some_arguments_are_left_to_xla(kernel):
     function = on_numpy(kernel, EDGES)
@@ -348,7 +355,12 @@ def test_a_short_loop_that_keeps_coming_back_is_left_to_xla():
 
 FIRST_OPERATIONS = {
     **{name: getattr(facade.linalg, name) for name in "inv det slogdet cholesky qr svd eigh eigvals pinv".split()},
+    **{name: getattr(facade.linalg, name) for name in "eigvalsh svdvals".split()},
     "solve": lambda A: facade.linalg.solve(A, A[0]),
+    "lstsq": lambda A: facade.linalg.lstsq(A, A[0]),
+    "nuclear norm": lambda A: facade.linalg.norm(A, "nuc"),
+    "orthogonal_": lambda A: A * facade.nn.init.orthogonal_(facade.empty_like(A)),
+    "frexp": lambda A: A * A.detach().frexp()[0],
     "randn": lambda A: A * facade.randn(len(A)),
     "multinomial": lambda A: A[facade.multinomial(A[0], 3, replacement=True)],
     "spectrum": lambda A: facade.fft.rfft(A).abs(),
@@ -370,9 +382,46 @@ FIRST_OPERATIONS = {
 }
 
 
+@pytest.mark.parametrize(
+    "name", "abs acos asinh atan cos div exp log reciprocal rsqrt sigmoid sinh sqrt square tanh".split()
+)
+def test_complex_infinities_and_nans_are_pytorchs_and_compile_nothing(name):
+    parts = [0, 1, -2.5, np.inf, -np.inf, np.nan]
+    Z = np.array([[complex(real, imag) for real in parts for imag in parts]], np.complex64)
+    operands = (Z, Z.T) if name == "div" else (Z,)
+
+    def both_parts(lib):
+        return lib.view_as_real(getattr(lib, name)(*map(lib.tensor, operands)).cfloat())
+
+    with tiers.forced("host"):
+        assert compiles(lambda: agree(both_parts)) == 0
+
+
+@pytest.mark.parametrize("dtype", [jnp.float16, jnp.bfloat16])
+def test_half_precision_products_overflow_as_xlas_do(dtype):
+    with np.errstate(over="ignore"):
+        x = np.random.default_rng(0).choice([*EDGES, 300, 200, -250] * 2 + [1] * 20, (50, 2)).astype(dtype)
+    ((ours, theirs),) = on_both(lambda x: x @ x.T, x)
+    np.testing.assert_array_equal(ours.astype(np.float32), theirs.astype(np.float32))
+
+
+@pytest.mark.parametrize("name", ["gammainc", "gammaincc", "zeta"])
+def test_special_functions_at_poles_and_infinities_need_no_xla(name, monkeypatch):
+    edges = np.meshgrid(*[np.r_[EDGES, 1, 2, -1]] * 2)
+
+    def apply():
+        return getattr(facade.special, name)(*map(facade.tensor, edges)).numpy()
+
+    with tiers.forced("xla"):
+        expected = apply()
+    monkeypatch.delattr(host_special, "in_chunks")
+    with tiers.forced("host"):
+        assert compiles(lambda: np.testing.assert_allclose(apply(), expected, rtol=1e-6, atol=1e-12)) == 0
+
+
 @pytest.mark.parametrize("name", FIRST_OPERATIONS)
 def test_a_small_operation_and_its_gradient_compile_nothing(name):
-    if XLA_HAS_ITS_OWN_LAPACK and name in ("qr", "svd", "eigh", "eigvals", "pinv"):
+    if XLA_HAS_ITS_OWN_LAPACK and name in ("qr", "svd", "eigh", "eigvals"):
         pytest.skip("SciPy would pick other signs than XLA")
     facade.sync()
     tiers.forget()

@@ -4,6 +4,7 @@ import threading
 import warnings
 from concurrent.futures import ThreadPoolExecutor
 
+import jax
 import numpy as np
 import pytest
 
@@ -351,7 +352,7 @@ def test_threads_train_at_once():
 def in_forked_child(results):
     results.put((facade.ones(600, 600) @ facade.ones(600, 600)).sum().item())
     try:
-        results.put((facade.tensor([complex("inf")]) * 1j).isfinite().item())
+        results.put(facade.wrap_jax(jax.lax.cumlogsumexp)(facade.ones(1)).item())  # NumPy has no rule for it.
     except RuntimeError as error:
         results.put(str(error))
 
