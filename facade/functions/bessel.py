@@ -24,6 +24,7 @@ from facade.functions.tangents import with_tangents
 
 # With these, each method reaches double precision on its side of the limit.
 _SERIES_LIMIT, _SERIES_TERMS, _NODES = 2.0, 14, 48
+_SERIES_TERMS_IN_FLOAT32 = 8
 
 
 @with_tangents(lambda t, y, x: t * _i1(x))
@@ -60,9 +61,13 @@ def i1e(input: Array) -> Array:
     return lax.bessel_i1e(input)
 
 
+def _powers(x: Array) -> range:
+    return range(_SERIES_TERMS if x.dtype == jnp.float64 else _SERIES_TERMS_IN_FLOAT32)
+
+
 def _series(order: int, x: Array, sign: int) -> tuple[Array, Array]:
     """With a `sign` of -1: J, and pi/2 times Y. With 1: I, and K times (-1) ** (order + 1). The order is 0 or 1."""
-    terms = [1 / (math.factorial(k) * math.factorial(k + order)) for k in range(_SERIES_TERMS)]
+    terms = [1 / (math.factorial(k) * math.factorial(k + order)) for k in _powers(x)]
     digammas = [sum(1 / j for j in range(1, k + 1)) - np.euler_gamma for k in range(_SERIES_TERMS + 1)]
     weighted = [term * (digammas[k] + digammas[k + order]) / 2 for k, term in enumerate(terms)]
     square, scale = sign * x * x / 4, x / 2 if order else 1
@@ -128,7 +133,7 @@ def _spherical_j0(x: Array) -> Array:
 
 def _airy(x: Array) -> Array:
     def branch(shift: float) -> Array:
-        terms = [9.0**-k / (math.factorial(k) * math.gamma(k + shift)) for k in range(_SERIES_TERMS)]
+        terms = [9.0**-k / (math.factorial(k) * math.gamma(k + shift)) for k in _powers(x)]
         return 3**-shift * polynomial(terms, x * x * x)
 
     size = jnp.abs(x)

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
+from functools import partial
 
 import jax
 import jax.numpy as jnp
@@ -14,18 +15,19 @@ from facade.core.declare import FUNCTIONAL, composite, op
 from facade.core.kernels import Array, Raw, require, require_in_range
 from facade.core.promotion import FLOATING
 from facade.core.tensor import Tensor
-from facade.functions.embeddings import with_gradient_times
 from facade.functions.factories import tensor
 from facade.functions.losses import reduced
+from facade.functions.tangents import only_where
 from facade.runtime import dtypes
 
 
 def _log_sum(terms: Array) -> Array:
     """`logsumexp` over the first axis, with no gradient where every term is -inf."""
     peak = lax.reduce_max(lax.stop_gradient(terms), [0])
-    empty, zeros = lax.eq(peak, peak.dtype.type(-jnp.inf)), jnp.zeros_like(peak)
-    total = lax.reduce_sum(lax.exp(lax.sub(terms, lax.select(empty, zeros, peak)[None])), [0])
-    return lax.add(peak, lax.log(lax.select(empty, jnp.ones_like(peak), total)))
+    shift = lax.expand_dims(lax.max(peak, jnp.finfo(peak.dtype).min), [0])
+    # The total is 0 or at least 1, so the addition changes only the former.
+    total = lax.add(lax.reduce_sum(lax.exp(lax.sub(terms, shift)), [0]), peak.dtype.type(1e-18))
+    return lax.add(peak, lax.log(total))
 
 
 def _delayed(x: Array, steps: int, fill: float) -> Array:
@@ -90,30 +92,29 @@ def _ctc_loss(
     )
     lengths = target_lengths.ravel().astype(jnp.int64)
     labels = _label_rows(targets.astype(jnp.int64), lengths, frames)
-    labels = jnp.where(jnp.arange(labels.shape[1]) < lengths[:, None], labels, blank)
+    labels = only_where(lax.lt(np.arange(labels.shape[1])[None], lengths[:, None]), labels, blank)
     require_in_range(labels, 0, classes, "Target {} is out of bounds.", RuntimeError)
 
-    live = jnp.arange(frames)[:, None] < input_lengths.ravel()
-    batch = jnp.where(live[..., None], batch, 0)
-    # PyTorch's gradient has an extra exp(log_probs), which cancels in the `log_softmax` that comes before.
-    mass = jnp.exp(batch).sum((0, 2))
-    losses = _plus_gradient_of(-_log_likelihoods(batch, labels, live, lengths, blank), mass)
-    impossible = losses == jnp.inf
-    if zero_infinity:
-        losses = jnp.where(impossible, 0, losses)
-    else:
-        losses = with_gradient_times(losses, jnp.where(impossible, jnp.nan, 1).astype(losses.dtype))
+    live = lax.lt(np.arange(frames)[:, None], input_lengths.reshape(1, count).astype(jnp.int64))
+    batch = only_where(live[..., None], batch)
+    losses = _with_pytorchs_gradient(-_log_likelihoods(batch, labels, live, lengths, blank), batch, zero_infinity)
     if reduction == "mean":
         losses /= jnp.maximum(lengths, 1).astype(losses.dtype)
     return reduced(losses.reshape(log_probs.shape[1:-1]), reduction)
 
 
-@jax.custom_jvp
-def _plus_gradient_of(value: Array, other: Array) -> Array:
-    return value
+@partial(jax.custom_jvp, nondiff_argnums=(2,))
+def _with_pytorchs_gradient(losses: Array, log_probs: Array, zero_infinity: bool) -> Array:
+    return only_where(losses != jnp.inf, losses) if zero_infinity else losses
 
 
-_plus_gradient_of.defjvps(lambda d_value, *_: d_value, lambda d_other, *_: d_other)
+@_with_pytorchs_gradient.defjvp
+def _pytorchs_jvp(zero_infinity: bool, primals: Sequence[Array], tangents: Sequence[Array]) -> tuple[Array, Array]:
+    """It has an extra exp(log_probs), which cancels in the `log_softmax` that comes before."""
+    (losses, log_probs), (d_losses, d_log_probs) = primals, tangents
+    change, possible = d_losses + (d_log_probs * jnp.exp(log_probs)).sum((0, 2)), losses != jnp.inf
+    change = only_where(possible, change) if zero_infinity else change * jnp.where(possible, 1, jnp.nan)
+    return _with_pytorchs_gradient(losses, log_probs, zero_infinity), change
 
 
 @composite(at=FUNCTIONAL)

@@ -29,16 +29,16 @@ def _rows(weight: Array, input: Array, scale_grad_by_freq: bool) -> Array:
     if not scale_grad_by_freq:
         return rows
     counts = jnp.zeros(weight.shape[0], jnp.int32).at[input].add(1)
-    return with_gradient_times(rows, 1 / counts[input][..., None].astype(rows.dtype))
+    return _with_gradient_times(rows, 1 / counts[input][..., None].astype(rows.dtype))
 
 
 @jax.custom_jvp
-def with_gradient_times(x: Array, factor: Array) -> Array:
+def _with_gradient_times(x: Array, factor: Array) -> Array:
     """`x` itself, whose gradient is multiplied by `factor`."""
     return x
 
 
-with_gradient_times.defjvps(lambda dx, _, x, factor: dx * factor, None)
+_with_gradient_times.defjvps(lambda dx, _, x, factor: dx * factor, None)
 
 
 @op(linear=True)

@@ -15,6 +15,7 @@ from facade.core.kernels import Array, BadValue
 from facade.core.promotion import FLOATING, MATCHING_FLOAT
 from facade.core.tensor import Tensor
 from facade.functions.interpolation import cubic_weights
+from facade.functions.tangents import only_where
 
 _MODES = ("bilinear", "nearest", "bicubic")
 _PADDING_MODES = ("zeros", "border", "reflection")
@@ -27,8 +28,8 @@ def _brought_inside(x: Array, size: np.ndarray, padding_mode: str, align_corners
     if padding_mode == "reflection":
         low, span = (0, np.maximum(size - 1, 1)) if align_corners else (-0.5, size)
         phase = lax.rem(jnp.abs(x - low), jnp.broadcast_to(2 * span, x.shape))
-        x = low + jnp.where(phase < span, phase, 2 * span - phase)
-    return jnp.where(x > 0, jnp.where(x >= size - 1, size - 1, x), 0)
+        x = low + lax.min(phase, 2 * span - phase)
+    return only_where(x > 0, jnp.where(x >= size - 1, size - 1, x))
 
 
 def _taps(points: Array, size: np.ndarray, mode: str, padding_mode: str, align_corners: bool) -> tuple[Array, Array]:
@@ -66,14 +67,14 @@ def _grid_sample(input: Array, grid: Array, mode: str, padding_mode: str, align_
     points = grid.reshape(len(grid), math.prod(grid.shape[1:-1]), len(sizes)).transpose(2, 0, 1)
     size = np.array(sizes[::-1], input.dtype).reshape(-1, 1, 1)
     positions, weights = _taps(points, size, mode, padding_mode, align_corners)
-    nearest = jnp.clip(positions, 0, size - 1).astype(jnp.int32)
-    index = _across_dimensions(lambda done, outer, inner: outer * np.int32(sizes[done]) + inner, nearest)
-    inside = _across_dimensions(lambda _, a, b: a & b, (positions >= 0) & (positions < size))
+    nearest = lax.min(lax.max(positions, size.dtype.type(0)), size[None] - 1)
+    index = _across_dimensions(lambda done, a, b: a * np.int32(sizes[done]) + b, nearest.astype(jnp.int32))
+    inside = _across_dimensions(lambda _, a, b: a & b, lax.eq(positions, nearest))
     weight = _across_dimensions(lambda _, a, b: a * b, weights)
 
     pixels = input.reshape(*input.shape[:2], math.prod(sizes)).mT
     values = pixels.at[jnp.arange(len(input))[:, None], index].get(mode="clip", wrap_negative_indices=False)
-    sampled = (jnp.where(inside[..., None], values, 0) * weight[..., None]).sum(range(len(sizes)))
+    sampled = lax.reduce_sum(only_where(inside[..., None], values) * weight[..., None], range(len(sizes)))
     return sampled.mT.reshape(*input.shape[:2], *grid.shape[1:-1])
 
 

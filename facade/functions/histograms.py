@@ -18,6 +18,7 @@ from facade.core.tensor import Tensor
 from facade.functions.arithmetic import exact_divide
 from facade.functions.operands import check_tensor, checked, same_dtype
 from facade.functions.sorting import insertion_points
+from facade.functions.tangents import only_where
 
 _HISTOGRAM = named_results("histogram", "hist bin_edges")
 _HISTOGRAMDD = named_results("histogramdd", "hist bin_edges")
@@ -43,8 +44,9 @@ def _outer_edges(low: Array, high: Array, bins: int, margin: float) -> tuple[Arr
 
 def _totals(positions: Array, inside: Array, weights: Array | None, size: int, dtype: Any) -> Array:
     """Plain counts are kept as integers, because a float32 stops growing at 2 ** 24."""
-    weights = inside.astype(jnp.int64) if weights is None else jnp.where(inside, weights, 0)
-    return jnp.zeros(size, weights.dtype).at[jnp.clip(positions, 0, size - 1)].add(weights).astype(dtype)
+    weights = inside.astype(jnp.int64) if weights is None else only_where(inside, weights)
+    totals = jnp.zeros(size, weights.dtype).at[positions].add(weights, mode="clip", wrap_negative_indices=False)
+    return totals.astype(dtype)
 
 
 @op(promote=FLOATING, refuse="complex", differentiable=False)
@@ -71,7 +73,7 @@ def _even_edges(points: Array, bins: Shape, limits: Sequence[Scalar]) -> tuple[A
 def _fences_passed(fences: Array, values: Array) -> Array:
     if len(fences) > _FEW_FENCES:
         return insertion_points(fences, values, right=True)
-    return lax.reduce_sum(lax.le(fences[:, None], values[None]).astype(jnp.int64), [0])
+    return lax.reduce_sum(lax.le(lax.expand_dims(fences, [1]), lax.expand_dims(values, [0])).astype(jnp.int64), [0])
 
 
 @op(promote=checked(EXACT, same_dtype), refuse="bool integer complex", differentiable=False)
@@ -79,14 +81,15 @@ def _histogram(points: Array, edges: Sequence[Array], weight: Array | None, dens
     if weight is not None and weight.shape != points.shape[:-1]:
         raise RuntimeError(f"weight must have shape {list(points.shape[:-1])}, not {list(weight.shape)}")
     points = points.reshape(-1, len(edges))
-    positions, inside = jnp.zeros(len(points), jnp.int64), jnp.ones(len(points), bool)
-    for values, fences in zip(jnp.unstack(points, axis=1), edges, strict=True):
+    for fences in edges:
         if fences.ndim != 1 or fences.size < 2:
             raise RuntimeError(f"bin edges must be a vector of at least 2 numbers, not of shape {list(fences.shape)}")
-        first, inner, last = lax.split(fences, [1, fences.size - 2, 1])
-        positions = lax.add(lax.mul(positions, np.int64(fences.size - 1)), _fences_passed(inner, values))
-        inside = reduce(lax.bitwise_and, [inside, lax.ge(values, first), lax.le(values, last)])
     shape = [fences.size - 1 for fences in edges]
+    firsts, inner, lasts = zip(*(lax.split(fences, [1, fences.size - 2, 1]) for fences in edges), strict=True)
+    inside = ((points >= lax.concatenate(firsts, 0)) & (points <= lax.concatenate(lasts, 0))).all(1)
+    positions, *others = map(_fences_passed, inner, jnp.unstack(points, axis=1))
+    for bins, position in zip(shape[1:], others, strict=True):
+        positions = lax.add(lax.mul(positions, np.int64(bins)), position)
     weights = None if weight is None else weight.ravel()
     totals = _totals(positions, inside, weights, math.prod(shape), points.dtype).reshape(shape)
     if not density:

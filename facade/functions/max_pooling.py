@@ -104,7 +104,7 @@ def _with_margins(x: Array, before: Iterable[int], after: Iterable[int]) -> Arra
 
 def _pick(x: Array, index: Array) -> Array:
     """Gather along the last axis. The other axes broadcast."""
-    return elements_at(x, lax.expand_dims(index, range(x.ndim - index.ndim)), -1)
+    return elements_at(x, lax.broadcast_to_rank(index, x.ndim), -1)
 
 
 def _maxima(input: Array, tables: Sequence[Any]) -> tuple[Array, Array]:
@@ -127,8 +127,8 @@ def _maxima(input: Array, tables: Sequence[Any]) -> tuple[Array, Array]:
         largest = lax.broadcast_in_dim(lax.argmax(candidates, axis, jnp.int32), candidates.shape, range(axis))
         # `argmax` gives the first NaN, if there is one.
         column = lax.reduce_max(lax.select(lax.ne(candidates, candidates), columns, largest), [axis])
-        starts = np.arange(0, count * width, width, dtype=np.int32)
-        winner = _pick(lax.expand_dims(flat, range(best.ndim - flat.ndim)), column + starts)
+        starts = np.array(np.arange(0, count * width, width), np.int32, ndmin=column.ndim)
+        winner = _pick(lax.broadcast_to_rank(flat, best.ndim), lax.add(column, starts))
         # Moving the finished dimension to the front of the spatial ones brings the next one to the end.
         best, index = (jnp.moveaxis(x, -1, -rank) for x in (lax.reduce_max(candidates, [axis]), _pick(index, winner)))
     values = _pick(input.reshape(*lead, area), index.reshape(*lead, math.prod(index.shape[-rank:])))
@@ -240,9 +240,11 @@ def _fractional_starts(samples: Array, sizes: Shape, kernels: Shape, counts: Sha
             raise RuntimeError(f"{count} windows of size {kernel} do not fit in a dimension of size {size}")
     room, last = np.subtract(sizes, kernels, dtype=np.int32)[:, None], np.subtract(counts, 1)[:, None]
     step = room.astype(samples.dtype) / np.maximum(last, 1).astype(samples.dtype)
-    number, samples = np.arange(max(counts)), samples[..., None]
-    starts = ((number.astype(samples.dtype) + samples) * step).astype(jnp.int32) - (samples * step).astype(jnp.int32)
-    return jnp.clip(starts, np.where(number == last, room, 0), room)
+    number, samples = np.arange(max(counts)), lax.expand_dims(samples, [-1])
+    shifts, step = (np.array(each, samples.dtype, ndmin=samples.ndim) for each in (number, step))
+    spaced, first = (lax.mul(each, step).astype(jnp.int32) for each in (lax.add(shifts, samples), samples))
+    least, most = (np.array(each, ndmin=samples.ndim) for each in (np.where(number == last, room, 0), room))
+    return lax.min(lax.max(lax.sub(spaced, first), least), most)
 
 
 @op(promote=FLOATING, refuse="complex", node="FractionalMaxPool2DBackward0")
@@ -258,8 +260,9 @@ def _fractional_max_pool(
     kernels, counts = per_dimension(kernel_size, rank, "kernel_size"), per_dimension(output_size, rank, "output_size")
     # In 2D, the first sample is the width's.
     starts = _fractional_starts(jnp.flip(samples, -1) if rank == 2 else samples, sizes, kernels, counts)
-    positions = starts[..., None] + np.arange(max(kernels), dtype=np.int32)
-    tables = [positions[..., axis, : counts[axis], : kernels[axis]] for axis in range(rank)]
+    offsets = np.array(np.arange(max(kernels)), np.int32, ndmin=starts.ndim + 1)
+    rows = jnp.unstack(lax.add(lax.expand_dims(starts, [-1]), offsets), axis=-3)
+    tables = [row[..., :count, :kernel] for row, count, kernel in zip(rows, counts, kernels, strict=True)]
     return _maxima(input, tables)
 
 

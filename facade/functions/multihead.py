@@ -5,7 +5,12 @@ from __future__ import annotations
 import math
 from collections.abc import Sequence
 
-from facade.core.declare import FUNCTIONAL, composite
+import jax.numpy as jnp
+from jax import lax
+
+from facade.core.declare import FUNCTIONAL, composite, op
+from facade.core.kernels import Array, Shape
+from facade.core.promotion import MATCHING
 from facade.core.tensor import Tensor
 from facade.functions.attention import scaled_dot_product_attention
 from facade.functions.dropout import dropout
@@ -50,6 +55,23 @@ def _projected(inputs: Sequence[Tensor], weights: Sequence[Tensor | None], bias:
         return linear(inputs[0], stacked, bias).chunk(3, -1)
     biases = [None] * 3 if bias is None else bias.chunk(3)
     return list(map(linear, inputs, weights if stacked is None else stacked.chunk(3), biases))
+
+
+@op(linear=True, node="PermuteBackward0")
+def _split_heads(input: Array, batch: int, heads: int, width: int) -> Array:
+    """From (length, batch, features) to (batch, heads, length, width)."""
+    return input.reshape(len(input), batch, heads, width).transpose(1, 2, 0, 3)
+
+
+@op(linear=True, node="ViewBackward0")
+def _joined_heads(input: Array, shape: Shape) -> Array:
+    return input.transpose(2, 0, 1, 3).reshape(shape)
+
+
+@op(promote=MATCHING, autocast="lower", node="BmmBackward0")
+def _scores(q: Array, k: Array) -> Array:
+    wide = q.astype(jnp.promote_types(q.dtype, jnp.float32))
+    return lax.batch_matmul((wide * q.shape[-1] ** -0.5).astype(q.dtype), k.mT)
 
 
 def _with_column(mask: Tensor | None) -> Tensor | None:
@@ -104,7 +126,7 @@ def multi_head_attention_forward(
     batch, width = query.shape[1] if batched else 1, embed_dim_to_check // num_heads
 
     def split_heads(tensor: Tensor) -> Tensor:
-        return tensor.reshape(len(tensor), batch, num_heads, width).permute(1, 2, 0, 3)
+        return _split_heads(tensor, batch, num_heads, width)
 
     weights = [q_proj_weight, k_proj_weight, v_proj_weight] if use_separate_proj_weight else [in_proj_weight]
     _expect(all(weight is not None for weight in weights), "a projection's weight is missing")
@@ -122,7 +144,7 @@ def multi_head_attention_forward(
 
     attention = None
     if need_weights:
-        scores = (q * width**-0.5) @ k.mT
+        scores = _scores(q, k)
         attention = dropout(
             (scores if mask is None else scores + mask.to(scores.dtype)).softmax(-1), dropout_p, training
         )
@@ -131,4 +153,4 @@ def multi_head_attention_forward(
         attention = attention if batched else attention.squeeze(0)
     else:
         heads = scaled_dot_product_attention(q, k, v, mask, dropout_p if training else 0.0, is_causal)
-    return linear(heads.permute(2, 0, 1, 3).reshape(query.shape), out_proj_weight, out_proj_bias), attention
+    return linear(_joined_heads(heads, query.shape), out_proj_weight, out_proj_bias), attention

@@ -27,6 +27,8 @@ def _require_inner_sizes(left: Array, right_shape: tuple[int, ...]) -> None:
 def matmul(input: Array, other: Array) -> Array:
     """The matrix product, with broadcasting over leading dimensions."""
     _require_inner_sizes(input, other.shape)
+    if min(input.ndim, other.ndim) >= 2 and input.shape[:-2] == other.shape[:-2]:
+        return lax.batch_matmul(input, other)  # One step, where `jnp` takes four if the batch has a size of 1.
     return jnp.matmul(input, other)
 
 

@@ -12,7 +12,7 @@ from contextlib import contextmanager
 from typing import Any, NamedTuple
 
 import jax.numpy as jnp
-from jax import Array
+from jax import Array, lax
 
 
 class Check(NamedTuple):
@@ -58,7 +58,8 @@ def require(condition: Array, error: type[Exception], message: str, detail: Any 
     Call this from a kernel's own body, not from inside a `custom_jvp`, `vmap` or `scan`.
     """
     if _collector.found is not None:
-        holds = jnp.all(condition) if jnp.ndim(condition) else jnp.asarray(condition, bool)
+        holds = jnp.asarray(condition, bool)
+        holds = lax.reduce_and(holds, range(holds.ndim)) if holds.ndim else holds
         _collector.found.append((Check(error, message), holds, jnp.asarray(detail, jnp.int64)))
 
 
@@ -66,6 +67,7 @@ def require_in_range(index: Array, low: int, high: int, message: str, error: typ
     """Require `low <= index < high` everywhere. An offending index replaces `{}` in the message."""
     if index.size:
         index, from_zero = index.astype(jnp.int64), isinstance(low, int) and low == 0
-        worst = (index if from_zero else index - low).astype(jnp.uint64).max()  # One that is too low wraps around.
-        detail = worst.astype(jnp.int64)
-        require(worst < jnp.asarray(high - low, jnp.uint64), error, message, detail if from_zero else detail + low)
+        offsets = (index if from_zero else index - low).astype(jnp.uint64)  # One that is too low wraps around.
+        worst = lax.reduce_max(offsets, range(index.ndim))
+        fits, detail = lax.lt(worst, jnp.asarray(high - low, jnp.uint64)), worst.astype(jnp.int64)
+        require(fits, error, message, detail if from_zero else detail + low)

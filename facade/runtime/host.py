@@ -33,6 +33,7 @@ from facade.runtime.values import HostArray
 
 Function = Callable[..., list[HostArray]]
 
+_USUAL_DTYPES = frozenset(map(np.dtype, "? i1 i2 i4 i8 u1 u2 u4 u8 f4 f8".split()))
 _ALSO_COMPLEX = frozenset(LINALG_RULES).union(
     """abs add add_any complex conj conv_general_dilated cumprod cumsum div dot_general eq exp fft imag integer_pow mul
     ne neg one_minus_square real reduce_prod reduce_sum scatter-add square sub""".split()
@@ -72,7 +73,7 @@ def simplified(jaxpr: Any) -> Listing | None:
             fewer = tuple(map(narrow.get, operands, operands))
             if jax.lax.broadcast_shapes(*(operand.shape for operand in fewer)) == result.shape:
                 operands = fewer
-        steps.append(step._replace(operands=operands))
+        steps.append(step if operands == step.operands else step._replace(operands=operands))
     return pruned(Listing(listing.inputs, steps, [*map(same.get, listing.outputs, listing.outputs)]))
 
 
@@ -92,7 +93,7 @@ def translate(listing: Listing, spare: Container[Variable] = ()) -> Function | N
     numbers: defaultdict[Variable, int] = defaultdict(lambda: len(numbers))
 
     def names(variables: Iterable[Variable]) -> str:
-        return ", ".join(f"r{numbers[variable]}" for variable in variables)
+        return ", ".join([f"r{numbers[variable]}" for variable in variables])
 
     variables = [*listing.outputs, *(operand for step in listing.steps for operand in step.operands)]
     constants = {v: np.asarray(v.constant, v.dtype) for v in variables if v.constant is not None}
@@ -144,15 +145,17 @@ def _rule_for(step: Step) -> Callable[..., Any]:
         programs = jax.tree.leaves([step.params[name] for name in LOOPS[step.name]])
         return LOOP_RULES[step.name](step, *map(_body, programs))
     dtypes = [variable.dtype for variable in step.operands + step.results]
-    if step.name not in RULES or not all(isinstance(dtype, np.dtype) for dtype in dtypes):
+    unusual = set(dtypes) - _USUAL_DTYPES
+    if step.name not in RULES or not all(isinstance(dtype, np.dtype) for dtype in unusual):
         raise Unsupported
     if not any(result.size for result in step.results):
         empties = [np.empty(result.shape, result.dtype) for result in step.results]
         return lambda *operands: empties if step.primitive.multiple_results else empties[0]
     # Left to itself, NumPy would round half-precision and some complex results otherwise than XLA.
-    unusual = {dtype for dtype in dtypes if dtype.kind not in "biu" and dtype not in (np.float32, np.float64)}
+    if not unusual or step.name in ONLY_MOVE:
+        return RULES[step.name](step)
     only_complex = all(dtype.kind == "c" for dtype in unusual)
-    if not unusual or step.name in ONLY_MOVE or (only_complex and step.name in _ALSO_COMPLEX):
+    if only_complex and step.name in _ALSO_COMPLEX:
         return RULES[step.name](step)
     if only_complex and step.name in COMPLEX_RULES:
         return COMPLEX_RULES[step.name](step)

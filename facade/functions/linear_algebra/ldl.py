@@ -32,6 +32,7 @@ from facade.functions.linear_algebra.matrices import (
     with_common_batch,
 )
 from facade.functions.sorting import elements_at
+from facade.functions.tangents import only_where
 
 _LDL_FACTOR = named_results("linalg_ldl_factor", "LD pivots")
 _LDL_FACTOR_EX = named_results("linalg_ldl_factor_ex", "LD pivots info")
@@ -48,7 +49,8 @@ class _Progress(NamedTuple):
     """What is left to factor, with zeros in the finished rows and columns."""
     factors: Array
     pivots: Array
-    info: Array
+    first_zero: Array
+    """The first column whose pivot was zero, or else the matrix's size."""
 
 
 def _mirrored(A: Array, hermitian: bool) -> Array:
@@ -63,9 +65,8 @@ def _whole(lower: Array, hermitian: bool) -> Array:
     return hermitian_from_lower(lower) if hermitian else lax.select(_on_or_below_diagonal(lower), lower, lower.mT)
 
 
-def _kept(mask: Array, x: Array) -> Array:
-    """`x`, with zeros where `mask` is false."""
-    return lax.select(jnp.broadcast_to(mask, x.shape), x, lax.full_like(x, 0))
+def _constant(numbers: Any, like: Array) -> np.ndarray:
+    return np.array(numbers, like.dtype, ndmin=like.ndim)
 
 
 def _places(pivots: Array) -> Array:
@@ -78,26 +79,31 @@ def _swap(places: Array, first: Array, second: Array) -> Array:
 
 
 def _rows(A: Array, order: Array) -> Array:
-    return elements_at(A, order[..., None], -2)
+    return elements_at(A, lax.expand_dims(order, [-1]), -2)
 
 
 def _greatest(sizes: Array) -> Array:
     return lax.expand_dims(lax.reduce_max(sizes, [sizes.ndim - 1]), [-1])
 
 
-def _choose_pivot(remainder: Array, column: Array, places: Array) -> tuple[Array, Array]:
-    """Whether the next block has size 2, and the row to swap into its last place."""
+def _choose_pivot(remainder: Array, column: Array, places: Array) -> tuple[Array, Array, Array]:
+    """Whether the next block can be inverted, whether it has size 2, and the row to swap into its last place."""
     sizes = jnp.abs(remainder.real) + jnp.abs(remainder.imag) if jnp.iscomplexobj(remainder) else lax.abs(remainder)
-    own_sizes = elements_at(sizes, column[..., None], -1).squeeze(-1)
-    below = _kept(lax.gt(places, column), own_sizes)
-    rival = lax.argmax(below, below.ndim - 1, jnp.int32)[..., None]
-    rival_sizes = _rows(sizes, rival).squeeze(-2)
-    own, in_column = elements_at(own_sizes, column, -1), _greatest(below)
-    in_row = _greatest(_kept(lax.ne(places, rival), rival_sizes))
-    enough = _ALPHA * in_column
-    must_swap = lax.lt(own, enough) & lax.lt(own, enough * lax.div(in_column, in_row))
-    needs_two = must_swap & lax.lt(elements_at(rival_sizes, rival, -1), _ALPHA * in_row)
-    return needs_two, lax.select(must_swap, rival, column)
+    alpha, zero = np.array([_ALPHA, 0], sizes.dtype)
+
+    def row(number: Array) -> tuple[Array, Array, Array]:
+        """The size of its diagonal element, its other sizes, and the greatest of those."""
+        found = lax.squeeze(_rows(sizes, number), [-2])
+        others = only_where(lax.ne(places, number), found)
+        return elements_at(found, number, -1), others, _greatest(others)
+
+    own, below, in_column = row(column)
+    rival = lax.expand_dims(lax.argmax(below, below.ndim - 1, jnp.int32), [-1])
+    rivals_own, _, in_row = row(rival)
+    enough = lax.mul(alpha, in_column)
+    must_swap = lax.lt(own, lax.min(enough, lax.mul(enough, lax.div(in_column, in_row))))
+    needs_two = lax.bitwise_and(must_swap, lax.lt(rivals_own, lax.mul(alpha, in_row)))
+    return lax.bitwise_or(must_swap, lax.gt(own, zero)), needs_two, lax.select(must_swap, rival, column)
 
 
 def _inverse_of_two_by_two(block: Array) -> Array:
@@ -105,52 +111,56 @@ def _inverse_of_two_by_two(block: Array) -> Array:
     # Without a scale, the determinant could overflow.
     scale = lax.expand_dims(lax.reduce_max(lax.abs(block), axes), axes).astype(block.dtype)
     scaled = lax.div(block, scale)
-    cofactors = lax.rev(scaled, axes) * np.array([[1, -1], [-1, 1]], block.dtype)
-    determinant = lax.reduce_sum(lax.mul(scaled, cofactors), axes[1:])[..., None]
+    cofactors = lax.mul(lax.rev(scaled, axes), _constant([[1, -1], [-1, 1]], block))
+    determinant = lax.expand_dims(lax.reduce_sum(lax.mul(scaled, cofactors), axes[1:]), [-1])
     return lax.div(cofactors.mT, lax.mul(determinant, scale))
 
 
 def _eliminate_block(state: _Progress, hermitian: bool) -> _Progress:
     """A matrix that is finished before the others of its batch is left as it is."""
     column, places, last = state.column, _places(state.pivots), np.int32(state.pivots.shape[-1] - 1)
-    is_pair, row = _choose_pivot(state.remainder, lax.min(column, last), places)
+    is_usable, is_pair, row = _choose_pivot(state.remainder, lax.min(column, last), places)
     end = lax.add(column, is_pair.astype(jnp.int32))
     order = _swap(places, lax.min(end, last), row)
-    remainder = elements_at(_rows(state.remainder, order), order[..., None, :], -1)
+    remainder = elements_at(_rows(state.remainder, order), lax.expand_dims(order, [-2]), -1)
 
     # A block of 1 is handled as a block of 2 whose second column is that of the identity.
-    selector = jnp.stack([lax.eq(places, column), lax.eq(places, end) & is_pair], -2).astype(remainder.dtype)
-    columns = remainder @ selector.mT
-    block = selector @ columns
-    is_usable = is_pair | (lax.abs(block[..., 0, :1]) > 0)
-    block = jnp.where(jnp.stack([is_usable, is_pair], -2), block, np.eye(2, dtype=block.dtype))
+    in_use = lax.expand_dims(lax.concatenate([is_usable, is_pair], places.ndim - 1), [-1])
+    offsets = lax.expand_dims(lax.sub(places, column), [-2])
+    selector = lax.bitwise_and(lax.eq(offsets, _constant([[0], [1]], offsets)), in_use).astype(remainder.dtype)
+    columns = lax.batch_matmul(remainder, selector.mT)
+    padding = lax.mul(lax.bitwise_not(in_use).astype(columns.dtype), _constant(np.eye(2), columns))
+    inverse = _inverse_of_two_by_two(lax.add(lax.batch_matmul(selector, columns), padding))
     remains = lax.gt(places, end)
     unfinished, rows_left = (lax.broadcast_in_dim(remains, x.shape, range(places.ndim)) for x in (columns, remainder))
-    multipliers = _kept(unfinished, columns) @ _inverse_of_two_by_two(block)
-    left_over = lax.sub(remainder, multipliers @ _mirrored(columns, hermitian))
-    pivot, following = lax.select(is_pair, ~row, lax.add(row, _ONE)), lax.add(end, _ONE)
+    multipliers = lax.batch_matmul(only_where(unfinished, columns), inverse)
+    left_over = lax.sub(remainder, lax.batch_matmul(multipliers, _mirrored(columns, hermitian)))
+    pivot, following = lax.select(is_pair, lax.bitwise_not(row), lax.add(row, _ONE)), lax.add(end, _ONE)
     return _Progress(
         following,
-        _kept(lax.bitwise_and(rows_left, rows_left.mT), left_over),
-        lax.add(state.factors, lax.select(unfinished, multipliers, columns) @ selector),
+        only_where(lax.bitwise_and(rows_left, rows_left.mT), left_over),
+        lax.add(state.factors, lax.batch_matmul(lax.select(unfinished, multipliers, columns), selector)),
         lax.select(lax.ge(places, column), jnp.broadcast_to(pivot, places.shape), state.pivots),
-        lax.select(is_usable | state.info.astype(bool) | lax.gt(column, last), state.info, following),
+        lax.select(is_usable, state.first_zero, lax.min(state.first_zero, column)),
     )
 
 
 def _factor(A: Array, hermitian: bool, checked: bool) -> tuple[Array, Array, Array]:
     check_matrices(A, square=True)
-    zeros = jnp.zeros((*A.shape[:-2], 1), jnp.int32)
-    state = _Progress(zeros, _whole(A, hermitian), jnp.zeros_like(A), jnp.zeros(A.shape[:-1], jnp.int32), zeros)
+    size, counts = np.int32(A.shape[-1]), (*A.shape[:-2], 1)
+    column, first_zero, pivots = (
+        lax.broadcast(np.int32(n), shape) for n, shape in ((0, counts), (size, counts), (0, A.shape[:-1]))
+    )
+    state = _Progress(column, _whole(A, hermitian), jnp.zeros_like(A), pivots, first_zero)
     if A.size:
         eliminate = partial(_eliminate_block, hermitian=hermitian)
         state = loops.while_loop(
-            lambda state: lax.reduce_min(state.column, range(zeros.ndim)) < A.shape[-1], eliminate, state
+            lambda state: lax.lt(lax.reduce_min(state.column, range(column.ndim)), size), eliminate, state
         )
-    info = state.info.squeeze(-1)
+    info = lax.rem(lax.add(state.first_zero.squeeze(-1), _ONE), size + 1)
     if checked:
         require_nonsingular(info, RuntimeError)
-    return _kept(_on_or_below_diagonal(A), state.factors), state.pivots, info
+    return only_where(_on_or_below_diagonal(A), state.factors), state.pivots, info
 
 
 @matrix_op()
@@ -168,10 +178,10 @@ def ldl_factor_ex(input: Array, *, hermitian: bool = False, check_errors: bool =
 def _divided_by_blocks(X: Array, D: Array, mates: Array, paired: Array) -> Array:
     """Solve with a block diagonal. `mates` has the other row of each block of 2, and `paired` marks those blocks."""
     paired = paired[..., None]
-    across = jnp.where(paired, elements_at(D, mates[..., None], -1), 1)
+    across = only_where(paired, elements_at(D, mates[..., None], -1), 1)
     own, X = diagonal(D)[..., None] / across, X / across
-    other = jnp.where(paired, _rows(own, mates), 1)
-    return (other * X - _kept(paired, _rows(X, mates))) / (own * other - paired)
+    other = only_where(paired, _rows(own, mates), 1)
+    return (other * X - only_where(paired, _rows(X, mates))) / (own * other - paired)
 
 
 def _solve(LD: Array, pivots: Array, B: Array, hermitian: bool) -> Array:
@@ -179,15 +189,18 @@ def _solve(LD: Array, pivots: Array, B: Array, hermitian: bool) -> Array:
     opens_pair = paired & (lax.cumsum(paired.astype(jnp.int32), pivots.ndim - 1) & 1).astype(bool)
     block_start = places - (paired ^ opens_pair)
     in_block = block_start[..., None] == block_start[..., None, :]
-    partners = lax.select(opens_pair, places, jnp.clip(jnp.abs(pivots).astype(jnp.int32) - 1, 0, size - 1))
+    named = lax.sub(lax.clamp(_ONE, jnp.abs(pivots).astype(jnp.int32), np.int32(size)), _ONE)
+    partners = lax.select(opens_pair, places, named)
 
     def swap_rows(row: Array, state: tuple[Array, Array]) -> tuple[Array, Array]:
         # Applying each swap to the columns before it too turns the stored factors into one triangle.
-        partner, start = (lax.dynamic_slice_in_dim(each, row, 1, -1) for each in (partners, block_start))
+        partner, start = (
+            lax.dynamic_slice_in_dim(each, row, 1, -1, allow_negative_indices=False) for each in (partners, block_start)
+        )
         (L, order), swap = state, _swap(places, row, partner)
         return jnp.where((places < start)[..., None, :], _rows(L, swap), L), elements_at(order, swap, -1)
 
-    L, order = loops.repeat(jnp.int32(size), swap_rows, (_kept(~in_block, LD), places))
+    L, order = loops.repeat(jnp.int32(size), swap_rows, (only_where(~in_block, LD), places))
     X = substitute(L, _rows(B, order), lower=True, unit=True)
     mates = jnp.minimum(block_start + opens_pair, size - 1)
     X = _divided_by_blocks(X, _whole(LD, hermitian), mates, paired)

@@ -15,6 +15,7 @@ from facade.core.tensor import Tensor
 from facade.functions.linear_algebra.eigenvalues import eigvalsh
 from facade.functions.linear_algebra.matrices import adjoint, check_matrices, finite_only, holds_vectors, matrix_op
 from facade.functions.linear_algebra.singular_values import svdvals
+from facade.functions.tangents import only_where
 
 Tolerance = float | Tensor | None
 
@@ -35,7 +36,8 @@ def _tolerances(A: Tensor, atol: Tolerance, rtol: Tolerance) -> tuple[Tensor, Te
 
     absolute = as_tensor(0.0 if atol is None else atol)
     if rtol is None:
-        rtol = (absolute <= 0).to(real) * (float(jnp.finfo(real._numpy).eps) * max(A.shape[-2:], default=0))
+        applies = (absolute <= 0).to(real) if isinstance(atol, Tensor) else atol is None or atol <= 0
+        rtol = applies * (float(jnp.finfo(real._numpy).eps) * max(A.shape[-2:], default=0))
     return absolute, as_tensor(rtol)
 
 
@@ -69,7 +71,7 @@ def _pseudo_inverse(A: Array, atol: Array, rtol: Array, hermitian: bool) -> Arra
     else:
         U, values, Vh = lax.linalg.svd(A, full_matrices=False)
         V = adjoint(Vh)
-    return (V * jnp.where(_significant(values, atol, rtol), 1 / values, 0)[..., None, :]) @ adjoint(U)
+    return (V * only_where(_significant(values, atol, rtol), 1 / values)[..., None, :]) @ adjoint(U)
 
 
 @_pseudo_inverse.defjvp

@@ -13,6 +13,7 @@ from facade.core.declare import LINALG, Place, composite, op, publish
 from facade.core.kernels import Array, Shape, broadcast_shapes, require
 from facade.core.promotion import Promotion
 from facade.core.tensor import Tensor
+from facade.functions.tangents import only_where
 from facade.runtime import choices
 
 
@@ -106,14 +107,16 @@ def first_zero_on_diagonal(A: Array) -> Array:
 
 
 def require_nonsingular(info: Array, error: type[Exception] = LinAlgError) -> None:
-    require(info == 0, error, "the matrix is singular: diagonal element {} of its factor is zero", info.max(initial=0))
+    if info.size:
+        place = lax.reduce_max(info, range(info.ndim))
+        require(place == 0, error, "the matrix is singular: diagonal element {} of its factor is zero", place)
 
 
 def finite_only(A: Array, error: type[Exception] = LinAlgError) -> Array:
     """Require finite elements, and keep any others from LAPACK, whose iterations might never end on them."""
     finite = jnp.isfinite(A)
     require(finite, error, "the input matrix contains non-finite values")
-    return jnp.where(finite, A, 0)
+    return only_where(finite, A)
 
 
 @jax.custom_jvp
