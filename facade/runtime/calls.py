@@ -138,13 +138,14 @@ class Call:
     def on_host(self) -> host.Function | None:
         """This call as NumPy code, if it has such a form."""
         allocator.keep_for_numpy(max(spec.numel * spec.dtype.itemsize for spec in self.results))
-        if self.listing is None or (not choices.numpy_chooses_alike(self.device) and self._is_a_choice):
+        if self.listing is None or (not choices.numpy_chooses_alike(self.device) and self.is_a_choice):
             return None
         return host.translate(self.listing)
 
     @cached_property
-    def _is_a_choice(self) -> bool:
-        return choices.is_a_choice(self.jaxpr.jaxpr) if self._like is None else self._like[0]._is_a_choice
+    def is_a_choice(self) -> bool:
+        """Whether its results show the signs, order or pivots that a factorisation chose."""
+        return choices.is_a_choice(self.jaxpr.jaxpr) if self._like is None else self._like[0].is_a_choice
 
     @cached_property
     def on_host_in_place(self) -> host.Function | None:

@@ -6,6 +6,7 @@ import weakref
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import AbstractContextManager, contextmanager, nullcontext
 from functools import partial, reduce
+from itertools import takewhile
 from typing import Any
 
 import jax
@@ -67,12 +68,15 @@ class _Region:
         self.function, self.arguments, self.context = function, _snapshot((args, kwargs)), context
         self.random_state = default_generator.get_state() if same_draws else None
         self.autocast = mode.autocast
-        self.dropped: list[tuple[Any, weakref.ref[_Dropped]]] = []
+        self.descriptions: list[Any] = []
+        self.dropped: list[weakref.ref[_Dropped]] = []
 
     def drop_saved_values(self, nodes: list[Any]) -> None:
-        for node in nodes:
-            description, node._saved = _description(node), _Dropped(self, len(node._saved))
-            self.dropped.append((description, weakref.ref(node._saved)))
+        """Those from a factorisation on are kept: a second run may round otherwise, and then pick other vectors."""
+        self.descriptions = [*map(_description, nodes)]
+        for node in takewhile(lambda node: not (isinstance(node, OperatorNode) and node._plan.call.is_a_choice), nodes):
+            node._saved = _Dropped(self, len(node._saved))
+            self.dropped.append(weakref.ref(node._saved))
 
     @contextmanager
     def _as_before(self) -> Iterator[None]:
@@ -93,12 +97,12 @@ class _Region:
         cut(Cause.CHECKPOINT)
         with self._as_before():
             _, nodes = _run(self.function, *_snapshot(self.arguments))
-        if [repr(_description(node)) for node in nodes] != [repr(description) for description, _ in self.dropped]:
+        if [repr(_description(node)) for node in nodes] != [*map(repr, self.descriptions)]:
             raise CheckpointError(
                 "a checkpointed function ran other operators, or on other shapes, when it was repeated for the "
                 "backward pass; it must not depend on state that changes in between"
             )
-        for node, (_, reference) in zip(nodes, self.dropped, strict=True):
+        for node, reference in zip(nodes, self.dropped, strict=False):
             if (dropped := reference()) is not None:
                 dropped.values = node._saved
 

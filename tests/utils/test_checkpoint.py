@@ -45,3 +45,10 @@ def test_a_function_that_changes_is_refused():
     out = checkpoint(lambda x: functions.pop()(x), facade.ones(1, requires_grad=True))
     with pytest.raises(CheckpointError):
         out.backward()
+
+
+def test_eigenvectors_that_leave_a_region_get_their_own_gradient_although_a_second_run_rounds_otherwise():
+    A, roundings = sample(facade, 24, 24, requires_grad=True), iter([1.0, 1.000001])
+    values, vectors = checkpoint(lambda A: facade.linalg.eig(A.sin() * next(roundings)), A)
+    (vectors * values @ vectors.inverse()).real.sum().backward()
+    assert A.grad.allclose(A.cos(), atol=1e-2) and next(roundings, None) is None
