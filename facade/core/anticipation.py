@@ -97,6 +97,8 @@ def _anticipate(wanted: Value) -> Cause | None:
     # On a mesh, hooks on the leaves say how the gradients are to be split.
     if recorder.ends_a_pass or mode.anomaly or not takes_routines() or isinstance(recorder.device, Mesh):
         return None
+    if recorder.choices > recorder.choices_run:  # Its activations could not be computed again.
+        return None
     site, edge = user_site(), (root, 0)
     root._guess = _Guess(site, None, [], [])
     trusted = _is_trusted.get(site, wanted is loss and next_sequence() == root._sequence + 1)

@@ -3,6 +3,9 @@
 A factorisation's signs, order and pivots are its library's choice. A backward call factorises again, so if NumPy had
 run the forward call and XLA chose otherwise, the gradient would be wrong. Up to JAX 0.12.1, XLA on the CPU calls
 SciPy's LAPACK, as the NumPy tier does. Later releases bring their own, and an accelerator has another.
+
+Even one library chooses otherwise for a matrix that was rounded otherwise, as it may be in another program. So
+activations that lead up to a choice are kept, where they would otherwise be computed again.
 """
 
 from __future__ import annotations

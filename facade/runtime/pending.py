@@ -49,6 +49,8 @@ class Recorder:
         """Whether the next forward pass is yet to begin, after a step that was run while `forecasts.separating`."""
         self.in_a_model = self.symbolic
         """Whether `evaluation` is to pass over the models that are called, as it does all but the outermost."""
+        self.choices = 0
+        """How many of its calls chose their factors. Work that leads up to one cannot be trusted to repeat itself."""
         self.programs_run = 0
         self.sender: Any = None
         """Its latest launch that sends results ahead, for `metrics`."""
@@ -87,6 +89,8 @@ class Recorder:
         self.husks: list[Any] = []
         """Donated arrays. They hold no data, but take time to free, which is best spent once a program is running."""
         self.has_spoiled_input = False
+        self.choices_run = self.choices
+        """How many of those are no longer pending."""
         self.ends_a_pass = False
         """Set by the tape once a backward pass is pending, so that the next forward pass starts a new program."""
         self.limit = 0

@@ -103,6 +103,7 @@ def _record_with_care(
     entries += added
     if entries[first] is not added[0] or recorder.batch is not batch:
         return _record_with_care(recorder, call, operands, numbers)
+    recorder.choices += call.is_a_choice
     if recorder.eager:
         cuts.cut(recorder, Cause.EAGER)
     careful = recorder.eager or recorder.watching or recorder.holds_too_much

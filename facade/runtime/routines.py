@@ -61,6 +61,7 @@ class Routine:
         self.size = len(specs)
         self.results = tuple(specs[number] for number in piece.outputs)
         self.checks = any(call.checks for call, _ in piece.steps)
+        self.is_a_choice = any(call.is_a_choice for call, _ in piece.steps)
         self.device = devices.widest(call.device for call, _ in piece.steps)
         self.overwritten = [old for _, old in piece.writes if old < len(piece.inputs)]
 

@@ -6,7 +6,6 @@ import weakref
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import AbstractContextManager, contextmanager, nullcontext
 from functools import partial, reduce
-from itertools import takewhile
 from typing import Any
 
 import jax
@@ -17,6 +16,7 @@ from facade.core.modes import enable_grad, mode
 from facade.core.nodes import Node, next_sequence
 from facade.core.tensor import Tensor
 from facade.functions.generators import default_generator
+from facade.runtime.pending import current
 from facade.runtime.recording import cut
 from facade.runtime.tiers import Cause
 from facade.runtime.values import Value
@@ -68,15 +68,12 @@ class _Region:
         self.function, self.arguments, self.context = function, _snapshot((args, kwargs)), context
         self.random_state = default_generator.get_state() if same_draws else None
         self.autocast = mode.autocast
-        self.descriptions: list[Any] = []
-        self.dropped: list[weakref.ref[_Dropped]] = []
+        self.dropped: list[tuple[Any, weakref.ref[_Dropped]]] = []
 
     def drop_saved_values(self, nodes: list[Any]) -> None:
-        """Those from a factorisation on are kept: a second run may round otherwise, and then pick other vectors."""
-        self.descriptions = [*map(_description, nodes)]
-        for node in takewhile(lambda node: not (isinstance(node, OperatorNode) and node._plan.call.is_a_choice), nodes):
-            node._saved = _Dropped(self, len(node._saved))
-            self.dropped.append(weakref.ref(node._saved))
+        for node in nodes:
+            description, node._saved = _description(node), _Dropped(self, len(node._saved))
+            self.dropped.append((description, weakref.ref(node._saved)))
 
     @contextmanager
     def _as_before(self) -> Iterator[None]:
@@ -97,12 +94,12 @@ class _Region:
         cut(Cause.CHECKPOINT)
         with self._as_before():
             _, nodes = _run(self.function, *_snapshot(self.arguments))
-        if [repr(_description(node)) for node in nodes] != [*map(repr, self.descriptions)]:
+        if [repr(_description(node)) for node in nodes] != [repr(description) for description, _ in self.dropped]:
             raise CheckpointError(
                 "a checkpointed function ran other operators, or on other shapes, when it was repeated for the "
                 "backward pass; it must not depend on state that changes in between"
             )
-        for node, reference in zip(nodes, self.dropped, strict=False):
+        for node, (_, reference) in zip(nodes, self.dropped, strict=True):
             if (dropped := reference()) is not None:
                 dropped.values = node._saved
 
@@ -135,12 +132,17 @@ def checkpoint(
 
     `context_fn` gives a context for each of the two calls. `use_reentrant` chooses between PyTorch's two
     implementations and is only a hint here: both values behave as PyTorch's `False` does.
+
+    A function that uses `eig`, `eigh`, `lu`, `qr` or `svd` keeps all that it saves, and is not called again. A second
+    call could round otherwise, and so pick other vectors.
     """
     first_context, second_context = context_fn()
     region = _Region(function, args, kwargs, preserve_rng_state, second_context)
+    choices = current.recorder.choices
     with first_context:
         outputs, nodes = _run(function, args, kwargs)
-    region.drop_saved_values(nodes)
+    if current.recorder.choices == choices:
+        region.drop_saved_values(nodes)
     return outputs
 
 

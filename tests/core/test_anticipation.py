@@ -194,3 +194,25 @@ def test_a_kept_loss_does_not_keep_the_activations_of_a_wrong_guess():
     (loss / 2).backward()
     facade.sync()
     assert activations() is None and loss.grad_fn._guess
+
+
+def test_eigenvectors_that_are_used_after_the_read_get_their_own_gradient():
+    weight = sample(facade, 24, 24, requires_grad=True)
+    optimizer = facade.optim.SGD([weight], lr=0)
+
+    def matrix(x):
+        return (weight * x + weight * weight * 0.1 + x).tanh() * 1.3 + x * 0.7
+
+    def total(values, vectors):
+        return (vectors * values @ vectors.inverse()).real.sum()
+
+    for seed in range(1, 5):
+        anticipation.forget()
+        optimizer.zero_grad()
+        x = sample(facade, 24, 24, seed=seed)
+        pairs = facade.linalg.eig(matrix(x))
+        loss = total(*pairs)
+        loss.item()
+        (loss + total(*pairs)).backward()
+        optimizer.step()
+        assert weight.grad.allclose(facade.autograd.grad(2 * matrix(x).sum(), weight)[0], atol=0.05)
