@@ -65,7 +65,7 @@ def _map(
 
     def is_batched(number: int) -> bool:
         kept = lift.trace  # Without its lift, it would have been emptied.
-        return not values.keys().isdisjoint(kept.extract([returned[number]._value()], len(kept.entries))[1])
+        return not values.keys().isdisjoint(kept.extract([returned[number]._value()], len(kept.entries)).sources)
 
     batched = iter(results)
     return [next(batched) if isinstance(x, Tensor) else x for x in returned], structure, is_batched

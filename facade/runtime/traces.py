@@ -4,7 +4,8 @@ from __future__ import annotations
 
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
-from typing import Any
+from itertools import filterfalse
+from typing import Any, NamedTuple
 
 from facade.runtime.pending import Recorder, current
 from facade.runtime.routines import Piece
@@ -14,6 +15,15 @@ from facade.runtime.values import Spec, Value, next_serial
 
 class TraceError(RuntimeError):
     """A function did something that cannot be traced."""
+
+
+class Extract(NamedTuple):
+    piece: Piece
+    sources: list[Value]
+    """What its inputs stand for."""
+    numbers: tuple[Any, ...]
+    kept: dict[Value, int]
+    """The arrays that it computes as the operands and results of `choices`, with their numbers in the piece."""
 
 
 class Trace(Recorder):
@@ -45,8 +55,7 @@ class Trace(Recorder):
             current.recorder, self.outer = self.outer, None
 
     def placeholder(self, spec: Spec) -> Value:
-        value = Value()
-        value.spec, value.recorder, value.batch, value.slot = spec, self, self.batch, len(self.entries)
+        value = self._at(len(self.entries), spec)
         self.entries.append((spec, value, type(None)))
         return value
 
@@ -82,14 +91,14 @@ class Trace(Recorder):
         if not self.made(old):
             raise TraceError(f"{self.name} cannot write to a tensor that it was not given, as at {user_site()}")
 
-    def extract(self, outputs: Sequence[Value], checks_from: int = 0) -> tuple[Piece, list[Value], tuple[Any, ...]]:
+    def extract(self, outputs: Sequence[Value], checks_from: int = 0, known: Sequence[Value] = ()) -> Extract:
         """The piece that computes `outputs` and makes the checks recorded since slot `checks_from`.
 
-        Also gives the values that its inputs stand for, and its numbers.
+        It takes the `known` values as inputs, although the trace computed them.
         """
-        entries = self.entries
+        entries, given = self.entries, {value.slot: value for value in known}
         wanted = [value.slot if value.recorder is self else self._slot_of_outsider(value) for value in outputs]
-        needed = set(wanted)
+        needed = set(wanted) - given.keys()
         calls = []
         for slot in reversed(range(len(entries))):
             if type(instruction := entries[slot][0]) is tuple:
@@ -98,25 +107,40 @@ class Trace(Recorder):
                     range(slot, slot + len(call.results))
                 ):
                     calls.append(slot)
-                    needed.update(instruction[1:])
+                    needed.update(filterfalse(given.__contains__, instruction[1:]))
         # In order of use, so that an optimizer's first step, which makes its state, gives the piece of the later ones.
         used = dict.fromkeys([*(operand for slot in reversed(calls) for operand in entries[slot][0][1:]), *wanted])
-        inputs = [slot for slot in used if type(entries[slot][0]) is Spec]
+        inputs = [slot for slot in used if slot in given or type(entries[slot][0]) is Spec]
 
-        numbering = {slot: number for number, slot in enumerate(inputs)}
+        numbering, size = {slot: number for number, slot in enumerate(inputs)}, len(inputs)
         steps, numbers = [], []
+        chosen: dict[int, Spec] = {}
         for slot in reversed(calls):
             call, *operands = entries[slot][0]
             steps.append((call, tuple(numbering[operand] for operand in operands)))
             numbers += entries[slot][1]
-            numbering.update({slot + offset: len(numbering) + offset for offset in range(len(call.results))})
+            results = range(slot, slot + len(call.results))
+            for result in results:
+                numbering.setdefault(result, size)
+                size += 1
+            if call.is_a_choice:
+                chosen.update(zip([*operands, *results], call.operands + call.results, strict=True))
         replaced: dict[int, int] = {}
         for new, old in self.writes:  # A value that is overwritten before anything uses it drops out of the chain.
             replaced[new] = old if old in numbering else replaced.get(old, -1)
         writes = [(numbering[new], numbering[old]) for new, old in replaced.items() if {new, old} <= numbering.keys()]
-        specs = tuple(entries[slot][0] for slot in inputs)
+        sources = [given.get(slot) or entries[slot][1] for slot in inputs]
+        specs = tuple(source.spec for source in sources)
         piece = Piece(specs, tuple(steps), tuple(numbering[slot] for slot in wanted), tuple(writes))
-        return piece, [entries[slot][1] for slot in inputs], tuple(numbers)
+        kept = {
+            self._at(slot, spec): numbering[slot] for slot, spec in chosen.items() if numbering[slot] >= len(inputs)
+        }
+        return Extract(piece, sources, tuple(numbers), kept)
+
+    def _at(self, slot: int, spec: Spec) -> Value:
+        value = Value()
+        value.spec, value.recorder, value.batch, value.slot = spec, self, self.batch, slot
+        return value
 
     def _slot_of_outsider(self, value: Value) -> int:
         self.entries.append((value.spec, value, type(None)))

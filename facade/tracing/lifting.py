@@ -102,9 +102,17 @@ class Lift:
     """The part of a trace that computes some tensors."""
 
     def __init__(
-        self, trace: TapedTrace, outputs: Sequence[Tensor], given: Iterable[Edge], first_slot: int = 0
+        self,
+        trace: TapedTrace,
+        outputs: Sequence[Tensor],
+        given: Iterable[Edge],
+        first_slot: int = 0,
+        known: Sequence[Value] = (),
     ) -> None:
-        """Call this while the trace is active. `given` has the edges of the placeholders that are leaves."""
+        """Call this while the trace is active. `given` has the edges of the placeholders that are leaves.
+
+        The `known` values are those that earlier lifts have kept for it.
+        """
         self.trace = trace
         trace.lifts += 1
         self.given = set(given)
@@ -113,10 +121,13 @@ class Lift:
         self.output_edges = [_unless_spent(edge_of(output), trace.first_sequence) for output in outputs]
         distinct = {value: number for number, value in enumerate(dict.fromkeys(values))}
         self.positions = [distinct[value] for value in values]
-        self.piece, self.sources, self.numbers = trace.extract(list(distinct), first_slot)
+        self.piece, self.sources, self.numbers, kept = trace.extract(list(distinct), first_slot, known)
         pairs = enumerate(zip(self.numbers, self.numbers[1:], strict=False))
         self.key_positions = [position for position, pair in pairs if pair in trace.draws] if trace.draws else []
         self.exits = [edge for edge in exits(self.output_edges, trace.first_sequence) if not self._is_inner_leaf(edge)]
+        self._kept = kept if self.exits else {}
+        """What the backward step must not compute again, because a factorisation might then choose otherwise."""
+        self.known = [*known, *self._kept]
         self._calls: dict[tuple[Any, ...], Call] = {}
         self._derivatives: dict[tuple[Any, ...], tuple[Lift, list[Tensor], list[int]]] = {}
 
@@ -144,23 +155,29 @@ class Lift:
         if key not in self._calls:
             mapped = tuple(binding.batch is not None and source in binding.values for source in self.sources)
             varied_keys = tuple(self.key_positions) if binding.own_draws else ()
-            piece = self.piece
-            if binding.summed:  # One value may be wanted both ways, so each output has a result of its own.
-                piece = piece._replace(outputs=tuple(piece.outputs[position] for position in self.positions))
+            piece = self._piece_for(binding)
             self._calls[key] = _call(self.trace.name, piece, binding.batch, mapped, varied_keys, binding.summed)
         return self._calls[key]
 
+    def _piece_for(self, binding: Binding) -> Piece:
+        outputs = self.piece.outputs
+        if binding.summed:  # One value may be wanted both ways, so each output has a result of its own.
+            outputs = tuple(outputs[position] for position in self.positions)
+        return self.piece._replace(outputs=(*outputs, *self._kept.values()))
+
     def values(self, binding: Binding, numbers: Sequence[Any] | None = None) -> list[Value]:
-        """Record the computation, and give the value of each output."""
+        """Record the computation, and give the value of each output. What is kept is added to the binding."""
         operands = [*map(binding.values.get, self.sources, self.sources)]
         numbers = tuple(self.numbers_with(binding.keys) if numbers is None else numbers)
         if not binding.fused:
-            results = _run_unfused(self.piece, operands, numbers)
+            results = _run_unfused(self._piece_for(binding), operands, numbers)
         elif self.piece.outputs or self.piece.steps:
             results = record(self.call_for(binding), operands, numbers)
             results = results if type(results) is list else [results]
         else:
             results = []
+        for value in reversed(self._kept):
+            binding.values[value] = results.pop()
         return results if binding.summed else [*map(results.__getitem__, self.positions)]
 
     def edges(self, binding: Binding) -> list[Edge | None]:
@@ -173,12 +190,15 @@ class Lift:
     def __call__(self, binding: Binding) -> list[Tensor]:
         return [*map(on_tape, self.values(binding), self.edges(binding))]
 
-    def derivative(self, seeds: tuple[bool | None, ...], create_graph: bool) -> tuple[Lift, list[Tensor], list[int]]:
+    def derivative(
+        self, seeds: tuple[bool | None, ...], create_graph: bool, known: Sequence[Value] = ()
+    ) -> tuple[Lift, list[Tensor], list[int]]:
         """The lifted backward pass, its stand-ins for the gradients, and the exits that it gives gradients for.
 
         `seeds` says for each output whether its gradient is on the tape, or None if it has no gradient.
         """
-        if (seeds, create_graph) not in self._derivatives:
+        key = (seeds, create_graph, *known)
+        if key not in self._derivatives:
             trace, first_slot = self.trace, len(self.trace.entries)
             with trace.active():
                 roots = [
@@ -188,9 +208,9 @@ class Lift:
                 ]
                 found = run_backward(roots, True, create_graph, targets=self.exits, stop_at_targets=True)
                 reached = [number for number, edge in enumerate(self.exits) if edge in found]
-                lift = Lift(trace, [found[self.exits[number]] for number in reached], self.given, first_slot)
-            self._derivatives[seeds, create_graph] = lift, [stand_in for _, stand_in in roots], reached
-        return self._derivatives[seeds, create_graph]
+                lift = Lift(trace, [found[self.exits[number]] for number in reached], self.given, first_slot, known)
+            self._derivatives[key] = lift, [stand_in for _, stand_in in roots], reached
+        return self._derivatives[key]
 
 
 class TracedBackward(Node):
@@ -208,7 +228,7 @@ class TracedBackward(Node):
             raise RuntimeError(SECOND_BACKWARD)
         forward, binding = self._lifted
         seeds = tuple(None if grad is None else mode.taping and grad.requires_grad for grad in grads)
-        lift, stand_ins, reached = forward.derivative(seeds, mode.taping)
+        lift, stand_ins, reached = forward.derivative(seeds, mode.taping, forward.known)
         values, edges = dict(binding.values), dict(binding.edges)
         given = (
             grad.expand(binding.batch, *grad.shape) if number in binding.summed else grad
