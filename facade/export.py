@@ -34,7 +34,8 @@ from facade.runtime.recording import read
 from facade.runtime.traces import TraceError
 from facade.runtime.values import Value, from_host, spec_of
 from facade.tracing import trees
-from facade.tracing.lifting import Lift, TapedTrace, vectorized
+from facade.tracing.lifting import Lift, TapedTrace
+from facade.tracing.vectorizing import vectorized
 
 __all__ = ["ExportedProgram", "export", "load", "save"]
 

@@ -6,14 +6,10 @@ So `detach`, `no_grad`, hooks and custom Functions mean in a trace just what the
 
 from __future__ import annotations
 
-from collections.abc import Collection, Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, field, replace
 from functools import lru_cache
 from typing import Any
-
-import jax
-import jax.numpy as jnp
-from jax import Array
 
 from facade.core.dispatch import SECOND_BACKWARD, on_tape
 from facade.core.engine import run_backward
@@ -21,7 +17,6 @@ from facade.core.leaves import AccumulateGrad, edge_of
 from facade.core.modes import mode
 from facade.core.nodes import Edge, Node, next_sequence
 from facade.core.tensor import Tensor
-from facade.runtime import checks
 from facade.runtime.calls import Call
 from facade.runtime.devices import widest
 from facade.runtime.recording import cut, record
@@ -29,10 +24,9 @@ from facade.runtime.routines import Piece
 from facade.runtime.tiers import Cause
 from facade.runtime.traces import Trace, TraceError
 from facade.runtime.values import Spec, Value, spec_of
-from facade.tracing.batch_sums import with_sums
+from facade.tracing.vectorizing import vectorized
 
 Key = tuple[int, int]
-_BATCH = "facade_batch"
 
 
 class Entrance(Node):
@@ -90,12 +84,15 @@ class Binding:
     edges: dict[Edge, Edge | None]
     keys: dict[Key, Key] = field(default_factory=dict)
     batch: int | None = None
-    """With a batch size, each value in `values` has one more leading dimension, and so has each result."""
+    """With a batch size, each result has one more leading dimension, and so has each value that `is_mapped`."""
     own_draws: bool = False
     """Whether each element of the batch gets random numbers of its own."""
     fused: bool = True
     summed: frozenset[int] = frozenset()
     """The outputs that are added up over the batch, and so lack that dimension."""
+
+    def is_mapped(self, source: Value) -> bool:
+        return self.values.get(source, source).spec.shape != source.spec.shape
 
 
 class Lift:
@@ -153,10 +150,10 @@ class Lift:
     def call_for(self, binding: Binding) -> Call:
         key = (binding.batch, binding.own_draws, binding.summed)
         if key not in self._calls:
-            mapped = tuple(binding.batch is not None and source in binding.values for source in self.sources)
+            mapped = tuple(map(binding.is_mapped, self.sources))
             varied_keys = tuple(self.key_positions) if binding.own_draws else ()
-            piece = self._piece_for(binding)
-            self._calls[key] = _call(self.trace.name, piece, binding.batch, mapped, varied_keys, binding.summed)
+            piece, kept = self._piece_for(binding), len(self._kept)
+            self._calls[key] = _call(self.trace.name, piece, binding.batch, mapped, varied_keys, binding.summed, kept)
         return self._calls[key]
 
     def _piece_for(self, binding: Binding) -> Piece:
@@ -266,6 +263,7 @@ def _call(
     mapped: tuple[bool, ...],
     varied_keys: tuple[int, ...],
     summed: frozenset[int],
+    kept: int,
 ) -> Call:
     """Equal pieces share one call, so tracing a function again compiles nothing."""
     device = widest(call.device for call, _ in piece.steps)
@@ -273,40 +271,5 @@ def _call(
     specs = [
         spec_of((batch or 0, *spec.shape), spec.dtype, spec.device) if batched else spec for spec, batched in inputs
     ]
-    function: Any = piece if batch is None else vectorized(piece, batch, mapped, varied_keys, summed)
+    function: Any = piece if batch is None else vectorized(piece, batch, mapped, varied_keys, summed, kept)
     return Call(name, function, specs, piece.number_types(), device, sum(call.operations for call, _ in piece.steps))
-
-
-def vectorized(
-    piece: Piece, batch: Any, mapped: Sequence[bool], varied_keys: Sequence[int] = (), summed: Collection[int] = ()
-) -> Any:
-    """`jax.vmap` of a piece, over the first dimension of the inputs that are `mapped`.
-
-    The results whose numbers are in `summed` are added up over it.
-    """
-    stated: list[checks.Check] = []
-
-    def checked(index: Array, *arguments: Array) -> list[Array]:
-        arrays, numbers = arguments[: len(mapped)], list(arguments[len(mapped) :])
-        for position in varied_keys:
-            numbers[position + 1] = (numbers[position + 1] * 0x3779B1 + index) & 0xFFFFFFFF
-        with checks.collecting() as found:
-            results = piece(*arrays, *numbers)
-        stated[:] = [check for check, _, _ in found]
-        return [*results, *(array for _, holds, detail in found for array in (holds, detail))]
-
-    def function(*arguments: Array) -> list[Array]:
-        varies, count = [True, *mapped, *[False] * (len(arguments) - len(mapped))], len(piece.outputs)
-
-        def one_element(*given: Array) -> tuple[list[Array], list[Array]]:
-            results = with_sums(checked, given, varies, summed, _BATCH) if summed else checked(*given)
-            return results[:count], results[count:]
-
-        in_axes = tuple(0 if batched else None for batched in varies)
-        out_axes = [None if number in summed else 0 for number in range(count)], 0
-        results, flags = jax.vmap(one_element, in_axes, out_axes, _BATCH)(jnp.arange(batch), *arguments)
-        for check, holds, detail in zip(stated if batch != 0 else (), flags[::2], flags[1::2], strict=False):
-            checks.require(holds, *check, detail[jnp.argmin(holds)])
-        return list(results)
-
-    return function

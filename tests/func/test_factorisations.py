@@ -1,9 +1,12 @@
 """A transform's backward step must use the vectors that its forward step gave, whichever tier ran each."""
 
+from unittest.mock import Mock
+
 import pytest
+import scipy.linalg
 
 import facade
-from facade.runtime import tiers
+from facade.runtime import choices, tiers
 from tests.oracle import agree, sample
 
 
@@ -53,3 +56,20 @@ def test_what_vmap_keeps_still_has_second_derivatives(name, shared):
         return first, lib.autograd.grad(sum(grad.square().sum() for grad in first), (weight, x))
 
     agree(program)
+
+
+@pytest.mark.parametrize("depth", [1, 2])
+def test_a_matrix_that_the_examples_share_is_factorised_once_in_each_pass(depth, monkeypatch):
+    def project(x):
+        return x @ facade.linalg.eigh(weight @ weight.T).eigenvectors.square()
+
+    weight, x, eigh = sample(facade, 3, 3, requires_grad=True), sample(facade, 4, 5, 3), Mock(wraps=scipy.linalg.eigh)
+    (expected,) = facade.autograd.grad(project(x).sin().sum(), weight)
+    facade.sync()
+    monkeypatch.setattr(scipy.linalg, "eigh", eigh)
+    for _ in range(depth):
+        project = facade.vmap(project)
+    with tiers.forced("host"):
+        project(x).sin().sum().backward()
+        assert weight.grad.allclose(expected, atol=1e-5)
+    assert eigh.call_count == (2 if choices.numpy_chooses_alike(None) else 0)
