@@ -60,7 +60,7 @@ def _projected(inputs: Sequence[Tensor], weights: Sequence[Tensor | None], bias:
 @op(linear=True, node="PermuteBackward0")
 def _split_heads(input: Array, batch: int, heads: int, width: int) -> Array:
     """From (length, batch, features) to (batch, heads, length, width)."""
-    return input.reshape(len(input), batch, heads, width).transpose(1, 2, 0, 3)
+    return input.reshape(input.shape[0], batch, heads, width).transpose(1, 2, 0, 3)
 
 
 @op(linear=True, node="ViewBackward0")

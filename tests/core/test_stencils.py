@@ -44,6 +44,9 @@ UNTRACED = {
     "layers": lambda x, F, lib: F.gelu(F.layer_norm(F.linear(x, sample(lib, 12, 8)), (12,))),
     "loss": lambda x, F, lib: F.cross_entropy(x, labels(lib, len(x), 8), label_smoothing=0.1),
     "attention": lambda x, F, lib: F.scaled_dot_product_attention(*[x[None]] * 3, is_causal=True),
+    "heads": lambda x, F, lib: F.multi_head_attention_forward(
+        x, x, x, 8, 2, sample(lib, 24, 8) / 4, None, None, None, False, 0.0, sample(lib, 8, 8) / 4, None
+    )[0],
     "two sizes": lambda x, F, lib: (x @ sample(lib, 8, 30 + len(x) ** 2 % 199)).softmax(1),
     "views": lambda x, F, lib: x.view(-1, 4).t().reshape(-1)[1:],
     "prefix": lambda x, F, lib: x + sample(lib, 300, 8)[: len(x)],
