@@ -126,15 +126,16 @@ def _split_bits(x: Array) -> tuple[Array, Array]:
     return jnp.where(is_split, mantissa, x), jnp.where(is_split, exponent, 0).astype(jnp.int32)
 
 
-@with_tangents(lambda t, y, x: t / jnp.power(2, _split_bits(lax.stop_gradient(x))[1].astype(x.dtype)))
-def _mantissa(x: Array) -> Array:
-    return _split_bits(x)[0]
+@with_tangents(lambda t, y, x, mantissa, exponent: t / jnp.power(2, exponent.astype(x.dtype)), None, None)
+def _as_mantissa_of(x: Array, mantissa: Array, exponent: Array) -> Array:
+    return mantissa
 
 
 @op(promote=FLOATING, refuse="complex")
 def frexp(input: Array) -> Any:
     """Split each element into a mantissa, of magnitude from 0.5 up to 1, and an exponent of two."""
-    return _FREXP(_mantissa(input), _split_bits(lax.stop_gradient(input))[1])
+    mantissa, exponent = _split_bits(lax.stop_gradient(input))
+    return _FREXP(_as_mantissa_of(input, mantissa, exponent), exponent)
 
 
 @op(promote=FLOATING, node="LdexpBackward0")
