@@ -42,5 +42,11 @@ def calls_python(jaxpr: Any) -> bool:
     return any("callback" in each.primitive.name or any(map(calls_python, programs_in(each))) for each in jaxpr.eqns)
 
 
+def bind(equation: Any, operands: Sequence[Any], **changed: Any) -> Any:
+    """Repeat an equation on other operands. Gives a list if its primitive can have several results."""
+    with equation.ctx.manager:
+        return equation.primitive.bind(*operands, **equation.primitive.get_bind_params(equation.params | changed))
+
+
 def evaluate(closed: Any, arguments: Sequence[Any]) -> list[Array]:
     return list(jax.core.eval_jaxpr(closed.jaxpr, closed.consts, *arguments))

@@ -14,6 +14,7 @@ import numpy as np
 
 from facade.runtime import allocator, devices, disk_cache, gpu, mappings
 from facade.runtime.counters import totals
+from facade.runtime.cpu.lapack import without_hangs
 from facade.runtime.cpu.tuning import tuned
 from facade.runtime.disk_cache import Key, Lowering
 from facade.runtime.fingerprints import fingerprint
@@ -89,6 +90,8 @@ def compile_for(
     if devices.is_gpu(place):
         function = gpu.exact(function)
     if isinstance(place, devices.Mesh):
+        if target.platform == "cpu":
+            function = without_hangs(function)
         build = partial(_build_for_mesh, target, autotune)
         return MeshProgram(place, function, arguments, donate, overwrites or {}, build)
     lower = partial(_lowering, target, function, arguments, donate, autotune)
@@ -108,7 +111,10 @@ def compile_for(
 def _lowering(
     target: Any, function: Callable[..., Any], arguments: Sequence[Any], donate: Sequence[int], autotune: bool
 ) -> Lowering:
-    function, options = tuned(function, arguments) if target.platform == "cpu" else (function, {})
+    options: dict[str, Any] = {}
+    if target.platform == "cpu":
+        function, options = tuned(function, arguments)
+        function = without_hangs(function)
     own: Any = jax.sharding.make_single_device_sharding(target)
     places, results = tuple(argument.sharding or own for argument in arguments), own
     if arguments and arguments[-1].sharding:  # A GPU's mailbox, which is in the host's memory, comes and goes last.

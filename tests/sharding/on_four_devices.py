@@ -265,3 +265,12 @@ def test_moving_a_free_tensor_to_the_cpu_ties_that_very_tensor():
 def test_a_wrong_mesh_or_spec_is_a_clear_error(use, error, message):
     with pytest.raises(error, match=message):
         use()
+
+
+def test_a_large_batch_of_factorisations_runs_on_a_mesh():
+    matrices = facade.eye(48) * 8 + facade.randn(64, 48, 48) / 4
+    expected, split = matrices.inverse(), shard(matrices, Mesh(data=4), ("data",))
+    with tiers.forced("fused"):
+        for _ in range(20):
+            found = split.inverse() + split.mT.inverse().mT
+            facade.testing.assert_close(found.cpu(), expected * 2)

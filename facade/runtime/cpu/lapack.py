@@ -1,0 +1,80 @@
+"""Keeps batches of factorisations from hanging a program.
+
+Before JAX 0.11.2, a call of LAPACK shares a large batch among XLA's threads, and holds its own thread until they have
+finished. Once every thread is in such a call, none is left to do the work. So a large batch goes through a loop, in
+parts that are too small to be shared.
+"""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Callable
+from functools import partial
+from typing import Any
+
+import jax
+from jax import Array, lax
+
+from facade.runtime.jaxprs import bind, programs_in
+from facade.runtime.rewrites import replay
+
+_CAN_HANG = jax.__version_info__ < (0, 11, 2)
+# jaxlib shares a batch of two or more matrices when its estimate of their work passes this.
+_SHARED_WORK = 200_000
+# That estimate is at most so many times the terms in a product of such matrices.
+_WEIGHTS = dict.fromkeys(("cholesky", "lu", "triangular_solve"), 1) | dict.fromkeys(
+    "eig eigh geqp3 geqrf hessenberg householder_product ormqr qr schur svd tridiagonal tridiagonal_solve".split(), 10
+)
+
+
+def without_hangs(function: Callable[..., Any]) -> Callable[..., Any]:
+    """An equal of a function that returns a list of arrays."""
+
+    def in_parts(*arrays: Array) -> list[Array]:
+        return replay(jax.make_jaxpr(function)(*arrays), arrays, _rewrite)
+
+    return in_parts if _CAN_HANG else function
+
+
+def _batch_and_part(equation: Any) -> tuple[tuple[int, ...], int] | None:
+    """If a call would be shared, the shape of its batch, and how many of its matrices would not be."""
+    if (weight := _WEIGHTS.get(name := equation.primitive.name)) is None:
+        return None
+    shapes = [atom.aval.shape for atom in equation.invars + equation.outvars]
+    *batch, rows, columns = shapes[3 if name == "tridiagonal_solve" else 0]
+    largest = (
+        math.prod(shapes[1][-2:]) if name == "triangular_solve" else max(math.prod(s[len(batch) :]) for s in shapes)
+    )
+    part = max(_SHARED_WORK // max(weight * largest * min(rows, columns), 1), 1)
+    return (tuple(batch), part) if math.prod(batch) > part else None
+
+
+def _shares(jaxpr: Any) -> bool:
+    return any(_batch_and_part(each) or any(map(_shares, programs_in(each))) for each in jaxpr.eqns)
+
+
+def _rewrite(equation: Any) -> Callable[..., Any] | None:
+    if found := _batch_and_part(equation):
+        return partial(_in_parts, equation, *found)
+    if any(map(_shares, programs_in(equation))):
+        return lambda *operands: bind(equation, operands, **jax.tree.map(_rewritten, equation.params))
+    return None
+
+
+def _rewritten(parameter: Any) -> Any:
+    """Most parameters stay as they are. A loop's body, or the like, is traced again."""
+    jaxpr = getattr(parameter, "jaxpr", parameter)
+    if not hasattr(jaxpr, "eqns"):
+        return parameter
+    avals = [variable.aval for variable in jaxpr.invars]
+    closed = (
+        parameter if hasattr(parameter, "consts") else jax.make_jaxpr(partial(jax.core.eval_jaxpr, jaxpr, ()))(*avals)
+    )
+    traced = jax.make_jaxpr(lambda *arrays: replay(closed, arrays, _rewrite))(*avals)
+    return traced if closed is parameter else traced.jaxpr
+
+
+def _in_parts(equation: Any, batch: tuple[int, ...], part: int, *operands: Array) -> Any:
+    flat = [operand.reshape(math.prod(batch), *operand.shape[len(batch) :]) for operand in operands]
+    results = lax.map(partial(bind, equation), flat, batch_size=part)
+    return jax.tree.map(lambda result: result.reshape(*batch, *result.shape[1:]), results)
