@@ -48,12 +48,15 @@ def _lowerable_without_x64(equation: Any) -> Callable[..., Any] | None:
 
 
 @functools.lru_cache(maxsize=256)
-def _jitted(piece: Piece, x64: bool) -> Callable[..., tuple[list[Array], Array | None]]:
+def _jitted(piece: Piece, kept: tuple[int, ...], x64: bool) -> Callable[..., Any]:
+    count, piece = len(piece.outputs), piece._replace(outputs=(*piece.outputs, *kept))
+
     def function(arrays: Sequence[Array], numbers: Sequence[Array], sound: Array | None) -> Any:
         typed = [array.astype(spec.dtype._numpy) for array, spec in zip(arrays, piece.inputs, strict=True)]
         with checks.collecting() as found:
             results = piece(*typed, *(n.astype(t) for n, t in zip(numbers, piece.number_types(), strict=True)))
-        return guarded(results, found, sound, x64)
+        outputs, sound = guarded(results[:count], found, sound, x64)
+        return outputs, results[count:], sound
 
     def narrowed(*arguments: Any) -> Any:
         jaxpr, shapes = jax.make_jaxpr(function, return_shape=True)(*arguments)
@@ -77,21 +80,24 @@ class _Pure:
         function = jax.custom_jvp(lambda inputs: self._run(inputs))
 
         def jvp(primals: tuple[_Inputs], tangents: tuple[_Inputs]) -> Any:
-            results, sound = function(*primals)
-            pushed = self._push_forward(primals[0]._replace(sound=sound), results, tangents[0].arrays)
-            return (results, sound), (pushed, jax.tree.map(_no_tangent, sound))
+            results, kept, sound = function(*primals)
+            saved = primals[0]._replace(arrays=[*primals[0].arrays, *kept], sound=sound)
+            pushed = self._push_forward(saved, results, tangents[0].arrays)
+            return (results, kept, sound), (pushed, *jax.tree.map(_no_tangent, (kept, sound)))
 
         function.defjvp(jvp, symbolic_zeros=True)
         return list(function(inputs)[0])
 
-    def _run(self, inputs: _Inputs) -> tuple[list[Array], Array | None]:
+    def _run(self, inputs: _Inputs) -> tuple[list[Array], list[Array], Array | None]:
+        """The outputs, what the lift keeps for its derivative, and whether the checks hold."""
         lift, known = self.lift, dict(zip(self.placeholders, inputs.arrays, strict=True))
         operands = [known[source] if source in known else shared_array(source) for source in lift.sources]
         with xla.tracing():
             typed = zip(lift.numbers_with(inputs.keys), lift.piece.number_types(), strict=True)
             numbers = [number if isinstance(number, Array) else np.array(number, dtype) for number, dtype in typed]
-            results, sound = _jitted(lift.piece, self.x64)(operands, numbers, inputs.sound)
-        return [results[position] for position in lift.positions], sound
+            run = _jitted(lift.piece, tuple(lift.kept.values()), self.x64)
+            results, kept, sound = run(operands, numbers, inputs.sound)
+        return [results[position] for position in lift.positions], kept, sound
 
     def _push_forward(self, inputs: _Inputs, results: list[Array], tangents: list[Any]) -> list[Any]:
         varied = [n for n, edge in enumerate(self.entrances) if edge and not isinstance(tangents[n], SymbolicZero)]
@@ -107,9 +113,10 @@ class _Pure:
     def _pull_back(self, inputs: _Inputs, cotangents: dict[int, Array]) -> dict[Any, Array]:
         """From the cotangents of outputs, by number, to those of the tape's exits, by edge."""
         seeded = tuple(number in cotangents or None for number in range(len(self.lift.specs)))
-        lift, seeds, reached = self.lift.derivative(seeded, True)
-        placeholders = [*self.placeholders, *(seed._value() for seed in seeds)]
-        derivative = _Pure(lift, placeholders, [*self.entrances, *(seed._edge for seed in seeds)], self.x64)
+        lift, seeds, reached = self.lift.derivative(seeded, True, self.lift.known)
+        placeholders = [*self.placeholders, *self.lift.kept, *(seed._value() for seed in seeds)]
+        entrances = [*self.entrances, *[None] * len(self.lift.kept), *(seed._edge for seed in seeds)]
+        derivative = _Pure(lift, placeholders, entrances, self.x64)
         # For complex numbers, the tape's gradient is the conjugate of JAX's.
         grads = derivative(inputs._replace(arrays=[*inputs.arrays, *(c.conj() for c in cotangents.values())]))
         return {self.lift.exits[number]: grad.conj() for number, grad in zip(reached, grads, strict=True)}

@@ -17,6 +17,8 @@ from facade.core.operators import Operator, parameters_of
 from facade.core.tensor import Tensor
 from facade.functions.factories import tensor
 from facade.functions.sharing import from_jax
+from facade.interop.pinning import evaluate_pinned
+from facade.runtime.choices import is_a_choice
 from facade.runtime.jaxprs import evaluate
 from facade.runtime.values import Spec
 
@@ -54,15 +56,27 @@ def _restored(array: Array, key_implementation: Any) -> Array:
     return array if key_implementation is None else jax.random.wrap_key_data(array, impl=key_implementation)
 
 
+@jax.custom_jvp
+def _known(array: Array, value: Array) -> Array:
+    """`array`, which is not computed, because it is known to equal `value`."""
+    return value
+
+
+_known.defjvp(lambda primals, tangents: (_known(*primals), tangents[0]))
+
+
 def wrap_jax(fn: Callable[..., Any]) -> Callable[..., Any]:
     """Make a pure JAX function over pytrees a differentiable operator that fuses into the step.
 
     Tensors, arrays, random keys and Python floats are its inputs.
     Other arguments are compiled in, and must be hashable.
     """
-    output_trees: dict[Any, Any] = {}
+    trees: dict[_Signature, Any] = {}
 
-    def kernel(arrays: Sequence[Raw], floats: Sequence[Scalar], signature: _Signature) -> list[Array]:
+    def kernel(
+        arrays: Sequence[Raw], floats: Sequence[Scalar], earlier: Sequence[Raw], signature: _Signature
+    ) -> list[Array]:
+        """The outputs, and then what was factorised. Given those as `earlier`, it only adds their derivatives."""
         wide = signature.x64 or any(array.dtype in (jnp.float64, jnp.complex128) for array in arrays)
         operands = list(arrays) if wide else [_narrowed(array) for array in arrays]
         real = jnp.float64 if wide else jnp.float32
@@ -80,8 +94,14 @@ def wrap_jax(fn: Callable[..., Any]) -> Callable[..., Any]:
         specs = [jax.ShapeDtypeStruct(x.shape, x.dtype, weak_type=n >= len(arrays)) for n, x in enumerate(operands)]
         with jax.enable_x64(wide):
             jaxpr, shapes = jax.make_jaxpr(flat, return_shape=True)(*specs)
-        output_trees[signature] = jax.tree.structure(shapes)
-        return evaluate(jaxpr, operands)
+        if earlier:
+            outputs, kept = jax.tree.unflatten(trees[signature], earlier)
+            return [*map(_known, evaluate_pinned(jaxpr, operands, kept)[0], jax.tree.leaves(outputs))]
+        outputs, kept = (
+            evaluate_pinned(jaxpr, operands) if is_a_choice(jaxpr.jaxpr) else (evaluate(jaxpr, operands), [])
+        )
+        trees[signature] = jax.tree.structure((shapes, kept))
+        return [*outputs, *jax.tree.leaves(kept)]
 
     operator = Operator(
         getattr(fn, "__name__", "jax_function").strip("<>"), kernel, parameters_of(kernel), built_in=False
@@ -105,7 +125,12 @@ def wrap_jax(fn: Callable[..., Any]) -> Callable[..., Any]:
             else:
                 fixed.append((type(leaf), leaf))
         signature = _Signature(tree, tuple(fixed), jax.enable_x64.value, tuple(t._spec for t in tensors))
-        results = apply(operator, (*tensors, *floats), (len(tensors), len(floats), signature))
-        return jax.tree.unflatten(output_trees[signature], results)
+        results = apply(operator, (*tensors, *floats), (len(tensors), len(floats), 0, signature))
+        outputs, kept = jax.tree.unflatten(trees[signature], results)
+        if not (kept and any(result.requires_grad for result in results)):
+            return outputs
+        earlier = [result.detach() for result in results]
+        results = apply(operator, (*tensors, *floats, *earlier), (len(tensors), len(floats), len(earlier), signature))
+        return jax.tree.unflatten(jax.tree.structure(outputs), results)
 
     return wrapped

@@ -39,9 +39,10 @@ def numpy_chooses_alike(device: devices.device | None) -> bool:
     return devices.is_host(device) and not XLA_HAS_ITS_OWN_LAPACK
 
 
+def chooses(equation: Any) -> bool:
+    factorises = equation.primitive.name in _CHOOSING or any(map(is_a_choice, programs_in(equation)))
+    return factorises and _CANCELS not in str(equation.source_info.name_stack)
+
+
 def is_a_choice(jaxpr: Any) -> bool:
-    return any(
-        (equation.primitive.name in _CHOOSING or any(map(is_a_choice, programs_in(equation))))
-        and _CANCELS not in str(equation.source_info.name_stack)
-        for equation in jaxpr.eqns
-    )
+    return any(map(chooses, jaxpr.eqns))

@@ -122,9 +122,9 @@ class Lift:
         pairs = enumerate(zip(self.numbers, self.numbers[1:], strict=False))
         self.key_positions = [position for position, pair in pairs if pair in trace.draws] if trace.draws else []
         self.exits = [edge for edge in exits(self.output_edges, trace.first_sequence) if not self._is_inner_leaf(edge)]
-        self._kept = kept if self.exits else {}
+        self.kept = kept if self.exits else {}
         """What the backward step must not compute again, because a factorisation might then choose otherwise."""
-        self.known = [*known, *self._kept]
+        self.known = [*known, *self.kept]
         self._calls: dict[tuple[Any, ...], Call] = {}
         self._derivatives: dict[tuple[Any, ...], tuple[Lift, list[Tensor], list[int]]] = {}
 
@@ -152,7 +152,7 @@ class Lift:
         if key not in self._calls:
             mapped = tuple(map(binding.is_mapped, self.sources))
             varied_keys = tuple(self.key_positions) if binding.own_draws else ()
-            piece, kept = self._piece_for(binding), len(self._kept)
+            piece, kept = self._piece_for(binding), len(self.kept)
             self._calls[key] = _call(self.trace.name, piece, binding.batch, mapped, varied_keys, binding.summed, kept)
         return self._calls[key]
 
@@ -160,7 +160,7 @@ class Lift:
         outputs = self.piece.outputs
         if binding.summed:  # One value may be wanted both ways, so each output has a result of its own.
             outputs = tuple(outputs[position] for position in self.positions)
-        return self.piece._replace(outputs=(*outputs, *self._kept.values()))
+        return self.piece._replace(outputs=(*outputs, *self.kept.values()))
 
     def values(self, binding: Binding, numbers: Sequence[Any] | None = None) -> list[Value]:
         """Record the computation, and give the value of each output. What is kept is added to the binding."""
@@ -173,7 +173,7 @@ class Lift:
             results = results if type(results) is list else [results]
         else:
             results = []
-        for value in reversed(self._kept):
+        for value in reversed(self.kept):
             binding.values[value] = results.pop()
         return results if binding.summed else [*map(results.__getitem__, self.positions)]
 
@@ -272,4 +272,7 @@ def _call(
         spec_of((batch or 0, *spec.shape), spec.dtype, spec.device) if batched else spec for spec, batched in inputs
     ]
     function: Any = piece if batch is None else vectorized(piece, batch, mapped, varied_keys, summed, kept)
-    return Call(name, function, specs, piece.number_types(), device, sum(call.operations for call, _ in piece.steps))
+    whole = Call(name, function, specs, piece.number_types(), device, sum(call.operations for call, _ in piece.steps))
+    if any(call.is_a_choice for call, _ in piece.steps):
+        whole.plain_on = False  # Recording's short path does not count choices.
+    return whole

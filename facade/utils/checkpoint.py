@@ -133,8 +133,8 @@ def checkpoint(
     `context_fn` gives a context for each of the two calls. `use_reentrant` chooses between PyTorch's two
     implementations and is only a hint here: both values behave as PyTorch's `False` does.
 
-    A function that uses `eig`, `eigh`, `lu`, `qr` or `svd` keeps all that it saves, and is not called again. A second
-    call could round otherwise, and so pick other vectors.
+    A function that uses `eig`, `eigh`, `lu`, `qr` or `svd`, or any factorisation under `wrap_jax`, keeps all that it
+    saves, and is not called again. A second call could round otherwise, and so pick other vectors.
     """
     first_context, second_context = context_fn()
     region = _Region(function, args, kwargs, preserve_rng_state, second_context)
