@@ -116,7 +116,7 @@ class Call:
 
     @cached_property
     def on_xla(self) -> Callable[..., Any]:
-        compiled = xla.compile_for(self.device, self.replay, self._arguments)
+        compiled = xla.compile_for(self.device, self.replay, self._arguments, calls_python=self.may_raise)
         _compiled[self] = None
         return compiled
 

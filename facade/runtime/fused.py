@@ -102,7 +102,7 @@ class Program:
         def program(*arguments: Array) -> list[Array]:
             return self._trace(arguments, shares)
 
-        self._executables[shares] = xla.compile_for(self._device, program, *self._signature)
+        self._executables[shares] = xla.compile_for(self._device, program, *self._signature, self._may_raise)
         if devices.is_host(self._device) and sum(len(call.jaxpr.eqns) for call, *_ in self._steps) >= _MANY_EQUATIONS:
             allocator.give_back()
         return self._executables[shares]

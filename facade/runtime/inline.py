@@ -1,8 +1,8 @@
-"""Runs a CPU program on the thread that launches it, so that its memory comes from that thread's heap.
+"""Runs a CPU program on the thread that launches it, which has a heap of its own and is not needed by XLA.
 
 JAX has no option for this that holds for one launch. But to keep callbacks from deadlocking, XLA runs a program that
 has one on the caller's thread, and likewise any program that the callback launches. If a release stops doing so, the
-numbers stay the same, and only the memory is not kept.
+numbers stay the same, but the memory is not kept.
 """
 
 from __future__ import annotations

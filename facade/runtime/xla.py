@@ -12,7 +12,7 @@ from typing import Any
 import jax
 import numpy as np
 
-from facade.runtime import allocator, devices, disk_cache, gpu, mappings
+from facade.runtime import allocator, devices, disk_cache, gpu, inline, mappings
 from facade.runtime.counters import totals
 from facade.runtime.cpu.lapack import without_hangs
 from facade.runtime.cpu.tuning import tuned
@@ -79,11 +79,12 @@ def compile_for(
     donate: Sequence[int] = (),
     overwrites: Mapping[int, int] | None = None,
     autotune: bool = False,
+    calls_python: bool = False,
 ) -> Callable[..., Any]:
     """Compile `function`, which gives a list of arrays, ahead of time. Call the result with 64-bit types enabled.
 
     `overwrites` maps the position of an output to that of the input that it replaces.
-    `autotune` lets a GPU's compiler time rival kernels.
+    `autotune` lets a GPU's compiler time rival kernels. `calls_python` says that it has a callback.
     """
     devices.require_xla()
     target = devices.to_jax(place)
@@ -99,6 +100,8 @@ def compile_for(
     executable, needs = _build(target, lambda: disk_cache.compiled(lower, target, early_key))
     if target.platform == "cpu":
         executable = allocator.fitted(executable, needs, target)
+        if calls_python:  # On XLA's only thread, a callback would wait for ever for that thread to copy its operands.
+            executable = partial(inline.run, executable, target)
     if devices.has_one_device():
         return executable
 

@@ -1,3 +1,8 @@
+import os
+import subprocess
+import sys
+from pathlib import Path
+
 import chex
 import jax
 import jax.numpy as jnp
@@ -181,3 +186,24 @@ def test_a_callback_that_raises_in_a_step_leaves_the_weights():
     with pytest.warns(UserWarning, match="could not fuse"), pytest.raises(RuntimeError, match="negative"):
         step(-1.0)
     assert step(1.0) == [0.0] * 3
+
+
+BEHIND_OTHER_WORK = """
+import os
+os.sched_setaffinity(0, sorted(os.sched_getaffinity(0))[:1])
+import jax, numpy, facade
+
+tanh = facade.wrap_jax(lambda x: jax.pure_callback(numpy.tanh, jax.ShapeDtypeStruct(x.shape, x.dtype), x))
+weight, x = facade.randn(600, 600, requires_grad=True), facade.randn(600, 600)
+optimizer = facade.optim.SGD([weight], lr=0.01)
+for _ in range(20):
+    optimizer.zero_grad()
+    (weight @ x).square().mean().backward()
+    optimizer.step()
+    assert tanh(weight.detach()).abs().max() <= 1
+"""
+
+
+@pytest.mark.skipif(not hasattr(os, "sched_setaffinity"), reason="a process cannot be kept to one core")
+def test_a_callback_behind_a_running_step_ends_on_one_core():
+    subprocess.run([sys.executable, "-c", BEHIND_OTHER_WORK], cwd=Path(__file__).parents[2], check=True, timeout=120)
