@@ -42,10 +42,9 @@ def _batch_and_part(equation: Any) -> tuple[tuple[int, ...], int] | None:
         return None
     shapes = [atom.aval.shape for atom in equation.invars + equation.outvars]
     *batch, rows, columns = shapes[3 if name == "tridiagonal_solve" else 0]
-    largest = (
-        math.prod(shapes[1][-2:]) if name == "triangular_solve" else max(math.prod(s[len(batch) :]) for s in shapes)
-    )
-    part = max(_SHARED_WORK // max(weight * largest * min(rows, columns), 1), 1)
+    sizes = [math.prod(shape[len(batch) :]) for shape in shapes]
+    work = weight * min(rows, columns) * (sizes[1] if name == "triangular_solve" else max(sizes))
+    part = max(_SHARED_WORK // work, 1) if work else math.prod(batch)
     return (tuple(batch), part) if math.prod(batch) > part else None
 
 
