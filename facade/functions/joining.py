@@ -14,11 +14,17 @@ from facade.core.declare import TOP, composite, op
 from facade.core.kernels import Array, BadValue, wrap_dim
 from facade.core.promotion import EXACT
 from facade.core.tensor import Tensor
+from facade.functions.parts import MAX_PARTS, in_groups
 from facade.functions.shapes import atleast_1d, atleast_2d, atleast_3d, check_tensors, expand, reshape, view
 
 
 def _distinct_shapes(tensors: Sequence[Array]) -> str:
     return " and ".join(dict.fromkeys(str(list(tensor.shape)) for tensor in tensors))
+
+
+def _go_in_groups(tensors: Sequence[Tensor]) -> bool:
+    """Not if their dtypes are mixed, because each must be rounded just once, to the type of the whole."""
+    return len(tensors) > MAX_PARTS and len({tensor.dtype for tensor in tensors}) == 1
 
 
 @op(promote=EXACT, linear=True)
@@ -41,6 +47,8 @@ def _cat(tensors: Sequence[Array], dim: int) -> Array:
 def cat(tensors: Sequence[Tensor], dim: int = 0) -> Tensor:
     """Join tensors along an existing dimension."""
     check_tensors("cat", tensors)
+    if _go_in_groups(tensors):
+        return cat([_cat(group, dim) for group in in_groups(tensors)], dim)
     return _cat(tensors, dim)
 
 
@@ -54,7 +62,9 @@ def _stack(tensors: Sequence[Array], dim: int) -> Array:
 @composite(at=TOP, out=True)
 def stack(tensors: Sequence[Tensor], dim: int = 0) -> Tensor:
     """Join tensors of one shape along a new dimension."""
-    return _stack(_some("stack", tensors), dim)
+    if _go_in_groups(_some("stack", tensors)) and len({tensor.shape for tensor in tensors}) == 1:
+        return cat([_stack(group, dim) for group in in_groups(tensors)], dim)
+    return _stack(tensors, dim)
 
 
 def _some(name: str, tensors: Sequence[Tensor]) -> Sequence[Tensor]:
@@ -103,6 +113,9 @@ def _block_diag(tensors: Sequence[Array]) -> Array:
 @composite(at=TOP)
 def block_diag(*tensors: Tensor) -> Tensor:
     """A matrix with the given ones along its diagonal, and zeros elsewhere."""
+    check_tensors("block_diag", tensors)
+    if _go_in_groups(tensors):
+        return block_diag(*map(_block_diag, in_groups(tensors)))
     return _block_diag(tensors or [Tensor(1, 0)])
 
 

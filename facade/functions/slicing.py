@@ -17,6 +17,7 @@ from facade.core.kernels import Array, Offset, Raw, Shape, require_in_range, wra
 from facade.core.layouts import Layout
 from facade.core.tensor import Tensor, wrap
 from facade.core.views import Step, ViewOperator, apply_view, as_view, step_of
+from facade.functions.parts import MAX_PARTS, in_groups
 from facade.runtime import devices, dtypes
 from facade.runtime.pending import current
 from facade.runtime.recording import read
@@ -191,6 +192,21 @@ def _unbind(input: Array, dim: int) -> tuple[Array, ...]:
     return tuple(jnp.unstack(input, axis=dim))
 
 
+def _pieces(input: Tensor, sizes: Sequence[int], dim: int) -> Sequence[Tensor]:
+    if len(sizes) <= MAX_PARTS:
+        return _split(input, tuple(sizes), dim) if sizes else ()
+    groups = in_groups(sizes)
+    blocks = _pieces(input, [*map(sum, groups)], dim)
+    return [piece for block, group in zip(blocks, groups, strict=True) for piece in _split(block, group, dim)]
+
+
+def _slices(input: Tensor, dim: int) -> Sequence[Tensor]:
+    if input.shape[dim] <= MAX_PARTS:
+        return _unbind(input, dim)
+    blocks = _pieces(input, [*map(len, in_groups(range(input.shape[dim])))], dim)
+    return [piece for block in blocks for piece in _unbind(block, dim)]
+
+
 @composite(aliases=["unsafe_split_with_sizes"])
 def split_with_sizes(input: Tensor, split_sizes: Sequence[int], dim: int = 0) -> tuple[Tensor, ...]:
     """Views of consecutive pieces with the given sizes."""
@@ -198,7 +214,7 @@ def split_with_sizes(input: Tensor, split_sizes: Sequence[int], dim: int = 0) ->
     sizes = tuple(map(operator.index, split_sizes))
     if sum(sizes) != size or min(sizes, default=0) < 0:
         raise RuntimeError(f"split: the sizes must not be negative and must add up to {size}, but got {list(sizes)}")
-    pieces = zip(_split(input, sizes, dim) if sizes else (), accumulate(sizes, initial=0), sizes, strict=False)
+    pieces = zip(_pieces(input, sizes, dim), accumulate(sizes, initial=0), sizes, strict=False)
     return tuple(as_view(piece, input, _SLICE, (start,), (dim, length, 1)) for piece, start, length in pieces)
 
 
@@ -242,7 +258,7 @@ def unbind(input: Tensor, dim: int = 0) -> tuple[Tensor, ...]:
     dim = wrap_dim(dim, input.ndim)
     if not input.requires_grad or not input.shape[dim]:
         return tuple(_select(input, dim, index) for index in range(input.shape[dim]))
-    return tuple(as_view(piece, input, SELECT, (index,), (dim,)) for index, piece in enumerate(_unbind(input, dim)))
+    return tuple(as_view(piece, input, SELECT, (index,), (dim,)) for index, piece in enumerate(_slices(input, dim)))
 
 
 Cuts = Tensor | int | Sequence[int] | None

@@ -30,6 +30,7 @@ LONG_GRAPH = 500
 # A graph that makes each of its calls this many times, on average, comes from a Python loop over small things.
 LOOP_REPEATS = 16
 _FEW_SAMPLES = 4
+_MANY_ARRAYS_IN_A_STEP = 2000
 # Compiling a call costs as much as running it this many times by itself, and half as many if it makes so many elements.
 _RUNS_PER_COMPILATION, _ELEMENTS_PER_RUN = 1024, 8192
 _FEWEST_RUNS = 8
@@ -111,6 +112,9 @@ def will_repay(graph: Graph, schedule: Schedule, training: bool, has_backward: b
     if len(_sightings) > MAX_REMEMBERED:
         _sightings.popitem(last=False)
 
+    if _mostly_joins(schedule, _MANY_ARRAYS_IN_A_STEP if training or has_backward else LONG_GRAPH):
+        # Each of its arrays costs about as much as a call, to compile and to run.
+        return before.times * (schedule.size + cost_of(calls)) >= _RUNS_PER_COMPILATION * schedule.size
     if before is _NEVER:
         inputs = [*dict.fromkeys(each for each in graph.instructions if type(each) is Spec)] if training else []
         steered = steered or (training and _sizes_vary_apart(inputs, loop))
@@ -150,6 +154,11 @@ def _may_be_chance(calls: list[Call], before: _Sighting, loop: _Loop) -> bool:
     if _structures[loop] <= MAX_VARIETY or (gap and (gap == before.period or countOf(loop.gaps, gap) == RECENT_CUTS)):
         return False
     return all(call.suits_host for call in calls)
+
+
+def _mostly_joins(schedule: Schedule, many: int) -> bool:
+    """Whether it has over so many arrays, for the most part because a few calls join or split them."""
+    return schedule.size > many and schedule.size > LOOP_REPEATS * sum(map(attrgetter("operations"), schedule.calls))
 
 
 def _stacks_samples(graph: Graph, calls: list[Call], distinct: set[Call]) -> bool:

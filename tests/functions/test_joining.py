@@ -3,6 +3,7 @@
 import pytest
 
 import facade
+from facade.functions import joining, parts, slicing
 from tests.oracle import agree, both_raise, sample
 
 CALLS = """
@@ -80,3 +81,46 @@ def test_the_gradient_of_a_repetition_is_summed_in_float32():
     x = facade.ones(1, dtype=facade.bfloat16, requires_grad=True)
     x.repeat(3000).backward(facade.full((3000,), 0.1, dtype=facade.bfloat16))
     assert x.grad.item() == 300
+
+
+LONG_LISTS = [
+    "lib.stack(x.unbind()[::-1], -1)",
+    "lib.stack([*x.T.T][::2], 1)",
+    "lib.cat(x.split([0, 1, 2] * 10)[::-1])",
+    "lib.cat([*x.T.split(1, -1)[1:], lib.ones(0)], -1)",
+    "lib.cat([lib.ones(0)] * 5 + [*x.chunk(15)], 1)",
+    "lib.block_diag(*x.split([1, 2, 0] * 10), *x[0], x[1])",
+    "lib.stack([x[0].half(), lib.tensor([2049, 1]), *x[:3].long(), x[1]])",
+    "lib.cat([x[0].half(), lib.tensor([2049]), *x[:3].long(), x[1]])",
+]
+
+
+@pytest.fixture
+def small_groups(monkeypatch):
+    for module in (joining, parts, slicing):
+        monkeypatch.setattr(module, "MAX_PARTS", 3)
+
+
+@pytest.mark.parametrize("code", LONG_LISTS)
+def test_long_lists_match_pytorch_in_groups(code, small_groups):
+    def program(lib):
+        x = sample(lib, 30, 2, requires_grad=True)
+        result = eval(code)
+        return result, lib.autograd.grad((result * sample(lib, *result.shape, seed=1)).sum(), x)
+
+    agree(program)
+
+
+@pytest.mark.parametrize("join", ["cat", "stack"])
+@pytest.mark.parametrize("odd", [(3, 3), (), (2, 2, 1)])
+def test_a_misfit_in_a_later_group_raises(join, odd, small_groups):
+    both_raise(lambda lib: getattr(lib, join)([lib.ones(2, 2)] * 6 + [lib.ones(odd)]))
+
+
+def test_a_piece_from_a_later_group_is_a_view(small_groups):
+    def program(lib):
+        x = lib.zeros(20)
+        x.split(2)[8].add_(1)
+        return x
+
+    agree(program)

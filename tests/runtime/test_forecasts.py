@@ -304,3 +304,19 @@ def test_a_larger_operation_runs_on_numpy_until_that_has_cost_a_compilation():
     counts = [compiles(lambda: np.testing.assert_array_equal(x.neg().numpy()[-3:], -array[-3:])) for _ in range(70)]
     assert sum(counts) == 1 and counts.index(1) == cost_of_compiling(1) * ELEMENTS_PER_COST // len(array)
     assert compiles(lambda: x.double().sort().values.numpy()) == 1
+
+
+def test_thousands_of_tensors_are_joined_and_split_without_compiling():
+    rows = [facade.tensor(row) for row in np.ones((3000, 3), np.float32)]
+    train = trainer(lambda weight, _: facade.stack((facade.stack(rows) * weight).unbind()).sum())
+    assert compiles(lambda: [facade.cat(rows).sum().item() for _ in range(12)]) == 0
+    assert compiles(lambda: train(range(4))) == 0
+
+
+def test_a_step_that_mostly_joins_compiles_once_that_has_cost_as_much(monkeypatch):
+    monkeypatch.setattr(forecasts, "_MANY_ARRAYS_IN_A_STEP", 100)
+    monkeypatch.setattr(forecasts, "_RUNS_PER_COMPILATION", 10)
+    rows = [facade.tensor(row) for row in np.ones((300, 3), np.float32)]
+    train = trainer(lambda weight, _: (facade.stack(rows) * weight).sum())
+    fused = [was_fused(lambda: train([0])) for _ in range(14)]
+    assert not any(fused[:8]) and fused[-1]
