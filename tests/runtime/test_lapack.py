@@ -30,6 +30,10 @@ for _ in range(60):
     loss.backward()
     optimizer.step()
 assert loss.isfinite()
+
+batches = [facade.randn(3000, 10, 4, dtype=facade.complex128) for _ in range(3)]
+for _ in range(200):
+    assert sum(facade.linalg.lu_factor(batch).LU.abs().sum() for batch in batches) > 0
 """
 
 
@@ -41,6 +45,11 @@ def test_a_step_with_as_many_batches_as_threads_ends():
 
 def in_a_scan(a, b):
     return lax.scan(lambda b, _: (jnp.linalg.solve(a, b), None), b, length=2)[0]
+
+
+@jax.jit
+def with_a_constant(a):
+    return jnp.linalg.inv(a + np.eye(20, dtype=np.float32))
 
 
 CASES = {
@@ -57,8 +66,9 @@ CASES = {
     "tridiagonal": lambda a, b: linalg.tridiagonal_solve(b[..., 0], b[..., 1] + 9, b[..., 2], b),
     "in a scan": in_a_scan,
     "in a scan's gradient": jax.grad(lambda a, b: in_a_scan(a, b).sum()),
-    "in a branch": lambda a, b: lax.cond(a.sum() > 0, jnp.linalg.inv, jnp.sin, a),
-    "in a checkpoint": jax.checkpoint(jnp.linalg.solve),
+    "in a branch": lambda a, b: lax.cond(a.sum() > 0, with_a_constant, jnp.sin, a),
+    "in a while loop": lambda a, b: lax.while_loop(lambda a: a.max() > 1, with_a_constant, a),
+    "in a checkpoint": lambda a, b: jax.checkpoint(with_a_constant)(a),
 }
 
 
@@ -82,3 +92,8 @@ def test_a_batch_gives_the_same_results_in_parts(name, monkeypatch):
     for number, result in enumerate(found):
         expected = np.array([[each[number][0] for each in row] for row in one_by_one])
         np.testing.assert_allclose(result, expected, rtol=1e-4, atol=1e-5, strict=True)
+
+
+def test_a_batch_with_an_empty_part_stays_whole():
+    traced = jax.make_jaxpr(linalg.householder_product)(*normal((200, 20, 20), (200, 0)))
+    assert not lapack._shares(traced.jaxpr)

@@ -25,6 +25,7 @@ _SHARED_WORK = 200_000
 _WEIGHTS = dict.fromkeys(("cholesky", "lu", "triangular_solve"), 1) | dict.fromkeys(
     "eig eigh geqp3 geqrf hessenberg householder_product ormqr qr schur svd tridiagonal tridiagonal_solve".split(), 10
 )
+_WEIGHT_OF_COMPLEX = 3
 
 
 def without_hangs(function: Callable[..., Any]) -> Callable[..., Any]:
@@ -40,11 +41,13 @@ def _batch_and_part(equation: Any) -> tuple[tuple[int, ...], int] | None:
     """If a call would be shared, the shape of its batch, and how many of its matrices would not be."""
     if (weight := _WEIGHTS.get(name := equation.primitive.name)) is None:
         return None
+    if equation.invars[0].aval.dtype.kind == "c":
+        weight *= _WEIGHT_OF_COMPLEX
     shapes = [atom.aval.shape for atom in equation.invars + equation.outvars]
     *batch, rows, columns = shapes[3 if name == "tridiagonal_solve" else 0]
     sizes = [math.prod(shape[len(batch) :]) for shape in shapes]
     work = weight * min(rows, columns) * (sizes[1] if name == "triangular_solve" else max(sizes))
-    part = max(_SHARED_WORK // work, 1) if work else math.prod(batch)
+    part = max(_SHARED_WORK // work, 1) if all(sizes) else math.prod(batch)
     return (tuple(batch), part) if math.prod(batch) > part else None
 
 
@@ -55,22 +58,18 @@ def _shares(jaxpr: Any) -> bool:
 def _rewrite(equation: Any) -> Callable[..., Any] | None:
     if found := _batch_and_part(equation):
         return partial(_in_parts, equation, *found)
-    if any(map(_shares, programs_in(equation))):
-        return lambda *operands: bind(equation, operands, **jax.tree.map(_rewritten, equation.params))
-    return None
+    if not any(map(_shares, programs_in(equation))):
+        return None
+    if equation.primitive.name == "remat2":  # Its body may hold no constants, which a trace of it can have.
+        return without_hangs(partial(jax.core.eval_jaxpr, equation.params["jaxpr"], ()))
+    return lambda *operands: bind(equation, operands, **jax.tree.map(_rewritten, equation.params))
 
 
 def _rewritten(parameter: Any) -> Any:
     """Most parameters stay as they are. A loop's body, or the like, is traced again."""
-    jaxpr = getattr(parameter, "jaxpr", parameter)
-    if not hasattr(jaxpr, "eqns"):
+    if not hasattr(parameter, "consts"):
         return parameter
-    avals = [variable.aval for variable in jaxpr.invars]
-    closed = (
-        parameter if hasattr(parameter, "consts") else jax.make_jaxpr(partial(jax.core.eval_jaxpr, jaxpr, ()))(*avals)
-    )
-    traced = jax.make_jaxpr(lambda *arrays: replay(closed, arrays, _rewrite))(*avals)
-    return traced if closed is parameter else traced.jaxpr
+    return jax.make_jaxpr(lambda *arrays: replay(parameter, arrays, _rewrite))(*parameter.in_avals)
 
 
 def _in_parts(equation: Any, batch: tuple[int, ...], part: int, *operands: Array) -> Any:
