@@ -83,7 +83,9 @@ class ResidentProgram:
 
     @cached_property
     def executable(self) -> Callable[..., Any]:
-        return xla.compile_for(None, self._trace, [self.state.abstract, self.arguments.abstract])
+        calls_python = any(call.may_raise for call, _ in self.piece.steps)
+        arguments = [self.state.abstract, self.arguments.abstract]
+        return xla.compile_for(None, self._trace, arguments, calls_python=calls_python)
 
 
 class Resident:
