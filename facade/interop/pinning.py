@@ -18,6 +18,7 @@ from jax import Array, lax
 from facade.core import loops
 from facade.runtime.choices import chooses
 from facade.runtime.jaxprs import bind, is_literal
+from facade.runtime.listings import count_whole
 
 Kept = Any
 """A pytree of arrays with an entry for each equation that chooses. None in a first evaluation."""
@@ -86,9 +87,8 @@ def _checkpoint(equation: Any, operands: list[Array], kept: Kept) -> Outcome:
 
 def _scan(equation: Any, operands: list[Array], kept: Kept) -> Outcome:
     body, length = equation.params["jaxpr"], equation.params["length"]
-    # JAX's releases record these counts differently, so ranks tell.
-    carried = sum(inner.ndim == outer.aval.ndim for inner, outer in zip(body.out_avals, equation.outvars, strict=True))
-    unsliced = sum(inner.ndim == outer.aval.ndim for inner, outer in zip(body.in_avals, equation.invars, strict=True))
+    carried = count_whole(body.out_avals, [result.aval for result in equation.outvars])
+    unsliced = count_whole(body.in_avals, [operand.aval for operand in equation.invars])
     fixed, start, sliced = operands[: unsliced - carried], operands[unsliced - carried : unsliced], operands[unsliced:]
 
     def turn(carry: list[Array], given: Any) -> tuple[list[Array], Outcome]:

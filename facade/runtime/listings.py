@@ -167,6 +167,10 @@ def scan_counts(step: Step, body: Listing) -> tuple[int, int]:
 
     JAX's releases record the counts differently, so shapes tell. Raises ValueError if the body does not match.
     """
-    carried = sum(inner.shape == outer.shape for inner, outer in zip(body.outputs, step.results, strict=True))
-    unsliced = sum(inner.shape == outer.shape for inner, outer in zip(body.inputs, step.operands, strict=True))
+    carried, unsliced = count_whole(body.outputs, step.results), count_whole(body.inputs, step.operands)
     return unsliced - carried, carried
+
+
+def count_whole(inside: Sequence[Any], outside: Sequence[Any]) -> int:
+    """How many of a scan's operands, or of its results, have the same shape inside its body."""
+    return sum(inner.shape == outer.shape for inner, outer in zip(inside, outside, strict=True))
