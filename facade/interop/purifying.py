@@ -113,7 +113,7 @@ class _Pure:
     def _pull_back(self, inputs: _Inputs, cotangents: dict[int, Array]) -> dict[Any, Array]:
         """From the cotangents of outputs, by number, to those of the tape's exits, by edge."""
         seeded = tuple(number in cotangents or None for number in range(len(self.lift.specs)))
-        lift, seeds, reached = self.lift.derivative(seeded, True, self.lift.known)
+        lift, seeds, reached = self.lift.derivative(seeded, True)
         placeholders = [*self.placeholders, *self.lift.kept, *(seed._value() for seed in seeds)]
         entrances = [*self.entrances, *[None] * len(self.lift.kept), *(seed._edge for seed in seeds)]
         derivative = _Pure(lift, placeholders, entrances, self.x64)

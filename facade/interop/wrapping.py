@@ -17,6 +17,7 @@ from facade.core.operators import Operator, parameters_of
 from facade.core.tensor import Tensor
 from facade.functions.factories import tensor
 from facade.functions.sharing import from_jax
+from facade.functions.tangents import with_tangents
 from facade.interop.pinning import evaluate_pinned
 from facade.runtime.choices import is_a_choice
 from facade.runtime.jaxprs import evaluate
@@ -56,13 +57,10 @@ def _restored(array: Array, key_implementation: Any) -> Array:
     return array if key_implementation is None else jax.random.wrap_key_data(array, impl=key_implementation)
 
 
-@jax.custom_jvp
+@with_tangents(lambda t, y, array, value: t, None)
 def _known(array: Array, value: Array) -> Array:
     """`array`, which is not computed, because it is known to equal `value`."""
     return value
-
-
-_known.defjvp(lambda primals, tangents: (_known(*primals), tangents[0]))
 
 
 def wrap_jax(fn: Callable[..., Any]) -> Callable[..., Any]:

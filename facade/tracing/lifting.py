@@ -124,7 +124,7 @@ class Lift:
         self.exits = [edge for edge in exits(self.output_edges, trace.first_sequence) if not self._is_inner_leaf(edge)]
         self.kept = kept if self.exits else {}
         """What the backward step must not compute again, because a factorisation might then choose otherwise."""
-        self.known = [*known, *self.kept]
+        self._known = [*known, *self.kept]
         self._calls: dict[tuple[Any, ...], Call] = {}
         self._derivatives: dict[tuple[Any, ...], tuple[Lift, list[Tensor], list[int]]] = {}
 
@@ -187,14 +187,12 @@ class Lift:
     def __call__(self, binding: Binding) -> list[Tensor]:
         return [*map(on_tape, self.values(binding), self.edges(binding))]
 
-    def derivative(
-        self, seeds: tuple[bool | None, ...], create_graph: bool, known: Sequence[Value] = ()
-    ) -> tuple[Lift, list[Tensor], list[int]]:
+    def derivative(self, seeds: tuple[bool | None, ...], create_graph: bool) -> tuple[Lift, list[Tensor], list[int]]:
         """The lifted backward pass, its stand-ins for the gradients, and the exits that it gives gradients for.
 
         `seeds` says for each output whether its gradient is on the tape, or None if it has no gradient.
         """
-        key = (seeds, create_graph, *known)
+        key = (seeds, create_graph)
         if key not in self._derivatives:
             trace, first_slot = self.trace, len(self.trace.entries)
             with trace.active():
@@ -205,7 +203,8 @@ class Lift:
                 ]
                 found = run_backward(roots, True, create_graph, targets=self.exits, stop_at_targets=True)
                 reached = [number for number, edge in enumerate(self.exits) if edge in found]
-                lift = Lift(trace, [found[self.exits[number]] for number in reached], self.given, first_slot, known)
+                gradients = [found[self.exits[number]] for number in reached]
+                lift = Lift(trace, gradients, self.given, first_slot, self._known)
             self._derivatives[key] = lift, [stand_in for _, stand_in in roots], reached
         return self._derivatives[key]
 
@@ -225,7 +224,7 @@ class TracedBackward(Node):
             raise RuntimeError(SECOND_BACKWARD)
         forward, binding = self._lifted
         seeds = tuple(None if grad is None else mode.taping and grad.requires_grad for grad in grads)
-        lift, stand_ins, reached = forward.derivative(seeds, mode.taping, forward.known)
+        lift, stand_ins, reached = forward.derivative(seeds, mode.taping)
         values, edges = dict(binding.values), dict(binding.edges)
         given = (
             grad.expand(binding.batch, *grad.shape) if number in binding.summed else grad
