@@ -46,11 +46,14 @@ def _distinct(name: str, input: Tensor, dim: int | None, sort: bool, inverse: bo
         raise RuntimeError(f"{name}: only dimension {dim} may be empty, but the shape is {list(input.shape)}")
 
     rows = slices.reshape(len(slices), slices[:1].size or 1)
-    order = _sorting_order(rows) if sort else np.arange(len(rows))
-    rows = rows[order]
+    order: Any = slice(None)
+    if sort and rows.shape[1] == 1 and rows.dtype.kind in "biu" and not inverse:  # That is five times as quick.
+        rows = np.sort(rows, 0)
+    elif sort:
+        rows = rows[order := _sorting_order(rows)]
     starts = np.ones(len(rows), bool)
     starts[1:] = (rows[1:] != rows[:-1]).any(1)
-    results = [np.moveaxis(slices[order[starts]], 0, axis)]
+    results = [np.moveaxis(rows[starts].reshape(-1, *slices.shape[1:]), 0, axis)]
     if inverse:
         groups = np.empty(len(rows), np.int64)
         groups[order] = np.cumsum(starts) - 1

@@ -17,7 +17,7 @@ from facade.functions.operands import check_tensor, is_inexact
 _INT32_MAX = 2**31 - 1
 # XLA unrolls a short search, so that it fuses. A long one would be slow to compile.
 _MAX_UNROLLED_SIZE = 127
-# With this many elements, in rows this long, some forty passes that count them are quicker than one sort.
+# With this many elements, in rows this long, forty or eighty passes that count them are quicker than one sort.
 _MANY, _LONG_ROW = 1 << 15, 64
 
 _SORT = named_results("sort", "values indices")
@@ -29,26 +29,27 @@ def elements_at(input: Array, indices: Array, axis: int) -> Array:
     return jnp.take_along_axis(input, indices, axis, mode="promise_in_bounds", wrap_negative_indices=False)
 
 
-def _as_ordered_int32(input: Array) -> Array:
-    """Integers that compare as the elements do, with the two zeros equal and NaN highest."""
+def _as_ordered_integers(input: Array) -> Array:
+    """Signed integers, of 32 bits if they can be, that compare as the elements do: the zeros equal and NaN highest."""
+    integer, real = (jnp.int32, jnp.float32) if _has_short_keys(input) else (jnp.int64, jnp.float64)
     if not is_inexact(input):
-        return input.astype(jnp.int32)
-    bits = lax.bitcast_convert_type(input.astype(jnp.float32), jnp.int32)
-    size = bits & _INT32_MAX
-    return jnp.where(jnp.isnan(input), _INT32_MAX, jnp.where(bits < 0, -size, size))
+        return input.astype(integer)
+    bits, highest = lax.bitcast_convert_type(input.astype(real), integer), jnp.iinfo(integer).max
+    size = bits & highest
+    return jnp.where(jnp.isnan(input), highest, jnp.where(bits < 0, -size, size))
 
 
-def _has_short_keys(input: Array, axis: int) -> bool:
-    return input.dtype.itemsize <= 4 and input.dtype != jnp.uint32 and not input.shape[axis] > _INT32_MAX
+def _has_short_keys(input: Array) -> bool:
+    return input.dtype.itemsize <= 4 and input.dtype != jnp.uint32
 
 
 def sorting_order(input: Array, axis: int, descending: bool = False) -> Array:
     """A stable `argsort`."""
     input, axis = lax.stop_gradient(input), axis % input.ndim
-    if not _has_short_keys(input, axis):
+    if not _has_short_keys(input) or input.shape[axis] > _INT32_MAX:
         return jnp.argsort(input, axis, stable=True, descending=descending).astype(jnp.int64)
     # XLA sorts one array of integers several times faster than pairs, so each key carries its index in its low half.
-    keys = _as_ordered_int32(input)
+    keys = _as_ordered_integers(input)
     packed = (~keys if descending else keys).astype(jnp.int64) * 2**32 + lax.broadcasted_iota(
         jnp.int64, keys.shape, axis
     )
@@ -58,15 +59,16 @@ def sorting_order(input: Array, axis: int, descending: bool = False) -> Array:
 def suits_counting(rows: Array) -> bool:
     """Whether `index_at_rank` does without a sort."""
     is_large = isinstance(rows.size, int) and rows.size >= _MANY and rows.shape[-1] >= _LONG_ROW
-    return is_large and _has_short_keys(rows, -1)
+    return is_large and rows.dtype != jnp.uint64 and rows.shape[-1] <= _INT32_MAX
 
 
 def index_at_rank(rows: Array, ranks: Array) -> Array:
     """The element of each row's `sorting_order` at its rank. Both `ranks` and the result have a last axis of 1."""
     if not suits_counting(rows):
         return elements_at(sorting_order(rows, -1), ranks, -1)
-    keys = lax.bitcast_convert_type(_as_ordered_int32(lax.stop_gradient(rows)), jnp.uint32) ^ jnp.uint32(2**31)
-    key = _number_at_rank(keys, ranks, 32)
+    bits, unsigned = (32, jnp.uint32) if _has_short_keys(rows) else (64, jnp.uint64)
+    keys = lax.bitcast_convert_type(_as_ordered_integers(lax.stop_gradient(rows)), unsigned) ^ unsigned(1 << bits - 1)
+    key = _number_at_rank(keys, ranks, bits)
     places = jnp.where(keys == key, lax.broadcasted_iota(jnp.uint32, keys.shape, keys.ndim - 1), jnp.uint32(2**32 - 1))
     return _number_at_rank(places, ranks - _count(keys < key), rows.shape[-1].bit_length()).astype(jnp.int64)
 
@@ -79,10 +81,10 @@ def _number_at_rank(numbers: Array, ranks: Array, bits: int) -> Array:
     """Find it bit by bit, from the highest: it is the greatest number that has no more than its rank below it."""
 
     def settle(turn: Array, found: Array) -> Array:
-        guess = found | (jnp.uint32(1 << bits - 1) >> jnp.uint32(turn))
+        guess = found | (numbers.dtype.type(1 << bits - 1) >> lax.convert_element_type(turn, numbers.dtype))
         return jnp.where(_count(numbers < guess) <= ranks, guess, found)
 
-    return loops.repeat(bits, settle, jnp.zeros(ranks.shape, jnp.uint32))
+    return loops.repeat(bits, settle, jnp.zeros(ranks.shape, numbers.dtype))
 
 
 @op(refuse="complex")

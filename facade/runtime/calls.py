@@ -188,10 +188,22 @@ class Call:
         effort = host_costs.effort(self.listing) if host_costs.largest_result(self.listing) <= TRIAL_ELEMENTS else 0
         return cost_of_compiling(len(self.listing.steps)) * ELEMENTS_PER_COST // effort if effort else 0
 
+    @cached_property
+    def _sorts(self) -> bool:
+        return self.listing is not None and any(step.name == "sort" for step in self.listing.steps)
+
+    @cached_property
+    def lead_of_host(self) -> int:
+        """If it is mostly a sort on the CPU, about how many additions' time NumPy takes less than XLA. Otherwise 0."""
+        if (self._like and not self._like[0]._sorts) or self.listing is None or not devices.is_host(self.device):
+            return 0
+        saved = host_costs.saved_in_sorting(self.listing)
+        return saved if 2 * saved > host_costs.effort(self.listing) and self.on_host else 0
+
     def tries_host(self) -> bool:
         """Whether to run it on NumPy once more although it is large, in case its shape does not come again."""
         self._trials += 1
-        return self._trials <= self._max_trials
+        return self._trials <= self._max_trials or self.lead_of_host > 0
 
     def __repr__(self) -> str:
         return f"{self.name}({', '.join(map(repr, self.operands))})"

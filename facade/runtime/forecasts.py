@@ -33,6 +33,8 @@ _FEW_SAMPLES = 4
 _MANY_ARRAYS_IN_A_STEP = 2000
 # Compiling a call costs as much as running it this many times by itself, and half as many if it makes so many elements.
 _RUNS_PER_COMPILATION, _ELEMENTS_PER_RUN = 1024, 8192
+# Fusing a call spares at most the time of so many additions of one element, for each such run that it costs.
+_ADDITIONS_PER_RUN = 1 << 16
 _FEWEST_RUNS = 8
 _JOINED_CALLS_PER_RUN = 4
 # Beyond a long graph's worth, a line may compile this many calls for each time that their graph has come.
@@ -126,6 +128,8 @@ def will_repay(graph: Graph, schedule: Schedule, training: bool, has_backward: b
         if training and _only_beginnings_vary(calls, loop):
             separating = True
         return has_credit
+    if not (training or has_backward) and _mostly_sorts(calls):
+        return False
     if has_cost_a_compilation(calls, before.times, host_graphs.is_joined(schedule)):
         return True
     is_part_of_a_step = training or has_backward or 0 < passes - before.passes <= RECENT_CUTS
@@ -159,6 +163,12 @@ def _may_be_chance(calls: list[Call], before: _Sighting, loop: _Loop) -> bool:
 def _mostly_joins(schedule: Schedule, many: int) -> bool:
     """Whether it has over so many arrays, for the most part because a few calls join or split them."""
     return schedule.size > many and schedule.size > LOOP_REPEATS * sum(map(attrgetter("operations"), schedule.calls))
+
+
+def _mostly_sorts(calls: list[Call]) -> bool:
+    """Whether a program would lose more on its sorts than it could gain on the rest."""
+    lead = sum(map(attrgetter("lead_of_host"), calls))
+    return lead > 0 and lead > _ADDITIONS_PER_RUN * cost_of(calls)
 
 
 def _stacks_samples(graph: Graph, calls: list[Call], distinct: set[Call]) -> bool:

@@ -16,10 +16,12 @@ _QUICK = BROADCASTING.union(
     "argmax argmin convert_element_type dot_general iota reduce_and reduce_max reduce_min reduce_sum".split(),
 )
 # How many additions an element of any other step is worth. The special rates are for 32-bit types.
-_USUAL_SLOWNESS, _SLOWNESS_OF_HALVES, _SLOWNESS_OF_SORTING_PAIRS = 32, 8, 256
+_USUAL_SLOWNESS, _SLOWNESS_OF_HALVES, _SLOWNESS_OF_SORTING_BY_MANY_KEYS = 32, 8, 256
 _SPECIAL_SLOWNESS = {"conv_general_dilated": 4, "erf": 8, "facade_draw": 16, "top_k": 16}
 # Without BLAS, each term of a product is worth so many.
 _SLOWNESS_OF_INTEGER_TERMS = 4
+# NumPy's sort is vectorised, and XLA's takes about so many more for each element.
+_SAVED_IN_SORTING = 128
 
 
 def largest_array(listing: Listing) -> int:
@@ -38,6 +40,12 @@ def effort(listing: Listing) -> int:
     return sum(map(_effort, listing.steps))
 
 
+def saved_in_sorting(listing: Listing) -> int:
+    """How much less effort its sorts take than they would on XLA."""
+    sorts = (step for step in listing.steps if step.name == "sort" and step.params["num_keys"] == 1)
+    return sum(step.operands[0].size for step in sorts) * _SAVED_IN_SORTING
+
+
 def _effort(step: Step) -> int:
     if step.name.startswith("scatter"):  # It copies its first operand, and is slow only on its updates.
         return step.operands[0].size + step.operands[2].size * _USUAL_SLOWNESS
@@ -47,8 +55,8 @@ def _effort(step: Step) -> int:
 
 
 def _slowness(step: Step) -> int:
-    if step.name == "sort" and len(step.operands) > 1:
-        return _SLOWNESS_OF_SORTING_PAIRS
+    if step.name == "sort" and step.params["num_keys"] > 1:
+        return _SLOWNESS_OF_SORTING_BY_MANY_KEYS
     if step.name in _QUICK:
         has_halves = any(variable.dtype in HALVES for variable in step.operands + step.results)
         return _SLOWNESS_OF_HALVES if has_halves and step.name not in ONLY_MOVE else 1

@@ -40,3 +40,15 @@ def test_the_median_is_the_lower_middle_element():
 def test_searchsorted_puts_nan_past_the_end(right):
     boundaries, values = [-inf, 0.0, 1.0, 1.0, inf], [nan, inf, -inf, 1.0, -0.0, 0.5]
     agree(lambda lib: lib.searchsorted(lib.tensor(boundaries), lib.tensor(values), right=right))
+
+
+@pytest.mark.parametrize("dtype", ["float64", "int64"])
+def test_ranks_in_long_rows_of_64_bits(dtype):
+    draw = np.random.default_rng(0)
+    values = (draw.integers(-2, 3, (4, 9000)) * 2**50 + draw.permutation(36000).reshape(4, -1)).astype(dtype)
+
+    def program(lib):
+        x = lib.tensor(values)
+        return x.median(1), x.kthvalue(1), x.kthvalue(7000), x.median(), x.double().quantile(0.3, 1)
+
+    agree(program, rtol=1e-15, atol=0)

@@ -303,7 +303,21 @@ def test_a_larger_operation_runs_on_numpy_until_that_has_cost_a_compilation():
     x = facade.tensor(array)
     counts = [compiles(lambda: np.testing.assert_array_equal(x.neg().numpy()[-3:], -array[-3:])) for _ in range(70)]
     assert sum(counts) == 1 and counts.index(1) == cost_of_compiling(1) * ELEMENTS_PER_COST // len(array)
-    assert compiles(lambda: x.double().sort().values.numpy()) == 1
+    assert compiles(lambda: x.double().cummax(0).values.numpy()) == 1
+
+
+@pytest.mark.parametrize("dtype", [np.float32, np.float64, np.int64])
+def test_a_large_sort_stays_on_numpy(dtype):
+    array = np.random.default_rng(0).permutation(600_000).astype(dtype)
+    x, least = facade.tensor(array), array.argsort()[:3]
+    assert compiles(lambda: [np.testing.assert_array_equal(x.argsort()[:3].numpy(), least) for _ in range(40)]) == 0
+
+
+def test_a_sort_does_not_keep_training_or_larger_work_from_being_fused():
+    x, large = facade.tensor(np.ones((3000, 3), np.float32)), facade.tensor(np.ones((600, 600), np.float32))
+    train = trainer(lambda weight, _: (x @ weight).sort().values[0])
+    assert [was_fused(lambda: train([0])) for _ in range(3)][-1]
+    assert [was_fused(lambda: (x.sort(0).values.sum() * large).sum().item()) for _ in range(3)][-1]
 
 
 def test_thousands_of_tensors_are_joined_and_split_without_compiling():

@@ -212,14 +212,6 @@ def unstack(step: Step, x: Laid) -> list[Laid]:
     return [Laid(part, order, x.loose) for part in step.bind(x.array, axis=x.order.index(axis))]
 
 
-def sort(step: Step, *operands: Laid) -> list[Laid]:
-    """XLA sorts neighbours in memory several times faster than elements that lie apart."""
-    axis = step.params["dimension"]
-    order = (*(other for other in operands[0].order if other != axis), axis)
-    arrays = step.bind(*(operand.to(order) for operand in operands), dimension=len(order) - 1)
-    return [Laid(array, order) for array in arrays]
-
-
 def optimization_barrier(step: Step, *operands: Laid) -> list[Laid]:
     arrays = step.bind(*(operand.array for operand in operands))
     return [Laid(array, operand.order) for array, operand in zip(arrays, operands, strict=True)]

@@ -13,7 +13,7 @@ import jax
 import jax.numpy as jnp
 from jax import Array, lax
 
-from facade.runtime.cpu import convolutions, indexing, layouts, products, reductions, running, scans, updates
+from facade.runtime.cpu import convolutions, indexing, layouts, ordering, products, reductions, running, scans, updates
 from facade.runtime.cpu.layouts import Laid, in_memory, noting_memory, store
 from facade.runtime.cpu.lookups import with_products_of_tables
 from facade.runtime.cpu.offsets import with_hidden_offsets
@@ -47,10 +47,11 @@ _RULES: dict[str, Callable[..., Any]] = {
     "reshape": layouts.reshape,
     "rev": layouts.rev,
     "slice": layouts.slice_,
-    "sort": layouts.sort,
+    "sort": ordering.sort,
     "split": layouts.split,
     "squeeze": layouts.reshape,
     "stack": layouts.stack,
+    "top_k": ordering.top_k,
     "transpose": layouts.transpose,
     "unstack": layouts.unstack,
 }
