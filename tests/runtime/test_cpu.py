@@ -2,6 +2,7 @@
 
 import re
 from functools import partial
+from itertools import product
 
 import jax
 import jax.numpy as jnp
@@ -280,6 +281,22 @@ def test_a_long_running_sum_does_not_drift():
 def test_a_sort_along_any_axis(axis, everything_is_large):
     keys, values = normal((4, 5, 6), (6, 5, 4))
     assert_rewritten_alike(lambda keys, values: [*lax.sort((keys.round(), values.T), axis)], keys, values)
+
+
+@pytest.mark.parametrize(("size", "count"), [(1, 5), (3, 1), (4, 4)])
+def test_many_tiny_triangular_systems(size, count):
+    def solve(a, b):
+        found = []
+        for left, lower, transposed, unit in product((True, False), repeat=4):
+            is_read = (jnp.tri(size, k=-unit, dtype=bool) if lower else ~jnp.tri(size, k=unit - 1, dtype=bool))[None]
+            matrix = jnp.where(is_read, a + 8 * jnp.eye(size, dtype=a.dtype), jnp.nan)
+            options = {"left_side": left, "lower": lower, "transpose_a": transposed, "unit_diagonal": unit}
+            found.append(lax.linalg.triangular_solve(matrix, b if left else b.mT, **options))
+        return found
+
+    arrays = normal((2, 500, size, size), (2, 500, size, count))
+    assert_rewritten_alike(solve, *arrays)
+    assert not steps_left("triangular_solve", solve, *arrays)
 
 
 @pytest.mark.parametrize("decay", [0, 0.1])

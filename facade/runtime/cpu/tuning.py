@@ -13,7 +13,18 @@ import jax
 import jax.numpy as jnp
 from jax import Array, lax
 
-from facade.runtime.cpu import convolutions, indexing, layouts, ordering, products, reductions, running, scans, updates
+from facade.runtime.cpu import (
+    convolutions,
+    indexing,
+    layouts,
+    ordering,
+    products,
+    reductions,
+    running,
+    scans,
+    triangles,
+    updates,
+)
 from facade.runtime.cpu.layouts import Laid, in_memory, noting_memory, store
 from facade.runtime.cpu.lookups import with_products_of_tables
 from facade.runtime.cpu.offsets import with_hidden_offsets
@@ -53,6 +64,7 @@ _RULES: dict[str, Callable[..., Any]] = {
     "stack": layouts.stack,
     "top_k": ordering.top_k,
     "transpose": layouts.transpose,
+    "triangular_solve": triangles.triangular_solve,
     "unstack": layouts.unstack,
 }
 
