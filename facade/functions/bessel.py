@@ -8,7 +8,7 @@ order + 1/2. J and Y are the parts of the same expression at an imaginary z.
 from __future__ import annotations
 
 import math
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from functools import cache, partial
 from typing import Any
 
@@ -86,26 +86,45 @@ def _gamma_quadrature(shape: float) -> tuple[Any, Any]:
     return nodes[weights > 1e-18], weights[weights > 1e-18]
 
 
-def _gamma_mean(order: float, x: Array, function: Callable[[Array], Array]) -> Array:
-    """The mean of `function(u / 2x)`."""
-    nodes, weights = (jnp.asarray(array, x.dtype) for array in _gamma_quadrature(order + 0.5))
-    return jnp.sum(weights * function(nodes * (0.5 / x)[..., None]), -1)
+def _gamma_mean(order: float, x: Array, function: Callable[[Array], Sequence[Array]]) -> list[Array]:
+    """The mean of each result of `function(u / 2x)`."""
+    shape = (-1, *[1] * x.ndim)
+    nodes, weights = (array.astype(x.dtype).reshape(shape) for array in _gamma_quadrature(order + 0.5))
+    return [lax.reduce_sum(weights * part, [0]) for part in function(nodes * (0.5 / x))]
+
+
+def _power(base: Array, exponent: float) -> Array:
+    """Square roots are vectorised, and other powers are not."""
+    if abs(exponent) != 0.5:
+        return base**exponent
+    return jnp.sqrt(base) if exponent > 0 else 1 / jnp.sqrt(base)
+
+
+def _complex_power(y: Array, exponent: float) -> tuple[Array, Array]:
+    """The two parts of `(1 + iy) ** exponent`."""
+    if abs(exponent) != 0.5:
+        size, angle = (1 + y * y) ** (exponent / 2), exponent * jnp.arctan(y)
+        return size * jnp.cos(angle), size * jnp.sin(angle)
+    size = jnp.sqrt(1 + y * y)
+    real = jnp.sqrt((1 + size) / 2)
+    return (real, y / 2 / real) if exponent > 0 else (real / size, -y / 2 / (real * size))
 
 
 def _far_scaled_k(order: float, x: Array) -> Array:
-    return jnp.sqrt(math.pi / 2 / x) * _gamma_mean(order, x, lambda y: (1 + y) ** (order - 0.5))
+    return jnp.sqrt(math.pi / 2 / x) * _gamma_mean(order, x, lambda y: [_power(1 + y, order - 0.5)])[0]
 
 
 def _far_hankel(order: float, x: Array) -> tuple[Array, Array]:
     """J and Y, in real arithmetic, which the NumPy tier can do."""
+    real, imag = _gamma_mean(order, x, lambda y: _complex_power(y, order - 0.5))
+    phase, size = -math.pi / 2 * (order + 0.5), jnp.sqrt(2 / math.pi / x)
+    real, imag = _turned(real, imag, math.cos(phase), math.sin(phase))
+    # Adding a large `x` to the phase would lose its last digits.
+    real, imag = _turned(real, imag, jnp.cos(x), jnp.sin(x))
+    return size * real, size * imag
 
-    def turned_power(y: Array) -> Array:
-        """The two parts of `(1 + iy) ** (order - 1/2)`, turned by the phase's constant."""
-        angle = (order - 0.5) * jnp.arctan(y) - math.pi / 2 * (order + 0.5)
-        return (1 + y * y) ** (order / 2 - 0.25) * jnp.stack([jnp.cos(angle), jnp.sin(angle)])
 
-    real, imag = jnp.sqrt(2 / math.pi / x) * _gamma_mean(order, x, turned_power)
-    cos, sin = jnp.cos(x), jnp.sin(x)  # Adding a large `x` to the angle would lose its last digits.
+def _turned(real: Array, imag: Array, cos: Array | float, sin: Array | float) -> tuple[Array, Array]:
     return real * cos - imag * sin, real * sin + imag * cos
 
 

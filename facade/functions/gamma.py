@@ -19,6 +19,8 @@ from facade.functions.horner import polynomial
 from facade.functions.operands import checked, some_tensor
 from facade.functions.tangents import with_tangents
 
+_EVEN_BERNOULLI_NUMBERS = (1, 1 / 6, -1 / 30, 1 / 42, -1 / 30, 5 / 66, -691 / 2730, 7 / 6, -3617 / 510)
+
 
 @with_tangents(None, lambda t, y, s, q: t * (-s * _hurwitz_zeta(s + 1, q)))
 def _hurwitz_zeta(s: Array, q: Array) -> Array:
@@ -36,11 +38,23 @@ def _hurwitz_zeta(s: Array, q: Array) -> Array:
     return jnp.where(s < 1, jnp.nan, jnp.where(pole, jnp.inf, result))
 
 
+def _trigamma(x: Array) -> Array:
+    """Ten terms of its series, and Stirling's estimate of the rest. It takes no power, and so is far quicker."""
+    mirrored = jnp.where(x < 0, 1 - x, x)
+    bases = lax.broadcasted_iota(x.dtype, (10, *x.shape), 0) + mirrored
+    inverse = 1 / (mirrored + 10)
+    square = inverse * inverse
+    total = (1 / (bases * bases)).sum(0) + square / 2 + inverse * polynomial(_EVEN_BERNOULLI_NUMBERS, square)
+    return jnp.where(x < 0, (math.pi / jnp.sin(math.pi * (x - jnp.round(x)))) ** 2 - total, total)
+
+
 def _polygamma(n: int, input: Array) -> Array:
     @with_tangents(lambda t, y, x: t * _polygamma(n + 1, x))
     def evaluate(x: Array) -> Array:
         if n == 0:
             return jnp.where(x == 0, -1 / x, lax.digamma(jnp.where(x == 0, 1, x)))
+        if n == 1:
+            return _trigamma(x)
         series = _hurwitz_zeta(jnp.full((), n + 1, x.dtype), x)
         return (-1) ** (n + 1) * jnp.exp(jnp.full((), math.lgamma(n + 1), x.dtype)) * series
 

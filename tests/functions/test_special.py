@@ -26,6 +26,14 @@ def test_polygamma_far_below_zero():
     agree(lambda lib: lib.tensor([-30.3, -8.6, -0.2, 0.0, 4.0]).double().polygamma(2), rtol=1e-8)
 
 
+@pytest.mark.parametrize(("dtype", "rtol"), [("float32", 1e-6), ("float64", 1e-14)])
+def test_trigamma_at_every_scale(dtype, rtol):
+    points = np.r_[np.logspace(-8, 8, 50), -np.logspace(-8, 1.7, 50), 0, -3, inf, nan].astype(dtype)
+    exact = special.polygamma(1, points.astype(float))
+    np.testing.assert_allclose(facade.tensor(points).polygamma(1).numpy(), exact, rtol)
+    agree_with_gradients("digamma", [-2.3, 0.1, 1.0, 40.0], dtype="float64")
+
+
 @pytest.mark.parametrize("name", ["erfcx", "log_ndtr"])
 def test_tails_do_not_overflow(name):
     agree_with_gradients(f"special.{name}", [-20.0, -3.0, 0.0, 3.9, 4.1, 40.0], dtype="float64")
