@@ -13,11 +13,12 @@ from facade.core.kernels import Array, Number, Operand, Raw, require_in_range, w
 from facade.core.promotion import COMMON, EXACT
 from facade.core.tensor import Tensor
 from facade.functions.operands import check_tensor, is_inexact
+from facade.runtime.selection import select_p
 
 _INT32_MAX = 2**31 - 1
 # XLA unrolls a short search, so that it fuses. A long one would be slow to compile.
 _MAX_UNROLLED_SIZE = 127
-# With this many elements, in rows this long, forty or eighty passes that count them are quicker than one sort.
+# With this many elements, in rows this long, finding one rank is quicker than sorting.
 _MANY, _LONG_ROW = 1 << 15, 64
 
 _SORT = named_results("sort", "values indices")
@@ -66,25 +67,8 @@ def index_at_rank(rows: Array, ranks: Array) -> Array:
     """The element of each row's `sorting_order` at its rank. Both `ranks` and the result have a last axis of 1."""
     if not suits_counting(rows):
         return elements_at(sorting_order(rows, -1), ranks, -1)
-    bits, unsigned = (32, jnp.uint32) if _has_short_keys(rows) else (64, jnp.uint64)
-    keys = lax.bitcast_convert_type(_as_ordered_integers(lax.stop_gradient(rows)), unsigned) ^ unsigned(1 << bits - 1)
-    key = _number_at_rank(keys, ranks, bits)
-    places = jnp.where(keys == key, lax.broadcasted_iota(jnp.uint32, keys.shape, keys.ndim - 1), jnp.uint32(2**32 - 1))
-    return _number_at_rank(places, ranks - _count(keys < key), rows.shape[-1].bit_length()).astype(jnp.int64)
-
-
-def _count(flags: Array) -> Array:
-    return jnp.sum(flags, -1, jnp.int32, keepdims=True)
-
-
-def _number_at_rank(numbers: Array, ranks: Array, bits: int) -> Array:
-    """Find it bit by bit, from the highest: it is the greatest number that has no more than its rank below it."""
-
-    def settle(turn: Array, found: Array) -> Array:
-        guess = found | (numbers.dtype.type(1 << bits - 1) >> lax.convert_element_type(turn, numbers.dtype))
-        return jnp.where(_count(numbers < guess) <= ranks, guess, found)
-
-    return loops.repeat(bits, settle, jnp.zeros(ranks.shape, numbers.dtype))
+    places: Array = select_p.bind(_as_ordered_integers(lax.stop_gradient(rows)), ranks.astype(jnp.int32))
+    return places.astype(jnp.int64)
 
 
 @op(refuse="complex")

@@ -22,10 +22,12 @@ from facade.runtime.cipher import draw_p
 from facade.runtime.cpu import lanes
 from facade.runtime.gaussian import quantile_p
 from facade.runtime.listings import Lister, Listing, Variable, is_ordinary, listing_of
+from facade.runtime.selection import select_p
 
 # A primitive is known by its name, and another library's could have any name and any lowering. Those of `lax.linalg`
 # are left out too: lowering one is what loads LAPACK.
-_PRIMITIVES = {draw_p, quantile_p, ad.add_jaxvals_p, *(p for p in vars(lax).values() if type(p) is type(lax.add_p))}
+_PRIMITIVES = {draw_p, quantile_p, select_p, ad.add_jaxvals_p}
+_PRIMITIVES.update(p for p in vars(lax).values() if type(p) is type(lax.add_p))
 # A release's number would not show an edit.
 _SOURCES = [hashlib.sha256(path.read_bytes()).hexdigest() for path in sorted(Path(__file__).parent.rglob("*.py"))]
 _PRINT_WHOLE = (type(None), bool, int, float, str)

@@ -23,6 +23,7 @@ from facade.runtime.host_special import SPECIAL_RULES
 from facade.runtime.host_types import Function, Rule, Unsupported
 from facade.runtime.host_windows import convolution, padded, pool
 from facade.runtime.listings import Step
+from facade.runtime.selection import by_partitioning
 
 HALVES = frozenset(map(np.dtype, (jnp.float16, jnp.bfloat16)))
 # `np.where` branches at each element. From this many on, mixing their bits is quicker, as for `relu`.
@@ -306,6 +307,7 @@ RULES: dict[str, Rule] = {
     "dynamic_update_slice": _dynamic_update_slice,
     "empty2": lambda step: partial(np.zeros, step.results[0].shape, step.results[0].dtype),
     "fft": _unless_empty(_fft),
+    "facade_select": lambda step: by_partitioning,
     "gather": gather_rule,
     "imag": _direct(np.imag),
     "integer_pow": _integer_pow,

@@ -1,11 +1,13 @@
-"""Large rows are searched for a rank bit by bit, and must give the very element that a stable sort puts there."""
+"""Large rows are searched for a rank without sorting, and must give the very element that a stable sort puts there."""
 
+import jax
 import numpy as np
 import pytest
 import torch
 
 import facade
 from facade.functions import sorting
+from tests.counting import compiles
 
 
 @pytest.fixture(autouse=True)
@@ -23,7 +25,10 @@ def awkward(dtype, length=128):
 
 @pytest.mark.parametrize(
     ("dtype", "tier"),
-    [("float32", "fused"), *((d, "host") for d in "float32 bfloat16 int32 int8 uint8".split())],
+    [
+        *((d, "fused") for d in ("float32", "float64")),
+        *((d, "host") for d in "float32 float64 bfloat16 int64 int32 int8 uint8".split()),
+    ],
     indirect=["tier"],
 )
 @pytest.mark.parametrize("length", [64, 127])
@@ -43,6 +48,7 @@ def test_every_rank_has_the_element_of_a_stable_sort(dtype, tier, length):
         "x.quantile(0.3, 1)",
         "x.nanquantile(lib.tensor([0.9]), interpolation='midpoint')",
         "lib.func.vmap(lambda row: row.kthvalue(5).values)(x)",
+        "lib.func.vmap(lambda column: column.nanmedian(0).values, in_dims=1)(x.T)",
     ],
 )
 def test_values_and_gradients_match_pytorch(call):
@@ -56,6 +62,25 @@ def test_values_and_gradients_match_pytorch(call):
 
     for found, expected in zip(outcome(facade), outcome(torch), strict=True):
         np.testing.assert_allclose(found, expected, rtol=1e-5, atol=1e-6, strict=True)
+
+
+def test_a_batch_of_fractions():
+    array, fractions = np.random.default_rng(0).random((3, 101)), np.array([0.1, 0.55])
+    found = facade.func.vmap(lambda q: facade.tensor(array).quantile(q, 1))(facade.tensor(fractions))
+    np.testing.assert_allclose(found.numpy(), np.quantile(array, fractions, 1))
+
+
+@pytest.mark.parametrize("dtype", [facade.float32, facade.float64])
+def test_inside_the_users_jit(dtype):
+    array = np.random.default_rng(0).random((3, 101), np.float32)
+    median = jax.jit(facade.as_jax(lambda x: x.to(dtype).median(1).values.float()))
+    np.testing.assert_array_equal(median(array), np.median(array, 1))
+
+
+@pytest.mark.parametrize("dtype", [np.float32, np.float64])
+def test_a_large_median_does_not_compile(dtype):
+    array = np.random.default_rng(0).random(1_000_001, dtype)
+    assert compiles(lambda: np.testing.assert_equal(facade.tensor(array).median().item(), np.median(array))) == 0
 
 
 def test_the_mode_is_at_its_last_occurrence():

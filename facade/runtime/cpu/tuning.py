@@ -32,6 +32,7 @@ from facade.runtime.cpu.storing import ELEMENTWISE, REDUCTIONS, SMALL, stored_by
 from facade.runtime.cpu.sums import with_merged_sums
 from facade.runtime.jaxprs import programs_in
 from facade.runtime.listings import LOOPS, Listing, Step, Variable, is_ordinary, listing_of
+from facade.runtime.selection import by_counting, select_p
 
 # Running steps side by side pays only in a program with a large array, and costs memory in step with the total.
 _LARGE_BYTES, _MODEST_TOTAL_BYTES = 1 << 19, 1 << 30
@@ -201,6 +202,9 @@ class _Replay:
             spent = {variable for variable in step.operands if self._last_uses[variable] is step}
             if stacked := scans.scan(step, operands, spent, _replayed):
                 return [*map(Laid, stacked)]
+        if step.primitive is select_p:  # Its counts need the rules too.
+            plain = [operand.plain() for operand in operands]
+            return [*map(Laid, _replayed(listing_of(jax.make_jaxpr(by_counting)(*plain)), plain))]
         bodies = {name: _tuned_body(step.params[name]) for name in LOOPS.get(step.name, ())}
         arrays = step.bind(*(operand.plain() for operand in operands), **bodies)
         return [Laid(array, loose=step.name == "iota") for array in jax.tree.leaves(arrays)]
