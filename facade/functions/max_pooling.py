@@ -36,6 +36,8 @@ from facade.functions.windows import (
 
 # Windows up to this size are compared slice by slice. That is fastest, but the program grows with the window.
 _MAX_SLICES = 32
+# For windows so many strides wide, a table of their elements costs more than sharing their parts does.
+_MANY_STRIDES = 6
 
 
 def _lowest(x: Array) -> Any:
@@ -110,29 +112,55 @@ def _pick(x: Array, index: Array) -> Array:
 def _maxima(input: Array, tables: Sequence[Any]) -> tuple[Array, Array]:
     """The largest element of each window, of any size, and its index in the flattened spatial dimensions.
 
-    Each spatial dimension has a table, with a row of positions for each window. The dimensions are reduced from
-    the last, so that the first of equals and the last NaN win, as they would in one pass over a window.
+    Each spatial dimension has a sweep, or a table with a row of positions for each window. The dimensions are reduced
+    from the last, so that the first of equals and the last NaN win, as they would in one pass over a window.
     """
     rank = len(tables)
     lead, area = input.shape[:-rank], math.prod(input.shape[-rank:])
     best = lax.stop_gradient(input)
     index = jnp.arange(area, dtype=jnp.int64).reshape(*[1] * len(lead), *input.shape[-rank:])
     for table in reversed(tables):
-        *planes, count, width = table.shape
-        flat = jnp.asarray(table, jnp.int32).reshape(*planes, *[1] * (rank - 1), count * width)
-        in_order = isinstance(table, np.ndarray) and np.array_equal(table.ravel(), np.arange(best.shape[-1]))
-        candidates = split_axis(best if in_order else _pick(best, flat), -1, count, width)
-        axis = candidates.ndim - 1
-        columns = lax.broadcasted_iota(jnp.int32, candidates.shape, axis)
-        largest = lax.broadcast_in_dim(lax.argmax(candidates, axis, jnp.int32), candidates.shape, range(axis))
-        # `argmax` gives the first NaN, if there is one.
-        column = lax.reduce_max(lax.select(lax.ne(candidates, candidates), columns, largest), [axis])
-        starts = np.array(np.arange(0, count * width, width), np.int32, ndmin=column.ndim)
-        winner = _pick(lax.broadcast_to_rank(flat, best.ndim), lax.add(column, starts))
+        best, winner = _by_doubling(best, table) if isinstance(table, Sweep) else _by_table(best, table, rank)
         # Moving the finished dimension to the front of the spatial ones brings the next one to the end.
-        best, index = (jnp.moveaxis(x, -1, -rank) for x in (lax.reduce_max(candidates, [axis]), _pick(index, winner)))
+        best, index = (jnp.moveaxis(x, -1, -rank) for x in (best, _pick(index, winner)))
     values = _pick(input.reshape(*lead, area), index.reshape(*lead, math.prod(index.shape[-rank:])))
     return values.reshape(index.shape), index
+
+
+def _by_table(x: Array, table: Any, rank: int) -> tuple[Array, Array]:
+    """The largest element of each window along the last axis, and its position."""
+    *planes, count, width = table.shape
+    flat = jnp.asarray(table, jnp.int32).reshape(*planes, *[1] * (rank - 1), count * width)
+    in_order = isinstance(table, np.ndarray) and np.array_equal(table.ravel(), np.arange(x.shape[-1]))
+    candidates = split_axis(x if in_order else _pick(x, flat), -1, count, width)
+    axis = candidates.ndim - 1
+    columns = lax.broadcasted_iota(jnp.int32, candidates.shape, axis)
+    largest = lax.broadcast_in_dim(lax.argmax(candidates, axis, jnp.int32), candidates.shape, range(axis))
+    # `argmax` gives the first NaN, if there is one.
+    column = lax.reduce_max(lax.select(lax.ne(candidates, candidates), columns, largest), [axis])
+    starts = np.array(np.arange(0, count * width, width), np.int32, ndmin=column.ndim)
+    return lax.reduce_max(candidates, [axis]), _pick(lax.broadcast_to_rank(flat, x.ndim), lax.add(column, starts))
+
+
+def _by_doubling(x: Array, sweep: Sweep) -> tuple[Array, Array]:
+    """The same for windows that mostly overlap. Each is made of two half as wide, which its neighbours share."""
+    x = padded(x, (sweep,), _lowest(x))
+    place = lax.sub(lax.broadcasted_iota(jnp.int32, x.shape, x.ndim - 1), np.int32(sweep.padding))
+    width = 1
+    while width < sweep.kernel:
+        shift = min(width, sweep.kernel - width)
+        width += shift
+        stride = sweep.stride if width == sweep.kernel else 1
+        left, left_place = (lax.slice_in_dim(each, 0, -shift, stride, -1) for each in (x, place))
+        right, right_place = (lax.slice_in_dim(each, shift, None, stride, -1) for each in (x, place))
+        wins = lax.bitwise_or(lax.gt(right, left), lax.ne(right, right))
+        # Without the barrier, XLA may work out each half anew for each of its uses.
+        x, place = lax.optimization_barrier((lax.select(wins, right, left), lax.select(wins, right_place, left_place)))
+    return x, lax.max(place, np.int32(0))  # If padding has won, it has only tied with the first real element.
+
+
+def _mostly_overlap(sweep: Sweep) -> bool:
+    return sweep.dilation == 1 and sweep.kernel >= _MANY_STRIDES * sweep.stride
 
 
 def _real_positions(sweep: Sweep) -> np.ndarray:
@@ -159,7 +187,7 @@ def _max_pool(
     windows = pooling_windows(input, rank, kernel_size, stride, padding, dilation, ceil_mode)
     if not return_indices and math.prod(sweep.kernel for sweep in windows) <= _MAX_SLICES:
         return _window_max(input, windows)
-    found = _maxima(input, [_real_positions(sweep) for sweep in windows])
+    found = _maxima(input, [sweep if _mostly_overlap(sweep) else _real_positions(sweep) for sweep in windows])
     return found if return_indices else found[0]
 
 

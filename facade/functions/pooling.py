@@ -49,8 +49,8 @@ def _window_sums(x: Array, sweep: Sweep, axis: int) -> Array:
 
 
 def _element_counts(sweep: Sweep, count_include_pad: bool) -> np.ndarray:
-    positions, margin = sweep.positions(), sweep.padding if count_include_pad else 0
-    return ((positions >= -margin) & (positions < sweep.size + margin)).sum(1)
+    starts, margin = np.arange(sweep.steps) * sweep.stride - sweep.padding, sweep.padding if count_include_pad else 0
+    return np.minimum(starts + sweep.kernel, sweep.size + margin) - np.maximum(starts, -margin)
 
 
 @op(promote=COMMON, refuse="bool complex", linear=True, node="AvgPool2DBackward0")

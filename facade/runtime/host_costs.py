@@ -20,8 +20,8 @@ _USUAL_SLOWNESS, _SLOWNESS_OF_HALVES, _SLOWNESS_OF_SORTING_BY_MANY_KEYS = 32, 8,
 _SPECIAL_SLOWNESS = {"conv_general_dilated": 4, "erf": 8, "facade_draw": 16, "top_k": 16}
 # Without BLAS, each term of a product is worth so many.
 _SLOWNESS_OF_INTEGER_TERMS = 4
-# NumPy's sort is vectorised, and XLA's takes about so many more for each element.
-_SAVED_IN_SORTING = 128
+# NumPy's sort is vectorised, and XLA's takes about so many more for each element, in rows this long or longer.
+_SAVED_IN_SORTING, _LONG_ROW = 128, 16
 
 
 def largest_array(listing: Listing) -> int:
@@ -43,7 +43,8 @@ def effort(listing: Listing) -> int:
 def saved_in_sorting(listing: Listing) -> int:
     """How much less effort its sorts take than they would on XLA."""
     sorts = (step for step in listing.steps if step.name == "sort" and step.params["num_keys"] == 1)
-    return sum(step.operands[0].size for step in sorts) * _SAVED_IN_SORTING
+    long = (step.operands[0] for step in sorts if step.operands[0].shape[step.params["dimension"]] >= _LONG_ROW)
+    return sum(keys.size for keys in long) * _SAVED_IN_SORTING
 
 
 def _effort(step: Step) -> int:

@@ -1,3 +1,5 @@
+import tracemalloc
+
 import numpy as np
 import pytest
 
@@ -37,10 +39,33 @@ def test_nan_survives_a_large_fused_pool():
         assert [F.max_pool2d(x, size).isnan().sum().item() for size in (2, 128)] == [1, 1]
 
 
-@pytest.mark.parametrize("pool", [F.max_pool2d, F.avg_pool2d])
-def test_the_program_does_not_grow_with_a_large_window(pool):
+@pytest.mark.parametrize(("pool", "stride"), [(F.max_pool2d, 8), (F.avg_pool2d, 3)])
+def test_the_program_does_not_grow_with_a_large_window(pool, stride):
     x = facade.ones(1, 64, 64, requires_grad=True)
-    assert len({len(pool(x, size, 3).grad_fn._plan.call.jaxpr.eqns) for size in (10, 40)}) == 1
+    assert len({len(pool(x, size, stride).grad_fn._plan.call.jaxpr.eqns) for size in (10, 40)}) == 1
+
+
+@pytest.mark.parametrize("pool", [F.max_pool1d, F.avg_pool1d])
+def test_wide_windows_that_overlap_need_neither_a_long_program_nor_a_table(pool):
+    x = facade.ones(1, 20_000, requires_grad=True)
+    tracemalloc.start()
+    try:
+        steps = len(pool(x, 1000, 1).grad_fn._plan.call.jaxpr.eqns)
+        peak = tracemalloc.get_traced_memory()[1]
+    finally:
+        tracemalloc.stop()
+    assert steps < 150 and peak < 20_000 * 1000
+
+
+@pytest.mark.parametrize("seed", range(12))
+def test_windows_that_mostly_overlap(seed):
+    draw = np.random.default_rng(seed)
+    stride = draw.integers(1, 4, 2)
+    kernel = stride * 6 + draw.integers(0, 6, 2)
+    sizes = [each.tolist() for each in (kernel, stride, draw.integers(0, kernel // 2 + 1))]
+    chances = [[0.99, 0.005, 0.004, 0.001], [0.1, 0.85, 0.04, 0.01]][seed % 2]
+    values = draw.choice([-INF, 0, 1, NAN], (2, *kernel + draw.integers(0, 12, 2)), p=chances)
+    agree_with_gradients(lambda F, x: F.max_pool2d(x, *sizes, ceil_mode=seed % 3 == 0, return_indices=True), values)
 
 
 @pytest.mark.parametrize(
