@@ -148,27 +148,31 @@ def _by_doubling(x: Array, sweep: Sweep) -> tuple[Array, Array]:
     place = lax.sub(lax.broadcasted_iota(jnp.int32, x.shape, x.ndim - 1), np.int32(sweep.padding))
     width = 1
     while width < sweep.kernel:
-        shift = min(width, sweep.kernel - width)
-        width += shift
+        shift = min(width, sweep.kernel - width) * sweep.dilation
+        width = min(2 * width, sweep.kernel)
         stride = sweep.stride if width == sweep.kernel else 1
         left, left_place = (lax.slice_in_dim(each, 0, -shift, stride, -1) for each in (x, place))
         right, right_place = (lax.slice_in_dim(each, shift, None, stride, -1) for each in (x, place))
         wins = lax.bitwise_or(lax.gt(right, left), lax.ne(right, right))
         # Without the barrier, XLA may work out each half anew for each of its uses.
         x, place = lax.optimization_barrier((lax.select(wins, right, left), lax.select(wins, right_place, left_place)))
-    return x, lax.max(place, np.int32(0))  # If padding has won, it has only tied with the first real element.
+    # If padding has won, it has only tied with the window's first real element.
+    return x, lax.max(place, place % sweep.dilation if sweep.dilation > 1 else np.int32(0))
 
 
 def _mostly_overlap(sweep: Sweep) -> bool:
-    return sweep.dilation == 1 and sweep.kernel >= _MANY_STRIDES * sweep.stride
+    return sweep.kernel >= _MANY_STRIDES * sweep.stride
+
+
+def _require_real_elements(sweep: Sweep) -> None:
+    if np.any(np.arange(-sweep.padding, 0, sweep.stride)[: sweep.steps] % sweep.dilation >= sweep.size):
+        raise NotImplementedError("with this dilation, a window holds nothing but padding and so has no index")
 
 
 def _real_positions(sweep: Sweep) -> np.ndarray:
     """The windows' positions, with the nearest real element of the window standing in for padding."""
     positions = sweep.positions()
     real = (positions >= 0) & (positions < sweep.size)
-    if not real.any(1).all():
-        raise NotImplementedError("with this dilation, a window holds nothing but padding and so has no index")
     first, last = np.where(real, positions, sweep.size).min(1), np.where(real, positions, 0).max(1)
     return positions.clip(first[:, None], last[:, None])
 
@@ -187,6 +191,8 @@ def _max_pool(
     windows = pooling_windows(input, rank, kernel_size, stride, padding, dilation, ceil_mode)
     if not return_indices and math.prod(sweep.kernel for sweep in windows) <= _MAX_SLICES:
         return _window_max(input, windows)
+    for sweep in windows:
+        _require_real_elements(sweep)
     found = _maxima(input, [sweep if _mostly_overlap(sweep) else _real_positions(sweep) for sweep in windows])
     return found if return_indices else found[0]
 

@@ -1,4 +1,5 @@
 import tracemalloc
+from functools import partial
 
 import numpy as np
 import pytest
@@ -45,7 +46,7 @@ def test_the_program_does_not_grow_with_a_large_window(pool, stride):
     assert len({len(pool(x, size, stride).grad_fn._plan.call.jaxpr.eqns) for size in (10, 40)}) == 1
 
 
-@pytest.mark.parametrize("pool", [F.max_pool1d, F.avg_pool1d])
+@pytest.mark.parametrize("pool", [F.max_pool1d, partial(F.max_pool1d, dilation=2), F.avg_pool1d])
 def test_wide_windows_that_overlap_need_neither_a_long_program_nor_a_table(pool):
     x = facade.ones(1, 20_000, requires_grad=True)
     tracemalloc.start()
@@ -57,14 +58,20 @@ def test_wide_windows_that_overlap_need_neither_a_long_program_nor_a_table(pool)
     assert steps < 150 and peak < 20_000 * 1000
 
 
+def test_a_window_of_padding_alone_has_no_index():
+    with pytest.raises(NotImplementedError, match="nothing but padding"):
+        F.max_pool1d(facade.ones(1, 1), 2, 1, 1, 2, return_indices=True)
+
+
+@pytest.mark.parametrize("dilation", [1, 3])
 @pytest.mark.parametrize("seed", range(12))
-def test_windows_that_mostly_overlap(seed):
+def test_windows_that_mostly_overlap(seed, dilation):
     draw = np.random.default_rng(seed)
     stride = draw.integers(1, 4, 2)
     kernel = stride * 6 + draw.integers(0, 6, 2)
-    sizes = [each.tolist() for each in (kernel, stride, draw.integers(0, kernel // 2 + 1))]
+    sizes = [each.tolist() for each in (kernel, stride, draw.integers(0, kernel // 2 + 1))] + [dilation]
     chances = [[0.99, 0.005, 0.004, 0.001], [0.1, 0.85, 0.04, 0.01]][seed % 2]
-    values = draw.choice([-INF, 0, 1, NAN], (2, *kernel + draw.integers(0, 12, 2)), p=chances)
+    values = draw.choice([-INF, 0, 1, NAN], (2, *kernel * dilation + draw.integers(0, 12, 2)), p=chances)
     agree_with_gradients(lambda F, x: F.max_pool2d(x, *sizes, ceil_mode=seed % 3 == 0, return_indices=True), values)
 
 
