@@ -1,5 +1,7 @@
 """Compares a CPU program with its rewrite. They run on NumPy where it can, which spares compiling them."""
 
+from contextlib import suppress
+
 import jax
 import jax.numpy as jnp
 import numpy as np
@@ -8,6 +10,7 @@ from jax import lax
 import facade
 from facade.runtime import host, xla
 from facade.runtime.cpu import tuning
+from facade.runtime.host_types import Unsupported
 from facade.runtime.listings import LOOPS, listing_of
 
 
@@ -24,7 +27,10 @@ def compiled(function, *arrays, donate=()):
 
 def result_of(function, arrays):
     on_numpy = host.translate(host.simplified(jax.make_jaxpr(function)(*arrays)))
-    return (on_numpy or jax.jit(function))(*arrays)
+    if on_numpy:
+        with suppress(Unsupported):  # It may decline the values themselves, such as a matrix with NaN in it.
+            return on_numpy(*arrays)
+    return jax.jit(function)(*arrays)
 
 
 def assert_rewritten_alike(function, *arrays):
