@@ -24,6 +24,7 @@ ABOUT_THE_CPU = """
     core/test_tensor.py::test_repr_*
     functions/test_legacy.py::test_each_type_makes_recognises_and_names_its_tensors
     functions/test_legacy.py::test_type_converts_by_dtype_class_or_name
+    functions/test_selection.py::test_a_large_median_does_not_compile
     jit/test_short_steps.py::*
     modules/test_module.py::test_dicts_and_parameter_containers
     modules/test_rnn.py::test_packed_data_is_the_same_whenever_it_is_first_asked_for
@@ -34,6 +35,7 @@ ABOUT_THE_CPU = """
     runtime/test_disk_cache.py::test_a_change_to_the_source_or_to_a_setting_of_jax_misses
     runtime/test_disk_cache.py::test_a_second_run_neither_tunes_nor_lowers_a_training_step
     runtime/test_elementary.py::*
+    runtime/test_forecasts.py::test_a_large_sort_stays_on_numpy
     runtime/test_forecasts.py::test_a_larger_operation_runs_on_numpy_*
     runtime/test_forecasts.py::test_a_layer_at_a_new_length_compiles_nothing_*
     runtime/test_forecasts.py::test_a_loop_whose_programs_do_not_fit_stops_compiling

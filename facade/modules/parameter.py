@@ -10,6 +10,7 @@ from facade.core.views import detached, point_at
 from facade.modules.operators import ops
 from facade.runtime.devices import DeviceLike
 from facade.runtime.dtypes import dtype
+from facade.runtime.forecasts import note_setup
 
 __all__ = ["Buffer", "Parameter", "UninitializedBuffer", "UninitializedParameter", "is_lazy"]
 
@@ -25,6 +26,7 @@ class _Member(Tensor):
         self = object.__new__(cls)
         self._become(Tensor() if data is None else detached(data))
         self.requires_grad = requires_grad
+        note_setup()
         return self
 
     def __init__(self, *args: Any, **kwargs: Any) -> None:

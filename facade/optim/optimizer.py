@@ -15,7 +15,7 @@ from facade.core.hooks import Hook, HookTable, RemovableHandle, add_hook
 from facade.core.leaves import state_of
 from facade.core.modes import mode
 from facade.core.tensor import Tensor, wrap
-from facade.runtime.forecasts import expect_a_new_model
+from facade.runtime.forecasts import expect_a_new_model, note_setup
 from facade.runtime.recording import cut, read
 from facade.runtime.tiers import Cause
 from facade.runtime.values import concrete, spec_of
@@ -134,6 +134,7 @@ class Optimizer:
         for param in params:
             state_of(param).optimized = True
         expect_a_new_model()
+        note_setup()
         cut(Cause.SYNC)  # Run the model's initialisation now, so that the first step is like every other.
 
     def _check_new_parameters(self, params: list[Any], names: list[str]) -> None:

@@ -88,6 +88,8 @@ passes = 0
 usual_steps = 0
 """How many times a program with a backward pass has been reused, for its own graph or another."""
 _unsettled_at = 0
+# The number of the cut that holds the latest work on setting up a model.
+_setup_cut = 0
 # For each graph that was fitted to another's program: how often, and `usual_steps` at the latest time.
 _fitted: OrderedDict[int, tuple[int, int]] = OrderedDict()
 separating = False
@@ -132,6 +134,8 @@ def will_repay(graph: Graph, schedule: Schedule, training: bool, has_backward: b
         return False
     if has_cost_a_compilation(calls, before.times, host_graphs.is_joined(schedule)):
         return True
+    if totals.cuts == _setup_cut and not (training or has_backward):
+        return False
     is_part_of_a_step = training or has_backward or 0 < passes - before.passes <= RECENT_CUTS
     if loop.debt > MAX_VARIETY and not _is_in_a_cycle(before, loop, is_part_of_a_step):
         return False
@@ -302,6 +306,12 @@ def _loop_of(graph: Graph, training: bool) -> _Loop:
     if len(_loops) > MAX_REMEMBERED:
         _structures.pop(_loops.popitem(last=False)[1], None)
     return loop
+
+
+def note_setup() -> None:
+    """The pending work sets up a model. If that comes again, as when a cell is rerun, it is no sign of a loop."""
+    global _setup_cut
+    _setup_cut = totals.cuts + 1
 
 
 def expect_a_new_model() -> None:

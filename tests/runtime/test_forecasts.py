@@ -313,6 +313,41 @@ def test_a_large_sort_stays_on_numpy(dtype):
     assert compiles(lambda: [np.testing.assert_array_equal(x.argsort()[:3].numpy(), least) for _ in range(40)]) == 0
 
 
+def network():
+    return facade.nn.Sequential(facade.nn.Linear(3, 5), facade.nn.Tanh(), facade.nn.Linear(5, 1))
+
+
+def start_afresh(model):
+    for weight in model.parameters():
+        facade.nn.init.normal_(weight)
+    facade.optim.Adam(model.parameters())
+
+
+@pytest.mark.parametrize(
+    "set_up",
+    [
+        lambda _: facade.optim.Adam(network().parameters()),
+        lambda _: network().double()(facade.ones(3).double()).item(),
+        start_afresh,
+    ],
+    ids=["to train", "to run", "the same one again"],
+)
+def test_setting_up_a_model_again_compiles_nothing(set_up):
+    model = network()
+    facade.sync()
+    assert compiles(lambda: [set_up(model) for _ in range(10)]) == 0
+
+
+def test_a_loop_that_makes_a_parameter_at_every_turn_is_still_fused():
+    def run(x, backward):
+        result = (facade.nn.Parameter(x * 2) * x).tanh().sum()
+        return (result.backward(), facade.sync()) if backward else result.item()
+
+    small, large = facade.tensor(np.ones(3, np.float32)), facade.tensor(np.ones((500, 500), np.float32))
+    assert [was_fused(lambda: run(small, backward=True)) for _ in range(3)][-1]
+    assert [was_fused(lambda: run(large, backward=False)) for _ in range(100)][-1]
+
+
 def test_a_sort_does_not_keep_training_or_larger_work_from_being_fused():
     x, large = facade.tensor(np.ones((3000, 3), np.float32)), facade.tensor(np.ones((600, 600), np.float32))
     train = trainer(lambda weight, _: (x @ weight).sort().values[0])
