@@ -129,6 +129,24 @@ def test_running_cells_again_repeats_the_numbers_and_compiles_nothing(run):
     assert run("[step() for _ in range(3)], torch.stats().compiles") == first and "text/plain" in first
 
 
+@pytest.mark.parametrize(
+    "cell",
+    [
+        "(torch.randn(7, 3) @ torch.randn(3)).softmax(0).tolist()",
+        "model.layer.reset_parameters(); model(x).tolist()",
+        "(w := torch.randn(5, requires_grad=True)).sin().sum().backward(); w.grad.tolist()",
+    ],
+)
+def test_only_a_loop_within_a_cell_compiles_it(run, cell):
+    cell = f"torch.manual_seed(0); {cell}"
+    before = run("torch.stats().compiles")
+    first, *others = (run(cell) for _ in range(4))
+    assert others == [first] * 3 and "text/plain" in first and run("torch.stats().compiles") == before
+    assert run(f"with torch.explain() as report:\n  for _ in range(3): {cell}\nreport.cuts[-1].fused") == {
+        "text/plain": "True"
+    }
+
+
 def test_a_redefined_class_takes_effect(run):
     cell = """
 class Scale(torch.autograd.Function):

@@ -14,6 +14,7 @@ from facade.runtime import host_graphs
 from facade.runtime.calls import Call
 from facade.runtime.counters import totals
 from facade.runtime.graphs import Graph, Schedule
+from facade.runtime.ipython import cell_number
 from facade.runtime.sites import user_site
 from facade.runtime.values import Spec
 
@@ -71,9 +72,10 @@ class _Sighting(NamedTuple):
     passes: int
     period: int
     """The cuts from each of its runs to the next, if those have always been as many, or else 0."""
+    cell: int
 
 
-_NEVER = _Sighting(0, 0, 0, 0, 0, 0)
+_NEVER = _Sighting(0, 0, 0, 0, 0, 0, 0)
 
 _loops: OrderedDict[Hashable, _Loop] = OrderedDict()
 # Graphs and sets of input shapes are known by their hashes: a collision can only move a compilation.
@@ -112,7 +114,8 @@ def will_repay(graph: Graph, schedule: Schedule, training: bool, has_backward: b
     loop.intervals.append(interval)
     loop.gaps.append(gap)
     period = gap if before.times == 1 or gap == before.period else 0
-    _sightings[key] = _Sighting(before.times + 1, totals.cuts, loop.turns, interval, passes, period)
+    cell = cell_number()
+    _sightings[key] = _Sighting(before.times + 1, totals.cuts, loop.turns, interval, passes, period, cell)
     if len(_sightings) > MAX_REMEMBERED:
         _sightings.popitem(last=False)
 
@@ -134,8 +137,8 @@ def will_repay(graph: Graph, schedule: Schedule, training: bool, has_backward: b
         return False
     if has_cost_a_compilation(calls, before.times, host_graphs.is_joined(schedule)):
         return True
-    if totals.cuts == _setup_cut and not (training or has_backward):
-        return False
+    if not training and (cell != before.cell or (totals.cuts == _setup_cut and not has_backward)):
+        return False  # Running a cell again, or setting up another model, is no sign of a loop.
     is_part_of_a_step = training or has_backward or 0 < passes - before.passes <= RECENT_CUTS
     if loop.debt > MAX_VARIETY and not _is_in_a_cycle(before, loop, is_part_of_a_step):
         return False
@@ -309,7 +312,7 @@ def _loop_of(graph: Graph, training: bool) -> _Loop:
 
 
 def note_setup() -> None:
-    """The pending work sets up a model. If that comes again, as when a cell is rerun, it is no sign of a loop."""
+    """Note that the pending work sets up a model."""
     global _setup_cut
     _setup_cut = totals.cuts + 1
 

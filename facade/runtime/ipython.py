@@ -12,6 +12,11 @@ def running_shell() -> Any:
     return find and find()
 
 
+def cell_number() -> int:
+    """Goes up with each cell that is run. It is 0 in a plain program."""
+    return getattr(running_shell(), "execution_count", 0)
+
+
 def cell_name(filename: str) -> str | None:
     """A name such as "In[3]" if the file stands for a cell, since its own name tells the user nothing."""
     describe = getattr(getattr(running_shell(), "compile", None), "format_code_name", None)
