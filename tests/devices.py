@@ -29,6 +29,7 @@ ABOUT_THE_CPU = """
     modules/test_module.py::test_dicts_and_parameter_containers
     modules/test_rnn.py::test_packed_data_is_the_same_whenever_it_is_first_asked_for
     runner/test_runner.py::test_spawned_workers_get_facade_too
+    runtime/test_batches.py::*
     runtime/test_code_size.py::*
     runtime/test_cpu.py::*
     runtime/test_direct.py::*

@@ -14,6 +14,7 @@ import jax.numpy as jnp
 from jax import Array, lax
 
 from facade.runtime.cpu import (
+    batches,
     convolutions,
     indexing,
     layouts,
@@ -80,7 +81,11 @@ def tuned(function: Callable[..., Any], arguments: Sequence[Any]) -> tuple[Calla
             arrays = (variable for step in listing.steps for variable in step.operands + step.results)
             if len(listing.steps) >= _MANY_STEPS or any(variable.size >= SMALL for variable in arrays):
                 faster = jax.jit(lambda *arrays: _replayed(listing, arrays))
-                return faster, _options(listing, faster.trace(*arguments).jaxpr)
+                rewritten = faster.trace(*arguments).jaxpr
+                options = _options(listing, rewritten)
+                if batches.are_worth_sharing(rewritten.jaxpr):
+                    return partial(batches.shared, rewritten), options | batches.OPTIONS
+                return faster, options
     except Exception as error:  # The rules depend on the parameters of JAX's primitives, which a release may change.
         warnings.warn(f"facade could not tune a program for the CPU, so it may run slower: {error!r}", stacklevel=1)
     return original, {}
