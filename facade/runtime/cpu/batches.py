@@ -28,11 +28,11 @@ OPTIONS = {"xla_cpu_experimental_ynn_fusion_type": "LIBRARY_FUSION_TYPE_DOT"}
 
 _KEEPS_TO_ONE_CORE = jax.__version_info__ < (0, 11, 0)
 _PRODUCTS = ("dot_general", "conv_general_dilated")  # XLA turns some convolutions into matrix products.
-# YNNPACK divides a matrix of more terms by itself. It counts at least `_MIN_DEPTH` for each element of the result.
+# By its timings, YNNPACK divides a matrix of more terms by itself, counting at least `_MIN_DEPTH` for each element.
 _MAX_MATRIX_TERMS, _MIN_DEPTH = 1 << 22, 64
 # It does not divide a result this small, and a batch of fewer terms does not repay waking a thread.
 _UNDIVIDED_SIZE, _MIN_TERMS = 1 << 15, 1 << 22
-# Barriers keep XLA from fusing a tiny product. Sharing this many terms pays for one's.
+# A fence keeps XLA from fusing a tiny product. Sharing this many terms makes up for that.
 _TERMS_FOR_A_FENCE = 1 << 18
 # XLA never overwrites an array that has passed a barrier, and so would keep logits beside their gradient. A result this
 # large is rounded to its own precision instead. That stops YNNPACK too, but is a loop of its own if no other follows.
