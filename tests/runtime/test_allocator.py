@@ -139,13 +139,14 @@ for _ in range(6):  # As in a notebook. Each takes a heap.
     threading.Thread(target=lambda: (bytearray(5000), threading.Event().wait()), daemon=True).start()
 import facade
 x, weight = facade.ones(10, 8, device="cpu"), facade.ones(2_000_000, 8, device="cpu")
-for _ in range(12):
+for _ in range(50):
     before = resource.getrusage(resource.RUSAGE_SELF).ru_minflt
     assert ((x @ weight.T) @ weight)[0, 0].item() == 16_000_000
     print(resource.getrusage(resource.RUSAGE_SELF).ru_minflt - before)
 """
     faults = subprocess.check_output([sys.executable, "-c", script]).split()
-    assert min(map(int, faults[-4:])) < 2000  # The product has 20,000 pages.
+    # The scratch block has 20,000 pages. Until the heap settles, a dozen launches or so may each take a new one.
+    assert np.median([*map(int, faults)]) < 2000
 
 
 @pytest.mark.parametrize("name, value", [("MALLOC_ARENA_MAX", "4"), ("GLIBC_TUNABLES", "glibc.malloc.top_pad=1")])
