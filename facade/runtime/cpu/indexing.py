@@ -15,7 +15,7 @@ from jax import Array, lax
 
 from facade.runtime.cpu.layouts import Laid, Order, arranged, store
 from facade.runtime.cpu.storing import SMALL
-from facade.runtime.listings import Step
+from facade.runtime.listings import Listing, Step, Variable
 
 _Mode = lax.GatherScatterMode
 _GATHER_ROWS = lax.GatherDimensionNumbers((1, 2), (), (0,))
@@ -103,9 +103,29 @@ def gather(step: Step, x: Laid, indices: Laid) -> Laid | None:
     if lookup.suits_xla(order):
         return None
     length, slices = lookup.row_length(order), lookup.slices_order(order)
-    matrix, rows = store(x.to(order)).reshape(-1, length), lookup.rows(order, indices.plain())
-    found = lax.gather(matrix, rows, _GATHER_ROWS, (1, length), mode=_Mode.PROMISE_IN_BOUNDS)
+    found = _gathered(x.to(order), length, lookup.rows(order, indices.plain()))
     return Laid(found.reshape(arranged(result.shape, slices)), slices)
+
+
+def _gathered(array: Array, length: int, rows: Array) -> Array:
+    return lax.gather(store(array).reshape(-1, length), rows, _GATHER_ROWS, (1, length), mode=_Mode.PROMISE_IN_BOUNDS)
+
+
+def doublings(listing: Listing) -> dict[Variable, Step]:
+    """The steps that join an array to itself, by their results. A `roll` cuts its result from one."""
+    pairs = (step for step in listing.steps if step.name == "concatenate" and len(step.operands) == 2)
+    return {step.results[0]: step for step in pairs if step.operands[0] is step.operands[1]}
+
+
+def rolled(step: Step, x: Laid, axis: int, start: Array) -> Laid | None:
+    """A `dynamic_slice` of `x` joined to itself along `axis`, without writing the two copies."""
+    count, length = x.shape[axis], math.prod(x.array.shape[x.order.index(axis) + 1 :])
+    if step.results[0].shape != x.shape or x.loose or length < _LONG_ROW or not SMALL <= x.array.size <= _MAX_ELEMENTS:
+        return None
+    first = jnp.clip(start, 0, min(count, np.iinfo(start.dtype).max)).astype(np.int32)
+    positions = store(lax.rem(lax.iota(np.int32, count) + first, np.int32(count)))
+    rows = jnp.arange(0, x.array.size // length, count, np.int32)[:, None] + positions
+    return Laid(_gathered(x.array, length, rows.reshape(-1, 1)).reshape(x.array.shape), x.order)
 
 
 def scatter(step: Step, x: Laid, indices: Laid, updates: Laid) -> Laid | None:

@@ -152,7 +152,7 @@ class _Replay:
         uses = {operand: step for step in listing.steps for operand in step.operands}
         self._last_uses = uses | dict.fromkeys(listing.inputs + listing.outputs)
         self._products_by = Counter(step.operands[1] for step in listing.steps if step.name == "dot_general")
-        self._exponents = _exponents(listing)
+        self._exponents, self._doublings = _exponents(listing), indexing.doublings(listing)
         # A `Laid` remembers the forms that it has been put in, which must not escape from a loop's body.
         self._known = {
             variable: Laid(given.array, given.order) if isinstance(given, Laid) else Laid(given)
@@ -195,6 +195,10 @@ class _Replay:
         if step.name == "reduce_sum" and rule and (exponents := self._exponents.get(step.operands[0])):
             if total := reductions.sum_of_exponentials(step, self._find(exponents)):
                 return [total]
+        if rule is layouts.dynamic_slice and (doubling := self._doublings.get(step.operands[0])):
+            axis = doubling.params["dimension"]
+            if rolled := indexing.rolled(step, self._find(doubling.operands[0]), axis, operands[1 + axis].array):
+                return [rolled]
         if rule is layouts.elementwise and step.results[0] in self._anchored:
             rule = partial(rule, order=tuple(range(len(step.results[0].shape))))
         if rule is products.dot_general:
