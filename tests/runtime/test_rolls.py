@@ -33,7 +33,7 @@ def test_only_a_roll_across_rows_in_memory_is_gathered(axis, order):
 
 @pytest.mark.parametrize("dtype", [np.int8, np.uint32, np.int64])
 def test_a_start_beyond_either_end_is_clamped(dtype):
-    (x,), limits = normal((2, 300, 8)), np.iinfo(dtype)
+    (x,), limits = normal((2, 300, 32)), np.iinfo(dtype)
     with xla.tracing():
         run = compiled(cut_from_two_copies(1), x, dtype(0))
         for start in (limits.min, 0, 1, 127, min(299, limits.max), min(301, limits.max), limits.max):

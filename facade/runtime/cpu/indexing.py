@@ -22,6 +22,8 @@ _GATHER_ROWS = lax.GatherDimensionNumbers((1, 2), (), (0,))
 _SCATTER_ROWS = lax.ScatterDimensionNumbers((1, 2), (), (0,))
 # A shorter row cannot fill a vector.
 _LONG_ROW = 8
+# Gathering shorter rows is not reliably quicker than copying the array twice.
+_ROLLED_ROW = 32
 _MAX_ELEMENTS = np.iinfo(np.int32).max
 
 
@@ -120,7 +122,8 @@ def doublings(listing: Listing) -> dict[Variable, Step]:
 def rolled(step: Step, x: Laid, axis: int, start: Array) -> Laid | None:
     """A `dynamic_slice` of `x` joined to itself along `axis`, without writing the two copies."""
     count, length = x.shape[axis], math.prod(x.array.shape[x.order.index(axis) + 1 :])
-    if step.results[0].shape != x.shape or x.loose or length < _LONG_ROW or not SMALL <= x.array.size <= _MAX_ELEMENTS:
+    pays = not x.loose and length >= _ROLLED_ROW and SMALL <= x.array.size <= _MAX_ELEMENTS
+    if step.results[0].shape != x.shape or not pays:
         return None
     first = jnp.clip(start, 0, min(count, np.iinfo(start.dtype).max)).astype(np.int32)
     positions = store(lax.rem(lax.iota(np.int32, count) + first, np.int32(count)))
