@@ -22,6 +22,7 @@ from facade.runtime.cpu import (
     running,
     scans,
     storing,
+    tiles,
     tuning,
 )
 from facade.runtime.listings import listing_of
@@ -38,7 +39,7 @@ from tests.runtime.rewriting import (
 
 @pytest.fixture
 def everything_is_large(monkeypatch):
-    for module in (convolutions, indexing, layouts, products, reductions, running, storing, tuning):
+    for module in (convolutions, indexing, layouts, products, reductions, running, storing, tiles, tuning):
         monkeypatch.setattr(module, "SMALL", 1)
 
 

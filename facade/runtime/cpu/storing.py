@@ -21,6 +21,7 @@ _CHEAP = frozenset(
 # Each of these is a call of the C library, or else dozens of operations.
 _COSTLY = frozenset("acos acosh asin asinh atan atan2 atanh cos cosh digamma lgamma pow rem sin sinh tan".split())
 ELEMENTWISE = _CHEAP | _COSTLY
+TRANSCENDENTAL = _COSTLY | frozenset("erf erf_inv erfc exp exp2 expm1 log log1p logistic tanh".split())
 # XLA takes these to be dear, and computes each only once.
 _UNREPEATED = _COSTLY | frozenset("cbrt div erf exp exp2 expm1 log log1p logistic rsqrt sqrt tanh".split())
 REDUCTIONS = frozenset(("reduce_sum", "reduce_max", "reduce_min"))

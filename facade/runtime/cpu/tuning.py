@@ -23,6 +23,7 @@ from facade.runtime.cpu import (
     reductions,
     running,
     scans,
+    tiles,
     triangles,
     updates,
 )
@@ -148,6 +149,7 @@ class _Replay:
         self._listing = listing
         self._stored, self._anchored = stored_variables(listing), updates.anchored(listing)
         self._stored_by_xla = stored_by_xla(listing)
+        self._stored |= tiles.sources_to_store(listing, self._stored | self._stored_by_xla)
         self._awaited = updates.awaited(listing, self._anchored)
         uses = {operand: step for step in listing.steps for operand in step.operands}
         self._last_uses = uses | dict.fromkeys(listing.inputs + listing.outputs)
