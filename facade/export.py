@@ -30,7 +30,9 @@ from facade.core.operators import Operator, parameters_of
 from facade.core.tensor import Tensor, wrap
 from facade.functions.joining import cat
 from facade.runtime import checks, dtypes, xla
+from facade.runtime.paddings import padded_in_advance
 from facade.runtime.recording import read
+from facade.runtime.rewrites import everywhere
 from facade.runtime.traces import TraceError
 from facade.runtime.values import Value, from_host, spec_of
 from facade.tracing import trees
@@ -144,7 +146,7 @@ def export(mod: Callable[..., Any], args: Sequence[Tensor], *, dynamic_batch: bo
         for x, shape in zip(args, shapes, strict=True)
     ]
     with xla.tracing(), _without_source_paths():
-        exported = jax.export.export(jax.jit(program), platforms=_PLATFORMS)(
+        exported = jax.export.export(jax.jit(everywhere(padded_in_advance, program)), platforms=_PLATFORMS)(
             *(w.spec.abstract() for w in weights), *inputs
         )
     result = ExportedProgram(

@@ -22,6 +22,7 @@ from facade.interop.guarding import as_plain_array, guarded
 from facade.interop.transposing import push_forward, zeros_like
 from facade.modules.module import Module
 from facade.runtime import checks, dtypes, rewrites, xla
+from facade.runtime.paddings import padded_in_advance
 from facade.runtime.routines import Piece
 from facade.runtime.traces import TraceError
 from facade.runtime.values import Value, spec_of
@@ -58,12 +59,15 @@ def _jitted(piece: Piece, kept: tuple[int, ...], x64: bool) -> Callable[..., Any
         outputs, sound = guarded(results[:count], found, sound, x64)
         return outputs, results[count:], sound
 
-    def narrowed(*arguments: Any) -> Any:
+    def rewrite(equation: Any) -> Callable[..., Any] | None:
+        return padded_in_advance(equation) or (None if x64 else _lowerable_without_x64(equation))
+
+    def rewritten(*arguments: Any) -> Any:
         jaxpr, shapes = jax.make_jaxpr(function, return_shape=True)(*arguments)
-        results = rewrites.replay(jaxpr, jax.tree.leaves(arguments), _lowerable_without_x64)
+        results = rewrites.replay(jaxpr, jax.tree.leaves(arguments), rewrite)
         return jax.tree.unflatten(jax.tree.structure(shapes), results)
 
-    return jax.jit(function if x64 else narrowed)
+    return jax.jit(rewritten)
 
 
 @dataclass(frozen=True, eq=False)

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Callable, Sequence
 from contextlib import nullcontext
+from functools import partial
 from typing import Any
 
 import jax
@@ -11,7 +12,7 @@ import jax.numpy as jnp
 import numpy as np
 from jax import Array
 
-from facade.runtime.jaxprs import NESTED, evaluate, is_literal, literal_value
+from facade.runtime.jaxprs import NESTED, bind, evaluate, is_literal, literal_value, programs_in
 
 Rewrite = Callable[[Any], Callable[..., Any] | None]
 """Given an equation, gives a function to call in its place, or None to leave it."""
@@ -48,6 +49,35 @@ def replay(closed: Any, arguments: Sequence[Array], rewrite: Rewrite) -> list[Ar
                 results = primitive.bind(*operands, **equation.params)
         known.update(zip(equation.outvars, results if primitive.multiple_results else [results], strict=True))
     return [*map(value_of, jaxpr.outvars)]
+
+
+def everywhere(rewrite: Rewrite, function: Callable[..., Any]) -> Callable[..., Any]:
+    """An equal of a function of arrays, rewritten inside its loops and branches too."""
+
+    def at_any_depth(equation: Any) -> Callable[..., Any] | None:
+        if replacement := rewrite(equation):
+            return replacement
+        if not any(meets(rewrite, body) for body in programs_in(equation)):
+            return None
+        if equation.primitive.name == "remat2":  # Its body may hold no constants, which a trace of it can have.
+            return everywhere(rewrite, partial(jax.core.eval_jaxpr, equation.params["jaxpr"], ()))
+        return lambda *operands: bind(equation, operands, **jax.tree.map(traced_again, equation.params))
+
+    def traced_again(parameter: Any) -> Any:
+        if not hasattr(parameter, "consts"):
+            return parameter
+        return jax.make_jaxpr(lambda *arrays: replay(parameter, arrays, at_any_depth))(*parameter.in_avals)
+
+    def rewritten(*arguments: Any) -> Any:
+        closed, shapes = jax.make_jaxpr(function, return_shape=True)(*arguments)
+        return jax.tree.unflatten(jax.tree.structure(shapes), replay(closed, jax.tree.leaves(arguments), at_any_depth))
+
+    return rewritten
+
+
+def meets(rewrite: Rewrite, jaxpr: Any) -> bool:
+    """Whether it would change an equation at any depth."""
+    return any(rewrite(each) or any(meets(rewrite, body) for body in programs_in(each)) for each in jaxpr.eqns)
 
 
 def finishing_early(closed: Any, arguments: Sequence[Array], finish: Callable[[int, Array], Array]) -> list[Array]:

@@ -20,6 +20,8 @@ from facade.runtime.disk_cache import Key, Lowering
 from facade.runtime.fingerprints import fingerprint
 from facade.runtime.memory import Needs, needs_of, require_room
 from facade.runtime.meshes import MeshProgram
+from facade.runtime.paddings import padded_in_advance
+from facade.runtime.rewrites import everywhere
 
 # YNNPACK gets only matrix products: its reductions drop NaN from 4,096 elements up, and its convolutions are slow.
 _YNNPACK = {"xla_cpu_experimental_ynn_fusion_type": "LIBRARY_FUSION_TYPE_INDIVIDUAL_DOT"}
@@ -92,7 +94,7 @@ def compile_for(
         function = gpu.exact(function)
     if isinstance(place, devices.Mesh):
         if target.platform == "cpu":
-            function = without_hangs(function)
+            function = everywhere(_around_faults, function)
         build = partial(_build_for_mesh, target, autotune)
         return MeshProgram(place, function, arguments, donate, overwrites or {}, build)
     lower = partial(_lowering, target, function, arguments, donate, autotune)
@@ -111,13 +113,18 @@ def compile_for(
     return move_then_run
 
 
+def _around_faults(equation: Any) -> Callable[..., Any] | None:
+    """What every program for the CPU needs, whether or not it is tuned."""
+    return without_hangs(equation) or padded_in_advance(equation)
+
+
 def _lowering(
     target: Any, function: Callable[..., Any], arguments: Sequence[Any], donate: Sequence[int], autotune: bool
 ) -> Lowering:
     options: dict[str, Any] = {}
     if target.platform == "cpu":
         function, options = tuned(function, arguments)
-        function = without_hangs(function)
+        function = everywhere(_around_faults, function)
     own: Any = jax.sharding.make_single_device_sharding(target)
     places, results = tuple(argument.sharding or own for argument in arguments), own
     if arguments and arguments[-1].sharding:  # A GPU's mailbox, which is in the host's memory, comes and goes last.

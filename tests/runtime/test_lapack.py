@@ -14,6 +14,7 @@ from jax.lax import linalg
 
 from facade.runtime import xla
 from facade.runtime.cpu import lapack
+from facade.runtime.rewrites import everywhere, meets
 from tests.runtime.rewriting import normal
 
 SIDE_BY_SIDE = """
@@ -82,8 +83,10 @@ def test_a_batch_gives_the_same_results_in_parts(name, monkeypatch):
         return jax.tree.leaves(CASES[name](a, b))
 
     with xla.tracing(), jax.default_device(jax.devices("cpu")[0]):
-        whole, in_parts = (jax.jit(each).trace(*arrays) for each in (function, lapack.without_hangs(function)))
-        assert lapack._shares(whole.jaxpr.jaxpr) and not lapack._shares(in_parts.jaxpr.jaxpr)
+        whole, in_parts = (
+            jax.jit(each).trace(*arrays) for each in (function, everywhere(lapack.without_hangs, function))
+        )
+        assert meets(lapack.without_hangs, whole.jaxpr.jaxpr) and not meets(lapack.without_hangs, in_parts.jaxpr.jaxpr)
         found = in_parts.lower().compile()(*arrays)
         one_by_one = [
             [jax.jit(function)(a[None], b[None]) for a, b in zip(*rows, strict=True)]
@@ -96,4 +99,4 @@ def test_a_batch_gives_the_same_results_in_parts(name, monkeypatch):
 
 def test_a_batch_with_an_empty_part_stays_whole():
     traced = jax.make_jaxpr(linalg.householder_product)(*normal((200, 20, 20), (200, 0)))
-    assert not lapack._shares(traced.jaxpr)
+    assert not meets(lapack.without_hangs, traced.jaxpr)

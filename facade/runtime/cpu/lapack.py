@@ -15,8 +15,7 @@ from typing import Any
 import jax
 from jax import Array, lax
 
-from facade.runtime.jaxprs import bind, programs_in
-from facade.runtime.rewrites import replay
+from facade.runtime.jaxprs import bind
 
 _CAN_HANG = jax.__version_info__ < (0, 11, 2)
 # jaxlib shares a batch of two or more matrices when its estimate of their work passes this.
@@ -28,13 +27,9 @@ _WEIGHTS = dict.fromkeys(("cholesky", "lu", "triangular_solve"), 1) | dict.fromk
 _WEIGHT_OF_COMPLEX = 3
 
 
-def without_hangs(function: Callable[..., Any]) -> Callable[..., Any]:
-    """An equal of a function that returns a list of arrays."""
-
-    def in_parts(*arrays: Array) -> list[Array]:
-        return replay(jax.make_jaxpr(function)(*arrays), arrays, _rewrite)
-
-    return in_parts if _CAN_HANG else function
+def without_hangs(equation: Any) -> Callable[..., Any] | None:
+    """A `Rewrite`, for a call that would be shared."""
+    return partial(_in_parts, equation, *found) if _CAN_HANG and (found := _batch_and_part(equation)) else None
 
 
 def _batch_and_part(equation: Any) -> tuple[tuple[int, ...], int] | None:
@@ -49,27 +44,6 @@ def _batch_and_part(equation: Any) -> tuple[tuple[int, ...], int] | None:
     work = weight * min(rows, columns) * (sizes[1] if name == "triangular_solve" else max(sizes))
     part = max(_SHARED_WORK // work, 1) if all(sizes) else math.prod(batch)
     return (tuple(batch), part) if math.prod(batch) > part else None
-
-
-def _shares(jaxpr: Any) -> bool:
-    return any(_batch_and_part(each) or any(map(_shares, programs_in(each))) for each in jaxpr.eqns)
-
-
-def _rewrite(equation: Any) -> Callable[..., Any] | None:
-    if found := _batch_and_part(equation):
-        return partial(_in_parts, equation, *found)
-    if not any(map(_shares, programs_in(equation))):
-        return None
-    if equation.primitive.name == "remat2":  # Its body may hold no constants, which a trace of it can have.
-        return without_hangs(partial(jax.core.eval_jaxpr, equation.params["jaxpr"], ()))
-    return lambda *operands: bind(equation, operands, **jax.tree.map(_rewritten, equation.params))
-
-
-def _rewritten(parameter: Any) -> Any:
-    """Most parameters stay as they are. A loop's body, or the like, is traced again."""
-    if not hasattr(parameter, "consts"):
-        return parameter
-    return jax.make_jaxpr(lambda *arrays: replay(parameter, arrays, _rewrite))(*parameter.in_avals)
 
 
 def _in_parts(equation: Any, batch: tuple[int, ...], part: int, *operands: Array) -> Any:
