@@ -22,6 +22,7 @@ from facade.runtime.cpu import (
     running,
     scans,
     storing,
+    sweeps,
     tiles,
     tuning,
 )
@@ -132,7 +133,7 @@ def test_convolutions_of_other_dtypes(dtype, options, everything_is_large):
 
 @pytest.mark.parametrize(("batch", "inputs", "outputs"), [(6, 3, 16), (7, 16, 2), (2, 8, 8)])
 def test_a_batch_with_too_many_patches_is_taken_in_parts(batch, inputs, outputs, everything_is_large, monkeypatch):
-    monkeypatch.setattr(convolutions, "_MAX_PATCH_ELEMENTS", 6000)
+    monkeypatch.setattr(sweeps, "MAX_PATCH_ELEMENTS", 6000)
     monkeypatch.setattr(convolutions, "_PART_ELEMENTS", 4000)
     function, arrays = with_gradients(convolution(padding=1)), normal((batch, inputs, 8, 8), (outputs, inputs, 3, 3))
     assert_rewritten_alike(function, *arrays)

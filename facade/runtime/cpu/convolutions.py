@@ -1,4 +1,4 @@
-"""Convolutions with the channels innermost, recast where Eigen would run them far below the processor's peak.
+"""Convolutions, mostly with the channels innermost, recast where Eigen would run them far below the processor's peak.
 
 The gradient of a filter bank is a convolution too. Its "filters" are the large gradient of the result, its "batch" is
 the input's channels, and its result is small.
@@ -14,6 +14,7 @@ import jax.numpy as jnp
 import numpy as np
 from jax import Array, lax
 
+from facade.runtime.cpu import narrow, sweeps
 from facade.runtime.cpu.layouts import Laid, arranged, rev, store
 from facade.runtime.cpu.parts import joined, summed
 from facade.runtime.cpu.phases import by_phases, has_phases
@@ -32,9 +33,8 @@ _DEEP = 32
 _MAX_UNSHARED_RESULT = 4096
 # The program grows with the number of slices that a depthwise convolution is written as, or one to few channels.
 _MAX_SLICES, _MAX_SHIFTS = 49, 81
-# A matrix of patches holds the input once for each tap.
-_MAX_PATCH_ELEMENTS, _MAX_PATCH_TAPS = 1 << 25, 256
-# A batch with more elements than that is taken in parts of this many.
+_MAX_PATCH_TAPS = 256
+# A batch whose patches have too many elements is taken in parts of this many.
 _PART_ELEMENTS = 1 << 22
 # An input of any size may be copied this many times.
 _MAX_COPIES = 5
@@ -82,6 +82,8 @@ def _convolved(step: Step, x: Laid, filters: Laid, axes: Axes) -> Laid:
 
     if has_phases(spaced):
         return Laid(by_phases(_depthwise if is_depthwise else dense_phase, x.to(order), bank, spaced), order)
+    if groups == 1 and narrow.suits(x, outputs, axes, taps, x.has_innermost(0)):
+        return narrow.convolved(x, bank, axes)
     return Laid(_depthwise(x.to(order), bank, axes), order) if is_depthwise else _dense(step, x, bank, axes)
 
 
@@ -116,6 +118,10 @@ def _filter_gradient(step: Step, x: Laid, change: Laid, axes: Axes, groups: int 
         found = Laid(store(lax.rev(found.array, found.places(space))), found.order)
         return found if is_depthwise else found.permuted((1, 0, *space))
     forward = [*map(Axis.exchanged, axes, places)]
+    images, changes = (laid.permuted((1, 0, *space)) for laid in (x, change))
+    is_innermost = images.has_innermost(0) or changes.has_innermost(0)
+    if groups == 1 and narrow.suits(images, outputs, forward, taps, is_innermost):
+        return narrow.filter_gradient(images, changes, forward, taps)
     if is_depthwise:
         grads = change.to((1, *space, 0))
         sums = [reduced(part * grads, range(grads.ndim - 1)) for part in slices(x.to((1, *space, 0)), 1, forward, taps)]
@@ -128,9 +134,9 @@ def _filter_gradient(step: Step, x: Laid, change: Laid, axes: Axes, groups: int 
 
 def _parts(batch: int, each: int) -> int | None:
     """Into how many equal parts to cut a batch whose images need `each` elements. None if one is too large."""
-    if each > _MAX_PATCH_ELEMENTS:
+    if each > sweeps.MAX_PATCH_ELEMENTS:
         return None
-    if batch * each <= _MAX_PATCH_ELEMENTS:
+    if batch * each <= sweeps.MAX_PATCH_ELEMENTS:
         return 1
     return batch // max(size for size in range(1, max(_PART_ELEMENTS // each, 1) + 1) if batch % size == 0)
 
@@ -142,7 +148,7 @@ def _from_patches(x: Laid, filters: Array, axes: Axes) -> Laid:
     bank = filters.reshape(-1, outputs)
     if outputs > 2 * _ENOUGH_CHANNELS and taps[-1] * inputs >= _ENOUGH_CHANNELS and axes[-1].dilation == 1:
         return Laid((patch_rows(x.to(order), axes, taps) @ bank).reshape(-1, *sizes, outputs), order)
-    matrix = patches(x.to((1, 0, *space)), axes, taps)
+    matrix = lax.collapse(patches(x.to((1, 0, *space)), 2, axes, taps), 1)
     if outputs >= len(bank):
         return Laid((Laid(matrix).to((1, 0)) @ bank).reshape(-1, *sizes, outputs), order)
     planes = Laid(store(store(bank.T) @ matrix).reshape(outputs, -1, *sizes), (1, 0, *space))
@@ -151,7 +157,8 @@ def _from_patches(x: Laid, filters: Array, axes: Axes) -> Laid:
 
 def _gradient_from_patches(x: Laid, change: Laid, axes: Axes, taps: Sequence[int]) -> Laid:
     space, outputs = range(2, len(x.shape)), change.shape[0]
-    product = _deep_product(patches(x.plain(), axes, taps), change.to((1, *space, 0)).reshape(-1, outputs))
+    matrix = lax.collapse(patches(x.plain(), 2, axes, taps), 1)
+    product = _deep_product(matrix, change.to((1, *space, 0)).reshape(-1, outputs))
     return Laid(product.reshape(*taps, -1, outputs), (*space, 0, 1))
 
 
@@ -186,7 +193,7 @@ def _direct(step: Step, x: Array, filters: Array, axes: Axes) -> Array:
     rank = len(axes)
     if rank > 2:
         copies = axes[0].size * len(filters) / x.shape[1]
-        if copies <= _MAX_COPIES or copies * x.size <= _MAX_PATCH_ELEMENTS:
+        if copies <= _MAX_COPIES or copies * x.size <= sweeps.MAX_PATCH_ELEMENTS:
             return _by_planes(step, x, filters, axes)
     if math.prod(filters.shape[:-2]) > math.prod(x.shape[1:-1]):  # XLA would exchange the two, and lose Eigen.
         x, axes = padded(x, 1, axes, filters.shape[:-2]), [axis._replace(padding=0, spacing=1) for axis in axes]

@@ -63,6 +63,9 @@ class Laid:
     def lies_in(self, order: Sequence[int]) -> bool:
         return self.long_axes(order) == self.long_axes()
 
+    def has_innermost(self, axis: int) -> bool:
+        return self.long_axes()[-1:] == (axis,)
+
     def places(self, axes: Sequence[int]) -> Order:
         return tuple(map(self.order.index, axes))
 

@@ -14,6 +14,17 @@ from facade.runtime.cpu.layouts import Laid, Order, noting_memory, store
 Cut = tuple[Laid, int]
 """An array, and the axis along which it is cut."""
 
+# About the elements in a line of the cache.
+_LINE = 16
+
+
+def _cheap_to_cut(whole: Laid, axis: int, count: int) -> Cut:
+    """Parts that are short pieces of each row would each pass through all the memory, so that axis goes outermost."""
+    if not whole.has_innermost(axis) or whole.shape[axis] // count >= _LINE:
+        return whole, axis
+    order = (axis, *(other for other in whole.order if other != axis))
+    return Laid(whole.to(order), order), axis
+
 
 class _OnPart:
     """A function of arrays, as one of a part's number. Once traced, it knows the order in which its result lies."""
@@ -21,7 +32,8 @@ class _OnPart:
     order: Order
 
     def __init__(self, function: Callable[..., Laid], count: int, cuts: Sequence[Cut]) -> None:
-        self._function, self._count, self._cuts = function, count, cuts
+        self._function, self._count = function, count
+        self._cuts = [_cheap_to_cut(whole, axis, count) for whole, axis in cuts]
 
     def __call__(self, number: Array) -> Array:
         parts = []

@@ -13,6 +13,9 @@ from jax import Array, lax
 
 from facade.runtime.cpu.layouts import Laid, store
 
+# Patches hold the input once for each tap.
+MAX_PATCH_ELEMENTS = 1 << 25
+
 
 class Axis(NamedTuple):
     """One spatial dimension. The padding after the input is whatever gives the result its size."""
@@ -77,15 +80,16 @@ def slices(x: Array, first: int, axes: Axes, taps: Sequence[int]) -> Iterator[Ar
         yield lax.slice(x, starts, limits, strides)
 
 
-def patches(x: Array, axes: Axes, taps: Sequence[int]) -> Array:
-    """From (channels, batch, *space), a matrix with a row for each tap and channel."""
+def patches(x: Array, first: int, axes: Axes, taps: Sequence[int]) -> Array:
+    """From (channels, ...), an array of (taps * channels, ...). The spatial dimensions start at `first`."""
     positions = itertools.product(*(range(0, n * a.dilation, a.dilation) for a, n in zip(axes, taps, strict=True)))
-    space, reach = tuple(range(2, x.ndim)), [(axis.size - 1) * axis.stride + 1 for axis in axes]
+    x, space = padded(x, first, axes, taps), tuple(range(first, first + len(axes)))
+    sizes, strides = list(x.shape), [1] * x.ndim
+    for number, axis in zip(space, axes, strict=True):
+        sizes[number], strides[number] = (axis.size - 1) * axis.stride + 1, axis.stride
     numbers = lax.GatherDimensionNumbers(tuple(range(1, x.ndim + 1)), (), space)
-    starts, sizes = np.array([*positions], np.int32), (*x.shape[:2], *reach)
-    shifted = lax.gather(padded(x, 2, axes, taps), starts, numbers, sizes, mode="promise_in_bounds")
-    rows = store(shifted[..., *(slice(None, None, axis.stride) for axis in axes)])
-    return rows.reshape(len(rows) * len(x), -1)
+    shifted = lax.gather(x, np.array([*positions], np.int32), numbers, sizes, mode="promise_in_bounds")
+    return lax.collapse(store(lax.slice(shifted, [0] * shifted.ndim, shifted.shape, [1, *strides])), 0, 2)
 
 
 def patch_rows(x: Array, axes: Axes, taps: Sequence[int]) -> Array:
