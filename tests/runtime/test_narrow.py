@@ -89,6 +89,20 @@ def test_a_later_layer_with_too_many_patches_is_taken_in_parts(monkeypatch):
     assert parts and all(part.shape[-1] != 2 and 2 in part.shape for part in parts)
 
 
+def test_a_broadcast_in_another_order_has_its_source_moved():
+    """As when a wider layer's gradient comes back through a pool."""
+
+    def spread(tiles, change):
+        return [tiles.transpose(3, 0, 1, 2) * lax.broadcast_in_dim(change, (40, 12, 12, 4), (0, 1, 2))]
+
+    arrays = normal((12, 12, 4, 40), (40, 12, 12))
+    assert_rewritten_alike(spread, *arrays)
+    assert [step.results[0].shape for step in steps_left("transpose", spread, *arrays)] == [
+        (12, 12, 40),
+        (40, 12, 12, 4),
+    ]
+
+
 def test_a_compiled_lenet_has_the_gradients_of_pytorch():
     arrays = normal((32, 3, 32, 32), (6, 3, 5, 5), (6,), (16, 6, 5, 5), (16,), (10, 400))
 

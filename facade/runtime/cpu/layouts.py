@@ -92,6 +92,20 @@ class Laid:
         return lax.squeeze(store(lax.expand_dims(moved, [0])), [0])
 
 
+class _Broadcast(Laid):
+    """It takes another order by moving its source. Otherwise each loop that uses it would read that with a stride."""
+
+    def __init__(self, source: Laid, shape: tuple[int, ...], kept: Order) -> None:
+        self._source, self._kept, self.shape = source, kept, shape
+        order = _completed(arranged(kept, source.order), len(shape))
+        super().__init__(self._rearranged(order), order, loose=True)
+
+    def _rearranged(self, order: Order) -> Array:
+        places = [place for place, axis in enumerate(order) if axis in self._kept]
+        source = self._source.to([self._kept.index(order[place]) for place in places])
+        return lax.broadcast_in_dim(source, arranged(self.shape, order), places)
+
+
 def arranged(values: Sequence[Any], order: Order) -> tuple[Any, ...]:
     return tuple(values[axis] for axis in order)
 
@@ -129,9 +143,7 @@ def broadcast_in_dim(step: Step, x: Laid) -> Laid:
     shape, kept = step.results[0].shape, step.params["broadcast_dimensions"]
     if step.results[0].size == x.array.size and list(kept) == sorted(kept):
         return reshape(step, x)
-    order = _completed(arranged(kept, x.order), len(shape))
-    places = [order.index(kept[axis]) for axis in x.order]
-    return Laid(lax.broadcast_in_dim(x.array, arranged(shape, order), places), order, loose=True)
+    return _Broadcast(x, shape, tuple(kept))
 
 
 def _regrouped(x: Laid, shape: tuple[int, ...]) -> Order | None:
