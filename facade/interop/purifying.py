@@ -62,12 +62,7 @@ def _jitted(piece: Piece, kept: tuple[int, ...], x64: bool) -> Callable[..., Any
     def rewrite(equation: Any) -> Callable[..., Any] | None:
         return padded_in_advance(equation) or (None if x64 else _lowerable_without_x64(equation))
 
-    def rewritten(*arguments: Any) -> Any:
-        jaxpr, shapes = jax.make_jaxpr(function, return_shape=True)(*arguments)
-        results = rewrites.replay(jaxpr, jax.tree.leaves(arguments), rewrite)
-        return jax.tree.unflatten(jax.tree.structure(shapes), results)
-
-    return jax.jit(rewritten)
+    return jax.jit(rewrites.replayed(rewrite, function))
 
 
 @dataclass(frozen=True, eq=False)

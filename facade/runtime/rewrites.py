@@ -51,8 +51,18 @@ def replay(closed: Any, arguments: Sequence[Array], rewrite: Rewrite) -> list[Ar
     return [*map(value_of, jaxpr.outvars)]
 
 
+def replayed(rewrite: Rewrite, function: Callable[..., Any]) -> Callable[..., Any]:
+    """An equal of a function of arrays, which traces it and calls `replay`."""
+
+    def rewritten(*arguments: Any) -> Any:
+        closed, shapes = jax.make_jaxpr(function, return_shape=True)(*arguments)
+        return jax.tree.unflatten(jax.tree.structure(shapes), replay(closed, jax.tree.leaves(arguments), rewrite))
+
+    return rewritten
+
+
 def everywhere(rewrite: Rewrite, function: Callable[..., Any]) -> Callable[..., Any]:
-    """An equal of a function of arrays, rewritten inside its loops and branches too."""
+    """Like `replayed`, but it rewrites inside loops and branches too."""
 
     def at_any_depth(equation: Any) -> Callable[..., Any] | None:
         if replacement := rewrite(equation):
@@ -68,11 +78,7 @@ def everywhere(rewrite: Rewrite, function: Callable[..., Any]) -> Callable[..., 
             return parameter
         return jax.make_jaxpr(lambda *arrays: replay(parameter, arrays, at_any_depth))(*parameter.in_avals)
 
-    def rewritten(*arguments: Any) -> Any:
-        closed, shapes = jax.make_jaxpr(function, return_shape=True)(*arguments)
-        return jax.tree.unflatten(jax.tree.structure(shapes), replay(closed, jax.tree.leaves(arguments), at_any_depth))
-
-    return rewritten
+    return replayed(at_any_depth, function)
 
 
 def meets(rewrite: Rewrite, jaxpr: Any) -> bool:

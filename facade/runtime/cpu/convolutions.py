@@ -20,7 +20,7 @@ from facade.runtime.cpu.parts import joined, summed
 from facade.runtime.cpu.phases import by_phases, has_phases
 from facade.runtime.cpu.reductions import reduced
 from facade.runtime.cpu.storing import SMALL
-from facade.runtime.cpu.sweeps import Axes, Axis, padded, patch_rows, patches, slices, without_idle_taps
+from facade.runtime.cpu.sweeps import Axes, Axis, padded, patch_rows, patches, shifted_sum, slices, without_idle_taps
 from facade.runtime.listings import Step
 
 # Eigen needs about this many channels, going in and coming out, to fill its vectors. XLA uses it only for float32.
@@ -184,8 +184,7 @@ def _to_few_channels(x: Laid, filters: Array, axes: Axes) -> Laid:
     (*window, inputs, outputs), space = filters.shape, range(2, len(x.shape))
     images = x.to(order := (0, *space, 1))
     shares = store(filters.mT).reshape(-1, inputs) @ images.reshape(-1, inputs).T
-    shifted = slices(store(shares).reshape(-1, outputs, *images.shape[:-1]), 3, axes, window)
-    planes = reduce(lax.add, (lax.index_in_dim(each, tap, keepdims=False) for tap, each in enumerate(shifted)))
+    planes = shifted_sum(store(shares).reshape(-1, outputs, *images.shape[:-1]), 3, axes, window)
     return Laid(Laid(planes, (1, 0, *space)).to(order), order)
 
 

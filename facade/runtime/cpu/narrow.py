@@ -14,7 +14,7 @@ from jax import Array, lax
 
 from facade.runtime.cpu import sweeps
 from facade.runtime.cpu.layouts import Laid, store
-from facade.runtime.cpu.sweeps import Axes, Axis, padded, patches, slices
+from facade.runtime.cpu.sweeps import Axes, Axis, padded, patches, shifted_sum, slices
 
 _ORDER = (1, 2, 3, 0)
 # A batch must be whole vectors of this many, or so large that the images left over are a small part of it.
@@ -44,8 +44,8 @@ def suits(x: Laid, outputs: int, axes: Axes, window: Sequence[int], is_innermost
 
 def _scratch(inputs: int, outputs: int, axes: Axes, window: Sequence[int]) -> int:
     """About the elements for each image in the largest array, of the convolution or of its filters' gradient."""
-    tile = [*map(_places_in_a_tile, axes, window)]
-    copies = math.prod(taps + count - 1 for taps, count in zip(window, tile, strict=True)) // math.prod(tile)
+    tile, reach = _tile_and_reach(axes, window)
+    copies = math.prod(reach) // math.prod(tile)
     return max(inputs * copies, outputs * window[1] * axes[1].stride) * axes[0].size * axes[1].size
 
 
@@ -72,7 +72,7 @@ def _down_then_across(x: Array, filters: Array, down: Axis, across: Axis) -> Arr
     columns = patches(x, 1, [down], [height])
     bank = store(filters.transpose(1, 3, 0, 2)).reshape(width * outputs, -1)
     shares = store(bank @ lax.collapse(columns, 1)).reshape(width, outputs, *columns.shape[1:])
-    return reduce(lax.add, (each[tap] for tap, each in enumerate(slices(shares, 3, [across], [width]))))
+    return shifted_sum(shares, 3, [across], [width])
 
 
 def filter_gradient(x: Laid, change: Laid, axes: Axes, window: Sequence[int]) -> Laid:
@@ -82,15 +82,20 @@ def filter_gradient(x: Laid, change: Laid, axes: Axes, window: Sequence[int]) ->
     each element of that patch, and the pairs that a tap joins are then picked out. For 5 x 5 filters and 2 x 2 tiles,
     the input is copied 9 times in place of 25.
     """
-    tile = [*map(_places_in_a_tile, axes, window)]
+    tile, reach = _tile_and_reach(axes, window)
     tiles = [Axis(axis.size // count, count) for axis, count in zip(axes, tile, strict=True)]
     sweep = [axis._replace(size=by.size, stride=axis.stride * by.stride) for axis, by in zip(axes, tiles, strict=True)]
-    reach = [taps + count - 1 for taps, count in zip(window, tile, strict=True)]
     left = patches(x.to(_ORDER), 1, sweep, reach)
     right = patches(change.to(_ORDER), 1, tiles, tile) if max(tile) > 1 else change.to(_ORDER)
     pairs = store(lax.collapse(left, 1) @ lax.collapse(right, 1).T).reshape(*reach, -1, *tile, change.shape[1])
     parts = (pairs[i : i + window[0], j : j + window[1], :, i, j] for i, j in np.ndindex(*tile))
     return Laid(reduce(lax.add, parts), (2, 3, 0, 1))
+
+
+def _tile_and_reach(axes: Axes, window: Sequence[int]) -> tuple[list[int], list[int]]:
+    """The size of a tile of places, and that of the patch that covers them."""
+    tile = [*map(_places_in_a_tile, axes, window)]
+    return tile, [taps + count - 1 for taps, count in zip(window, tile, strict=True)]
 
 
 def _places_in_a_tile(axis: Axis, taps: int) -> int:

@@ -5,7 +5,7 @@ from __future__ import annotations
 import itertools
 import math
 from collections.abc import Iterator, Sequence
-from functools import partial
+from functools import partial, reduce
 from typing import NamedTuple
 
 import numpy as np
@@ -78,6 +78,12 @@ def slices(x: Array, first: int, axes: Axes, taps: Sequence[int]) -> Iterator[Ar
             starts[number], strides[number] = tap * axis.dilation, axis.stride
             limits[number] = starts[number] + (axis.size - 1) * axis.stride + 1
         yield lax.slice(x, starts, limits, strides)
+
+
+def shifted_sum(shares: Array, first: int, axes: Axes, taps: Sequence[int]) -> Array:
+    """From (taps, ...), each tap's share at every position, to the sum of the shares where each tap meets the input."""
+    shifted = slices(shares, first, axes, taps)
+    return reduce(lax.add, (lax.index_in_dim(each, tap, keepdims=False) for tap, each in enumerate(shifted)))
 
 
 def patches(x: Array, first: int, axes: Axes, taps: Sequence[int]) -> Array:
