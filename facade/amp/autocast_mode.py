@@ -8,7 +8,7 @@ import warnings
 from collections.abc import Callable, Mapping
 from typing import Any, Self, TypeVar
 
-from facade.core.modes import mode, within
+from facade.core.modes import Region, mode, within
 from facade.core.tensor import Tensor
 from facade.runtime import devices, dtypes
 
@@ -44,14 +44,14 @@ def _kind(device_type: str) -> str:
 
 def _get(kind: str) -> tuple[bool, dtypes.dtype]:
     if kind == devices.get_default_device().type:
-        return mode.autocast is not None, mode.autocast or _settings.dtypes[kind]
+        return mode.autocast is not None, mode.autocast.dtype if mode.autocast else _settings.dtypes[kind]
     return _settings.enabled[kind], _settings.dtypes[kind]
 
 
 def _set(kind: str, enabled: bool, dtype: dtypes.dtype) -> None:
     _settings.enabled[kind], _settings.dtypes[kind] = enabled, dtype
     if kind == devices.get_default_device().type:
-        mode.autocast = dtype if enabled else None
+        mode.autocast = Region(dtype, kind == "cpu") if enabled else None
 
 
 def is_autocast_available(device_type: str) -> bool:

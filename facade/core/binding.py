@@ -4,8 +4,8 @@
 from source once, and Python itself binds their arguments. For `add`, the source is:
 
     def bound(input, other, *, alpha, out):
-        result = _target(_subject, (input, other, alpha, ), ())
-        return result if out is None else _write_out(out, result, _name)
+        if out is None: return _target(_subject, (input, other, alpha, ), ())
+        with _suspended(): return _write_out(out, _target(_subject, (input, other, alpha, ), ()), _name)
 """
 
 from __future__ import annotations
@@ -18,6 +18,8 @@ from types import CodeType, FunctionType
 from typing import Any
 
 from facade.core import operators
+from facade.core.autocasting import suspended
+from facade.core.modes import mode
 from facade.core.operators import Kind
 from facade.core.writes import update, write_out
 from facade.runtime.sites import GENERATED_FILENAME
@@ -98,11 +100,7 @@ def bind(name: str, signature: Signature, call: str, target: Any, subject: Any =
                     lines.append(
                         f"if {required} is _MISSING: raise TypeError(_name + '() needs an argument for {required}')"
                     )
-    lines += {
-        "": [f"return {call}"],
-        "out": [f"result = {call}", "return result if out is None else _write_out(out, result, _name)"],
-        "inplace": [f"return _update({parameters[0].name}, {call}, _name)"] if parameters else [],
-    }[finish]
+    lines += _last_lines(call, finish, parameters)
     header = positional + ([f"*{starred}", *keywords] if starred or keywords else [])
     code = _compiled(f"def bound({', '.join(header)}):\n    try:\n        " + "\n        ".join(lines) + _ON_ERROR)
 
@@ -114,7 +112,24 @@ def bind(name: str, signature: Signature, call: str, target: Any, subject: Any =
     return function
 
 
-_SHARED = {"_MISSING": _MISSING, "_write_out": write_out, "_update": update, "_trim": trim}
+def _last_lines(call: str, finish: str, parameters: Sequence[Parameter]) -> list[str]:
+    """The forms that write into a tensor take no part in `autocast`."""
+    if finish == "out":
+        return [f"if out is None: return {call}", f"with _suspended(): return _write_out(out, {call}, _name)"]
+    if finish == "inplace":
+        written = f"return _update({parameters[0].name}, {call}, _name)"
+        return [f"if _mode.autocast is None: {written}", f"with _suspended(): {written}"]
+    return [f"return {call}"]
+
+
+_SHARED = {
+    "_MISSING": _MISSING,
+    "_write_out": write_out,
+    "_update": update,
+    "_trim": trim,
+    "_mode": mode,
+    "_suspended": suspended,
+}
 # A `try` costs nothing until it catches. Other kinds of error are the library's own faults, and keep their frames.
 _ON_ERROR = """
     except (RuntimeError, IndexError, TypeError, ValueError) as _error:

@@ -18,10 +18,11 @@ from inspect import Signature
 from typing import Any, NamedTuple, TypeVar, cast
 
 from facade.core import binding
+from facade.core.autocasting import Autocast
 from facade.core.dispatch import apply
 from facade.core.layouts import Layout
 from facade.core.methods import TensorMethods
-from facade.core.operators import Autocast, Kind, Operator, Parameter, parameters_of
+from facade.core.operators import Kind, Operator, Parameter, parameters_of
 from facade.core.promotion import Promotion
 from facade.core.views import ViewOperator, apply_view
 
@@ -92,7 +93,7 @@ def op(
     promote: how the operands are cast; None leaves them as they are. A static `dtype` argument overrides it.
     refuse: the kinds of dtype that raise, out of "bool integer floating complex".
     linear: the gradient does not depend on the floating-point operands, so the node need not keep them.
-    autocast: the precision that the operator takes under `autocast`.
+    autocast: how its tensors are cast under `autocast`, before `promote` sees them.
     node: the name of its node, where PyTorch's does not follow from the operator's.
     """
 

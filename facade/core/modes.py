@@ -7,11 +7,18 @@ import inspect
 import threading
 from collections.abc import Callable, Generator
 from types import NoneType
-from typing import Any, TypeVar, cast
+from typing import Any, NamedTuple, TypeVar, cast
 
 from facade.runtime.dtypes import dtype
 
 F = TypeVar("F", bound=Callable[..., Any])
+
+
+class Region(NamedTuple):
+    """An `autocast` region that has an effect."""
+
+    dtype: dtype
+    on_cpu: bool
 
 
 class _Mode(threading.local):
@@ -21,7 +28,7 @@ class _Mode(threading.local):
     """Grad mode is on and inference mode is off: the one flag that operators look at."""
     anomaly = False
     check_nan = True
-    autocast: dtype | None = None
+    autocast: Region | None = None
     newest_scalar: tuple[Callable[[], Any], Callable[[], Any]] = NoneType, NoneType
     """Weak references to the node and the value of the latest one-element result on the tape, which may be a loss."""
 

@@ -7,11 +7,10 @@ from collections.abc import Callable, Iterator, Sequence
 from enum import Enum
 from functools import cache
 from inspect import unwrap
-from typing import Any, Literal, NamedTuple
+from typing import Any, NamedTuple
 
+from facade.core.autocasting import Autocast
 from facade.core.promotion import Promotion
-
-Autocast = Literal["lower", "float32"]
 
 
 class Kind(Enum):

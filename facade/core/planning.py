@@ -7,7 +7,6 @@ from typing import Any
 from weakref import WeakValueDictionary
 
 from facade.core.kernels import BadType, BadValue, broadcast_shapes
-from facade.core.modes import mode
 from facade.core.operators import Kind, Operator, Parameter
 from facade.core.plans import OperatorPlan, number_type, static_argument
 from facade.core.stencils import plan_for
@@ -30,18 +29,11 @@ def _result_type(operator: Operator, static: Sequence[Any], operands: Sequence[S
     elif operator.promote is None:
         result = operands[0].dtype if isinstance(operands[0], Spec) else dtypes.of_python(operands[0])
     else:
-        result = _autocast_type(operator, operands) or operator.promote.result_type(operands)
+        result = operator.promote.result_type(operator.autocast.specs(operands) if operator.autocast else operands)
     integers_refused = operator.promote is not None and operator.promote.integers == "refuse"
     if _KIND_NAMES[result._kind] in operator.refuse or (integers_refused and not dtypes.is_inexact(result)):
         raise NotImplementedError(f"not implemented for {result}")
     return result
-
-
-def _autocast_type(operator: Operator, operands: Sequence[Spec | type]) -> dtypes.dtype | None:
-    eligible = (dtypes.float16, dtypes.bfloat16, dtypes.float32)
-    if operator.autocast and mode.autocast and all(o.dtype in eligible for o in operands if isinstance(o, Spec)):
-        return mode.autocast if operator.autocast == "lower" else dtypes.float32
-    return None
 
 
 # Signatures that differ only in a number's Python type, such as lr=0 and lr=0.1, share one plan and so one program.

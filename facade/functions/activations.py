@@ -8,6 +8,7 @@ import jax
 import jax.numpy as jnp
 from jax import lax
 
+from facade.core.autocasting import FLOAT32_ON_CUDA, LOWER
 from facade.core.declare import FUNCTIONAL, METHOD, TOP, composite, op, publish
 from facade.core.kernels import Array, Key, Scalar, wrap_dim
 from facade.core.promotion import COMMON, FLOATING, INT_TO_FLOAT, MATCHING_FLOAT
@@ -106,7 +107,7 @@ def rrelu_(input: Tensor, lower: float = 1 / 8, upper: float = 1 / 3, training: 
 @op(
     promote=MATCHING_FLOAT,
     refuse="complex",
-    autocast="lower",
+    autocast=LOWER,
     at=TOP | METHOD | FUNCTIONAL,
     out=False,
     node="PreluKernelBackward0",
@@ -285,7 +286,7 @@ def log1p_exp(x: Array) -> Array:
 log1p_exp.defjvps(lambda dx, _, x: dx * lax.logistic(x))
 
 
-@op(promote=FLOATING, refuse="complex", at=FUNCTIONAL)
+@op(promote=FLOATING, refuse="complex", autocast=FLOAT32_ON_CUDA, at=FUNCTIONAL)
 def softplus(input: Array, beta: Scalar = 1.0, threshold: Scalar = 20.0) -> Array:
     """`log(1 + exp(beta * x)) / beta`, or x itself where `beta * x` exceeds `threshold`."""
     return jnp.where(input * beta > threshold, input, log1p_exp(input * beta) / beta)

@@ -7,6 +7,7 @@ import warnings
 import jax.numpy as jnp
 from jax import lax
 
+from facade.core.autocasting import FLOAT32_ON_CUDA, WIDEST_ON_CUDA
 from facade.core.declare import TOP, composite, op
 from facade.core.dispatch import apply
 from facade.core.kernels import Array, Number, Operand, Scalar, require
@@ -194,7 +195,7 @@ def lcm(input: Array, other: Array) -> Array:
     return jnp.abs(input // jnp.where(divisor == 0, 1, divisor) * other)
 
 
-@op(promote=COMMON, refuse="bool")
+@op(promote=COMMON, refuse="bool", autocast=WIDEST_ON_CUDA)
 def _addcmul(input: Array, tensor1: Array, tensor2: Array, value: Scalar) -> Array:
     return input + _factor(value, input) * tensor1 * tensor2
 
@@ -204,7 +205,7 @@ def _not_integer_division(operands: Operands) -> None:
         raise RuntimeError("tensor1 and tensor2 cannot both be integers; convert one of them to a float")
 
 
-@op(promote=checked(COMMON, _not_integer_division))
+@op(promote=checked(COMMON, _not_integer_division), autocast=WIDEST_ON_CUDA)
 def _addcdiv(input: Array, tensor1: Array, tensor2: Array, value: Scalar) -> Array:
     return input + exact_divide(_factor(value, input) * tensor1, tensor2)
 
@@ -256,7 +257,7 @@ def lerp(input: Array, end: Array, weight: Operand) -> Array:
 binary_operator("add", _add)
 binary_operator("sub", _sub)
 binary_operator("mul", mul)
-binary_operator("truediv", true_divide)
+binary_operator("truediv", true_divide, on_the_right=FLOAT32_ON_CUDA)  # PyTorch takes a reciprocal.
 binary_operator("div", true_divide)
 binary_operator("floordiv", floor_divide)
 binary_operator("mod", remainder)

@@ -10,6 +10,7 @@ import jax
 import jax.numpy as jnp
 from jax import lax
 
+from facade.core.autocasting import LOWER
 from facade.core.declare import FUNCTIONAL, composite, op
 from facade.core.kernels import Array, Key, Raw, Scalar, broadcast_shapes
 from facade.core.promotion import MATCHING
@@ -57,7 +58,7 @@ def _weighted_mean(scores: Array, value: Array, keep: Array | None, dropout_p: S
     return (jnp.matmul(weights, value.astype(weights.dtype)) / total).astype(value.dtype)
 
 
-@op(promote=MATCHING, refuse="bool integer complex", autocast="lower", node="ScaledDotProductAttentionBackward0")
+@op(promote=MATCHING, refuse="bool integer complex", autocast=LOWER, node="ScaledDotProductAttentionBackward0")
 def _scaled_dot_product_attention(
     query: Array,
     key: Array,

@@ -7,6 +7,7 @@ from typing import Any
 import jax.numpy as jnp
 from jax import lax
 
+from facade.core.autocasting import FLOAT32
 from facade.core.declare import TOP, composite, op, tensor_property, view_op
 from facade.core.kernels import Array, Number, Shape
 from facade.core.layouts import Layout
@@ -39,7 +40,7 @@ def _from_parts(real: Tensor, imag: Tensor, *, out: Tensor | None = None) -> Ten
     return into_same_dtype("complex", _complex(real, imag), out)
 
 
-@op(promote=checked(EXACT, same_dtype), at=TOP)
+@op(promote=checked(EXACT, same_dtype), autocast=FLOAT32, at=TOP)
 def polar(abs: Array, angle: Array) -> Array:
     """The complex numbers with these magnitudes and angles."""
     _check_parts(abs)
@@ -145,6 +146,7 @@ def _view_as_complex(input: Array) -> Array:
 @composite(at=TOP)
 def view_as_complex(input: Tensor) -> Tensor:
     """A view that reads each pair along the last dimension as one complex number."""
+    (input,) = FLOAT32.cast(input)
     result: Tensor = _view_as_complex(input)
     shape, strides, offset = layout_of(input)
     odd = any(stride % 2 and size > 1 for size, stride in zip(shape[:-1], strides, strict=False))

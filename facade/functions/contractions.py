@@ -11,6 +11,7 @@ from typing import Any, NamedTuple
 
 import jax.numpy as jnp
 
+from facade.core.autocasting import LOWER, LOWER_ON_CUDA, Autocast
 from facade.core.declare import TOP, composite, op
 from facade.core.kernels import Array, wrap_dim
 from facade.core.promotion import COMMON, MATCHING
@@ -85,12 +86,12 @@ def _evaluate(equation: str, operands: Sequence[Array]) -> Array:
     return jnp.einsum(f"{','.join(terms)}->{output}", *operands, preferred_element_type=operands[0].dtype)
 
 
-@op(promote=MATCHING, refuse="bool", autocast="lower", node="ViewBackward0")
+@op(promote=MATCHING, refuse="bool", autocast=LOWER, node="ViewBackward0")
 def _einsum(equation: str, operands: Sequence[Array]) -> Array:
     return _evaluate(equation, operands)
 
 
-@op(promote=COMMON, node="MulBackward0")
+@op(promote=COMMON, autocast=LOWER_ON_CUDA, node="MulBackward0")
 def _einsum_elementwise(equation: str, operands: Sequence[Array]) -> Array:
     """With no matrix product in it, an equation promotes its operands as `mul` does."""
     return _evaluate(equation, operands)
@@ -133,7 +134,7 @@ def _paired_axes(dims: Any, a: Array, b: Array) -> tuple[list[int], list[int]]:
     return left, right
 
 
-@op(promote=MATCHING, refuse="bool", autocast="lower", at=TOP, node="ViewBackward0")
+@op(promote=MATCHING, refuse="bool", autocast=Autocast(cpu="lower", cuda="widest"), at=TOP, node="ViewBackward0")
 def tensordot(a: Array, b: Array, dims: Any = 2) -> Array:
     """Contract the last `dims` dimensions of `a` with the first of `b`, or the pairs given as two lists."""
     left, right = _paired_axes(dims, a, b)

@@ -10,6 +10,7 @@ import jax
 import jax.numpy as jnp
 from jax import lax
 
+from facade.core.autocasting import LOWER
 from facade.core.declare import FUNCTIONAL, TOP, composite, op
 from facade.core.kernels import Array
 from facade.core.promotion import MATCHING
@@ -59,7 +60,7 @@ def _unrounded_jvp(convolve: Callable[..., Array], primals: Any, tangents: Any) 
     return _unrounded(convolve, *primals), jax.jvp(convolve, primals, tangents)[1].astype(jnp.float32)
 
 
-@op(promote=MATCHING, refuse="bool", autocast="lower")
+@op(promote=MATCHING, refuse="bool", autocast=LOWER)
 def _convolution(
     input: Array,
     weight: Array,
@@ -173,7 +174,7 @@ def convolution(
     return _convolution(input, weight, bias, *options, weight.ndim - 2, cudnn_precision(input))
 
 
-@op(promote=MATCHING, refuse="bool", autocast="lower", at=TOP | FUNCTIONAL, out=False)
+@op(promote=MATCHING, refuse="bool", autocast=LOWER, at=TOP | FUNCTIONAL, out=False)
 def conv_tbc(input: Array, weight: Array, bias: Array, pad: int = 0) -> Array:
     """Convolve a (time, batch, channels) sequence with a (width, channels in, channels out) weight."""
     if (input.ndim, weight.ndim) != (3, 3) or bias.shape != weight.shape[2:]:

@@ -11,6 +11,7 @@ import numpy as np
 from jax import lax
 
 from facade.core import loops
+from facade.core.autocasting import FLOAT32
 from facade.core.declare import FUNCTIONAL, composite, op
 from facade.core.kernels import Array, Raw, require, require_in_range
 from facade.core.promotion import FLOATING
@@ -68,7 +69,7 @@ def _log_likelihoods(log_probs: Array, labels: Array, live: Array, lengths: Arra
     return _log_sum(lax.select(lax.eq(labels_so_far, lengths[:, None]), reached, never).T)
 
 
-@op(promote=FLOATING, refuse="complex", autocast="float32")
+@op(promote=FLOATING, refuse="complex", autocast=FLOAT32)
 def _ctc_loss(
     log_probs: Array,
     targets: Raw,

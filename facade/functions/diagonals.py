@@ -7,6 +7,7 @@ import operator
 import jax.numpy as jnp
 from jax import lax
 
+from facade.core.autocasting import FLOAT32_ON_CPU
 from facade.core.declare import METHOD, composite, op, view_op
 from facade.core.kernels import Array, Number, Offset, Shape, wrap_dim
 from facade.core.layouts import Layout
@@ -75,7 +76,7 @@ def diagflat(input: Tensor, offset: int = 0) -> Tensor:
     return diag_embed(ravel(input), offset)
 
 
-@op(promote=INT_TO_LONG, linear=True, out=False)
+@op(promote=INT_TO_LONG, linear=True, autocast=FLOAT32_ON_CPU, out=False)
 def trace(input: Array) -> Array:
     """The sum of a matrix's diagonal."""
     if input.ndim != 2:

@@ -7,6 +7,7 @@ import math
 import jax.numpy as jnp
 import numpy as np
 
+from facade.core.autocasting import FLOAT32
 from facade.core.declare import FUNCTIONAL, TOP, composite, op
 from facade.core.kernels import Array, BadValue, Scalar
 from facade.core.promotion import MATCHING_FLOAT
@@ -61,7 +62,7 @@ def _order(name: str, p: float) -> tuple[float | None, float | None]:
     return order
 
 
-@op(promote=MATCHING_FLOAT, refuse="complex", autocast="float32")
+@op(promote=MATCHING_FLOAT, refuse="complex", autocast=FLOAT32)
 def _cdist(x1: Array, x2: Array, special: float | None, order: Scalar | None, compute_mode: str) -> Array:
     if compute_mode not in _PRODUCT_ABOVE:
         raise BadValue(f"compute_mode must be one of {list(_PRODUCT_ABOVE)}, not {compute_mode!r}")
@@ -79,7 +80,7 @@ def cdist(x1: Tensor, x2: Tensor, p: float = 2.0, compute_mode: str = "use_mm_fo
     return _cdist(x1, x2, *_order("cdist", p), compute_mode)
 
 
-@op(promote=MATCHING_FLOAT, refuse="complex", autocast="float32")
+@op(promote=MATCHING_FLOAT, refuse="complex", autocast=FLOAT32)
 def _pdist(input: Array, special: float | None, order: Scalar | None) -> Array:
     if input.ndim != 2:
         raise RuntimeError(f"expected a 2D tensor, but got a {input.ndim}D one")

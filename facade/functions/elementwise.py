@@ -7,6 +7,7 @@ import math
 import jax.numpy as jnp
 from jax import lax
 
+from facade.core.autocasting import FLOAT32_ON_CUDA
 from facade.core.declare import METHOD, SPECIAL, TOP, composite, op, publish
 from facade.core.kernels import Array, Operand, Scalar
 from facade.core.promotion import COMMON, EXACT, FLOATING, INT_TO_FLOAT
@@ -131,7 +132,7 @@ def nan_to_num(
     return lax.complex(replace(input.real), replace(input.imag)) if jnp.iscomplexobj(input) else replace(input)
 
 
-@op(promote=INT_TO_FLOAT, inplace=True)
+@op(promote=INT_TO_FLOAT, autocast=FLOAT32_ON_CUDA, inplace=True)
 def reciprocal(input: Array) -> Array:
     """One over each element."""
     return with_tangents(lambda t, y, x: -t * (y * y))(lambda x: 1 / x)(input)
@@ -144,13 +145,13 @@ def sqrt(input: Array) -> Array:
     return heeding_the_cut(jnp.sqrt, hidden)
 
 
-@op(promote=INT_TO_FLOAT, inplace=True)
+@op(promote=INT_TO_FLOAT, autocast=FLOAT32_ON_CUDA, inplace=True)
 def rsqrt(input: Array) -> Array:
     """One over the square root of each element."""
     return lax.rsqrt(input)
 
 
-@op(promote=INT_TO_FLOAT, inplace=True)
+@op(promote=INT_TO_FLOAT, autocast=FLOAT32_ON_CUDA, inplace=True)
 def exp(input: Array) -> Array:
     """Raise e to each element."""
     return lax.optimization_barrier(jnp.exp(input))  # Or XLA cancels it with a later `log`, or merges two in a product.
@@ -168,13 +169,13 @@ def exp2(input: Array) -> Array:
     return _two_to_the(input)
 
 
-@op(promote=INT_TO_FLOAT, inplace=True, at=TOP | METHOD | SPECIAL)
+@op(promote=INT_TO_FLOAT, autocast=FLOAT32_ON_CUDA, inplace=True, at=TOP | METHOD | SPECIAL)
 def expm1(input: Array) -> Array:
     """`exp(input) - 1`, accurate near zero."""
     return jnp.expm1(input)
 
 
-@op(promote=INT_TO_FLOAT, inplace=True)
+@op(promote=INT_TO_FLOAT, autocast=FLOAT32_ON_CUDA, inplace=True)
 def log(input: Array) -> Array:
     """The natural logarithm of each element."""
     return jnp.log(input)
@@ -195,19 +196,19 @@ def _logarithm(input: Array, base: int) -> Array:
     return exact(input)
 
 
-@op(promote=INT_TO_FLOAT, inplace=True)
+@op(promote=INT_TO_FLOAT, autocast=FLOAT32_ON_CUDA, inplace=True)
 def log2(input: Array) -> Array:
     """The logarithm of each element, to base 2."""
     return _logarithm(input, 2)
 
 
-@op(promote=INT_TO_FLOAT, inplace=True)
+@op(promote=INT_TO_FLOAT, autocast=FLOAT32_ON_CUDA, inplace=True)
 def log10(input: Array) -> Array:
     """The logarithm of each element, to base 10."""
     return _logarithm(input, 10)
 
 
-@op(promote=INT_TO_FLOAT, inplace=True, at=TOP | METHOD | SPECIAL, node="Log1PBackward0")
+@op(promote=INT_TO_FLOAT, autocast=FLOAT32_ON_CUDA, inplace=True, at=TOP | METHOD | SPECIAL, node="Log1PBackward0")
 def log1p(input: Array) -> Array:
     """`log(1 + input)`, accurate near zero."""
     return jnp.log1p(input)

@@ -3,12 +3,14 @@
 from __future__ import annotations
 
 import warnings
+from contextlib import nullcontext
 
 import jax
 import jax.numpy as jnp
 import numpy as np
 from jax import lax
 
+from facade.core.autocasting import FLOAT32, suspended
 from facade.core.declare import FUNCTIONAL, composite, op
 from facade.core.kernels import Array, BadValue, Raw, Scalar, require, require_in_range
 from facade.core.modes import mode
@@ -75,7 +77,7 @@ def _label_loss(
     return lax.div(*(lax.reduce_sum(x, range(x.ndim)) for x in (losses, shares)))
 
 
-@op(promote=MATCHING_FLOAT, refuse="complex", autocast="float32")
+@op(promote=MATCHING_FLOAT, refuse="complex", autocast=FLOAT32)
 def _nll_loss(input: Array, target: Raw, weight: Array | None, ignore_index: int, reduction: str) -> Array:
     return _label_loss(_classes_last(input, weight), target, weight, ignore_index, reduction, None)
 
@@ -95,7 +97,7 @@ def nll_loss(
     return _nll_loss(input, target, weight, ignore_index, reduction_name(size_average, reduce, reduction))
 
 
-@op(promote=MATCHING_FLOAT, refuse="complex", autocast="float32", node="NllLossBackward0")
+@op(promote=MATCHING_FLOAT, refuse="complex", autocast=FLOAT32, node="NllLossBackward0")
 def _cross_entropy(
     input: Array, target: Raw, weight: Array | None, ignore_index: int, reduction: str, label_smoothing: Scalar | None
 ) -> Array:
@@ -103,7 +105,7 @@ def _cross_entropy(
     return _label_loss(log_probs, target, weight, ignore_index, reduction, label_smoothing)
 
 
-@op(promote=FLOATING, refuse="complex", autocast="float32", node="DivBackward1")
+@op(promote=FLOATING, refuse="complex", autocast=FLOAT32, node="DivBackward1")
 def _soft_cross_entropy(
     input: Array, target: Array, weight: Array | None, reduction: str, label_smoothing: Scalar | None
 ) -> Array:
@@ -153,6 +155,9 @@ def linear_cross_entropy(
     options: object = None,
 ) -> Tensor:
     """`cross_entropy` of a linear layer's logits. With `options`, half precision is computed in float32."""
+    if options is not None:
+        input, linear_weight = FLOAT32.cast(input, linear_weight)
+        linear_bias = None if linear_bias is None else FLOAT32.cast(linear_bias)[0]
     dtype = input.dtype
     if options is not None and dtype.itemsize == 2:
         input, linear_weight, target = (x.float() if x.dtype is dtype else x for x in (input, linear_weight, target))
@@ -168,7 +173,8 @@ def linear_cross_entropy(
     if ignore_index is not None and target.is_floating_point():
         raise RuntimeError("linear_cross_entropy: a target of probabilities cannot have an ignore_index")
     bias = None if linear_bias is None else linear_bias.flatten()
-    logits = linear(input, linear_weight.flatten(0, -2), bias).reshape(*input.shape[:-1], *classes)
+    with nullcontext() if options is None else suspended():
+        logits = linear(input, linear_weight.flatten(0, -2), bias).reshape(*input.shape[:-1], *classes)
     ignore_index = -100 if ignore_index is None else ignore_index
     loss = cross_entropy(logits, target, weight, None, ignore_index, None, reduction, label_smoothing)
     return loss if input.dtype is dtype else loss.to(dtype)
@@ -195,7 +201,7 @@ _binary_entropy.defjvps(
 )
 
 
-@op(promote=MATCHING_FLOAT, refuse="complex", autocast="float32")
+@op(promote=MATCHING_FLOAT, refuse="complex", autocast=FLOAT32)
 def _binary_cross_entropy(input: Array, target: Array, weight: Array | None, reduction: str) -> Array:
     _require_same_size(input, target)
     require((input >= 0) & (input <= 1), RuntimeError, "all elements of input should be between 0 and 1")
@@ -217,7 +223,7 @@ def binary_cross_entropy(
     return _binary_cross_entropy(input, target, weight, reduction_name(size_average, reduce, reduction))
 
 
-@op(promote=FLOATING, refuse="complex", autocast="float32")
+@op(promote=FLOATING, refuse="complex", autocast=FLOAT32)
 def _binary_cross_entropy_with_logits(
     input: Array, target: Array, weight: Array | None, pos_weight: Array | None, reduction: str
 ) -> Array:
@@ -248,7 +254,7 @@ def binary_cross_entropy_with_logits(
     return losses if losses.dtype is target.dtype or mode.autocast else losses.to(target.dtype)
 
 
-@op(promote=FLOATING, refuse="complex", autocast="float32", node="SumBackward0")
+@op(promote=FLOATING, refuse="complex", autocast=FLOAT32, node="SumBackward0")
 def _kl_div(input: Array, target: Array, reduction: str, log_target: bool) -> Array:
     if log_target:
         losses = jnp.exp(target) * (target - input)

@@ -9,6 +9,7 @@ from typing import Any, Literal
 
 import jax.numpy as jnp
 
+from facade.core.autocasting import FLOAT32
 from facade.core.declare import FFT, op
 from facade.core.kernels import Array, Dims, DType, Scalar, wrap_dim, wrap_dims
 from facade.core.promotion import Promotion
@@ -23,9 +24,7 @@ _XLA_MAX_AXES = 3
 # The power of the signal's length that divides a forward transform. The inverse is divided by the rest.
 _FORWARD_POWER = {None: 0.0, "backward": 0.0, "ortho": 0.5, "forward": 1.0}
 
-_fourier_op = partial(
-    op, promote=Promotion(integers="float", widen_half=False), autocast="float32", at=FFT, linear=True
-)
+_fourier_op = partial(op, promote=Promotion(integers="float", widen_half=False), autocast=FLOAT32, at=FFT, linear=True)
 _complex_op = partial(_fourier_op, node="FftC2CBackward0")
 _from_real_op = partial(_fourier_op, node="FftR2CBackward0", refuse="complex")
 _to_real_op = partial(_fourier_op, node="FftC2RBackward0")

@@ -9,6 +9,7 @@ from typing import Any
 import jax
 import jax.numpy as jnp
 
+from facade.core.autocasting import LOWER
 from facade.core.declare import op
 from facade.core.kernels import Array, Raw, Scalar
 from facade.core.modes import mode
@@ -43,7 +44,7 @@ def _kernel(query: Array, key: Array, value: Array, mask: Array | None, is_causa
     return result.swapaxes(1, 2)[:, :, :length]
 
 
-@op(promote=MATCHING, autocast="lower", node="ScaledDotProductCudnnAttentionBackward0")
+@op(promote=MATCHING, autocast=LOWER, node="ScaledDotProductCudnnAttentionBackward0")
 def _fused_attention(
     query: Array, key: Array, value: Array, attn_mask: Raw | None, is_causal: bool, scale: Scalar | None, trained: bool
 ) -> Array:
@@ -100,9 +101,8 @@ def attend(
     # `vmap`, `as_jax` and `export` need a kernel that JAX can transform freely, and lower for any device.
     if query.device.type != "cuda" or (current.recorder.symbolic and not current.recorder.replayed):
         return None
-    lowered = mode.autocast and all(x.dtype in (*_HALVES, dtypes.float32) for x in tensors[:3])
-    dtype = mode.autocast if lowered else query.dtype if query.dtype is key.dtype is value.dtype else None
-    if dtype not in _HALVES or not _shapes_suit(query, key, value, attn_mask, is_causal, enable_gqa):
+    dtype, *others = set(LOWER.converted([query.dtype, key.dtype, value.dtype]))
+    if others or dtype not in _HALVES or not _shapes_suit(query, key, value, attn_mask, is_causal, enable_gqa):
         return None
     if not _has_kernel(devices.device(query.device), dtype, query.shape[-1], attn_mask is not None):
         return None

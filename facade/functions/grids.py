@@ -10,6 +10,7 @@ import jax.numpy as jnp
 import numpy as np
 from jax import lax
 
+from facade.core.autocasting import Autocast
 from facade.core.declare import FUNCTIONAL, TOP, composite, op
 from facade.core.kernels import Array, BadValue
 from facade.core.promotion import FLOATING, MATCHING_FLOAT
@@ -54,7 +55,12 @@ def _across_dimensions(combine: Callable[[int, Array, Array], Array], taps: Arra
     return total
 
 
-@op(promote=MATCHING_FLOAT, refuse="complex", autocast="float32", node="GridSampler2DBackward0")
+@op(
+    promote=MATCHING_FLOAT,
+    refuse="complex",
+    autocast=Autocast(cpu="float32", cuda="widest"),
+    node="GridSampler2DBackward0",
+)
 def _grid_sample(input: Array, grid: Array, mode: str, padding_mode: str, align_corners: bool) -> Array:
     if mode not in _MODES or padding_mode not in _PADDING_MODES:
         raise BadValue(f"mode must be one of {_MODES} and padding_mode one of {_PADDING_MODES}")

@@ -15,6 +15,7 @@ from typing import Any
 import jax.numpy as jnp
 import numpy as np
 
+from facade.core.autocasting import FLOAT32_ON_CUDA
 from facade.core.declare import FUNCTIONAL, composite, op
 from facade.core.kernels import Array, Shape
 from facade.core.promotion import COMMON
@@ -101,7 +102,7 @@ def _blend_bytes(x: Array, taps: Taps, axis: int) -> Array:
     return jnp.clip((sums + 2 ** (bits - 1)) >> bits, 0, 255).astype(jnp.uint8)
 
 
-@op(promote=COMMON, refuse="bool complex", linear=True)
+@op(promote=COMMON, refuse="bool complex", linear=True, autocast=FLOAT32_ON_CUDA)
 def _upsample(
     input: Array, size: Shape, factors: Sequence[float | None], mode: str, align_corners: bool, antialias: bool
 ) -> Array:

@@ -8,6 +8,7 @@ import warnings
 import jax.numpy as jnp
 from jax import lax
 
+from facade.core.autocasting import FLOAT32
 from facade.core.declare import FUNCTIONAL, composite, op
 from facade.core.kernels import Array, BadValue, Operand, Scalar, require
 from facade.core.promotion import COMMON, FLOATING, INT_TO_FLOAT
@@ -56,7 +57,7 @@ def _magnitude(x: Array) -> Array:
     return jnp.where(x == 0, 0, jnp.abs(x))
 
 
-@op(promote=FLOATING, refuse="complex", autocast="float32")
+@op(promote=FLOATING, refuse="complex", autocast=FLOAT32)
 def _mse_loss(input: Array, target: Array, reduction: str, weight: Array | None) -> Array:
     return _weighted(jnp.square(input - target), weight, reduction)
 
@@ -75,7 +76,7 @@ def mse_loss(
     return _mse_loss(input, target, reduction_name(size_average, reduce, reduction), weight)
 
 
-@op(promote=COMMON, refuse="bool", autocast="float32", node="MeanBackward0")
+@op(promote=COMMON, refuse="bool", autocast=FLOAT32, node="MeanBackward0")
 def _l1_loss(input: Array, target: Array, reduction: str, weight: Array | None) -> Array:
     if reduction == "mean" and not is_inexact(input):
         raise NotImplementedError("the mean of integers is not defined; convert them to floating point")
@@ -101,7 +102,7 @@ def _huber(difference: Array, delta: Array) -> Array:
     return jnp.where(near, 0.5 * jnp.square(jnp.where(near, difference, 0)), delta * (jnp.abs(difference) - delta / 2))
 
 
-@op(promote=FLOATING, refuse="complex", autocast="float32")
+@op(promote=FLOATING, refuse="complex", autocast=FLOAT32)
 def _smooth_l1_loss(input: Array, target: Array, reduction: str, beta: Scalar) -> Array:
     return reduced(_huber(input - target, beta) / beta, reduction)
 
@@ -123,7 +124,7 @@ def smooth_l1_loss(
     return _smooth_l1_loss(input, target, reduction, beta) if beta else _l1_loss(input, target, reduction, None)
 
 
-@op(promote=FLOATING, refuse="complex", autocast="float32")
+@op(promote=FLOATING, refuse="complex", autocast=FLOAT32)
 def _huber_loss(input: Array, target: Array, reduction: str, delta: Scalar, weight: Array | None) -> Array:
     return _weighted(_huber(input - target, delta), weight, reduction, mean_by_weight=False)
 
@@ -139,7 +140,7 @@ def huber_loss(
     return _huber_loss(input, target, reduction, delta, weight)
 
 
-@op(promote=INT_TO_FLOAT, refuse="complex", autocast="float32", node="MeanBackward0")
+@op(promote=INT_TO_FLOAT, refuse="complex", autocast=FLOAT32, node="MeanBackward0")
 def _poisson_nll_loss(input: Array, target: Array, log_input: bool, full: bool, eps: Scalar, reduction: str) -> Array:
     losses = jnp.exp(input) - target * input if log_input else input - target * jnp.log(input + eps)
     if full:

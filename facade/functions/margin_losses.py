@@ -7,6 +7,7 @@ from functools import partial
 
 import jax.numpy as jnp
 
+from facade.core.autocasting import FLOAT32, FLOAT32_ON_CUDA
 from facade.core.declare import FUNCTIONAL, composite, op
 from facade.core.kernels import Array, BadValue, Raw, Scalar, require_in_range
 from facade.core.promotion import COMMON, FLOATING, INT_TO_FLOAT, MATCHING_FLOAT
@@ -21,7 +22,7 @@ def _hinge(x: Array) -> Array:
     return jnp.where(x < 0, 0, x)
 
 
-@op(promote=COMMON, refuse="bool complex", autocast="float32", node="MeanBackward0")
+@op(promote=COMMON, refuse="bool complex", autocast=FLOAT32, node="MeanBackward0")
 def _hinge_loss(shortfall: Array, reduction: str) -> Array:
     return reduced(_hinge(shortfall), reduction)
 
@@ -42,7 +43,7 @@ def margin_ranking_loss(
     return _hinge_loss(float(margin) - target * (input1 - input2), reduction_name(size_average, reduce, reduction))
 
 
-@op(promote=FLOATING, refuse="complex", autocast="float32", node="MeanBackward0")
+@op(promote=FLOATING, refuse="complex", autocast=FLOAT32, node="MeanBackward0")
 def _hinge_embedding_loss(input: Array, target: Raw, margin: Scalar, reduction: str) -> Array:
     return reduced(jnp.where(target != 1, _hinge(margin - input), 0) + jnp.where(target != -1, input, 0), reduction)
 
@@ -60,7 +61,7 @@ def hinge_embedding_loss(
     return _hinge_embedding_loss(input, target, margin, reduction_name(size_average, reduce, reduction))
 
 
-@op(promote=INT_TO_FLOAT, refuse="complex", autocast="float32", node="MeanBackward0")
+@op(promote=INT_TO_FLOAT, refuse="complex", autocast=FLOAT32, node="MeanBackward0")
 def _cosine_embedding_loss(input1: Array, input2: Array, target: Raw, margin: Scalar, reduction: str) -> Array:
     if target.ndim > 1 or not input1.ndim == input2.ndim == target.ndim + 1:
         raise RuntimeError("expected 2D inputs with a 1D target, or 1D inputs with a 0D target")
@@ -83,7 +84,7 @@ def cosine_embedding_loss(
     return _cosine_embedding_loss(input1, input2, target, margin, reduction_name(size_average, reduce, reduction))
 
 
-@op(promote=FLOATING, refuse="complex", autocast="float32")
+@op(promote=FLOATING, refuse="complex", autocast=FLOAT32)
 def _soft_margin_loss(input: Array, target: Raw, reduction: str) -> Array:
     return reduced(log1p_exp(-input * jnp.broadcast_to(target.astype(input.dtype), input.shape)), reduction)
 
@@ -96,7 +97,7 @@ def soft_margin_loss(
     return _soft_margin_loss(input, target, reduction_name(size_average, reduce, reduction))
 
 
-@op(promote=FLOATING, refuse="complex", node="MeanBackward0")
+@op(promote=FLOATING, refuse="complex", autocast=FLOAT32_ON_CUDA, node="MeanBackward0")
 def _multilabel_soft_margin_loss(input: Array, target: Array, weight: Array | None, reduction: str) -> Array:
     losses = target * log1p_exp(-input) + (1 - target) * log1p_exp(input)
     return reduced((losses if weight is None else losses * weight).mean(input.ndim - 1), reduction)
@@ -123,7 +124,7 @@ def _score_rows(input: Array, target: Array) -> Array:
     return jnp.atleast_2d(input)
 
 
-@op(promote=MATCHING_FLOAT, refuse="complex", autocast="float32")
+@op(promote=MATCHING_FLOAT, refuse="complex", autocast=FLOAT32)
 def _multi_margin_loss(
     input: Array, target: Raw, p: int, margin: Scalar, weight: Array | None, reduction: str
 ) -> Array:
@@ -160,7 +161,7 @@ def multi_margin_loss(
     return _multi_margin_loss(input, target, p, margin, weight, reduction_name(size_average, reduce, reduction))
 
 
-@op(promote=FLOATING, refuse="complex", autocast="float32")
+@op(promote=FLOATING, refuse="complex", autocast=FLOAT32)
 def _multilabel_margin_loss(input: Array, target: Raw, reduction: str) -> Array:
     check_reduction(reduction)
     scores, labels = _score_rows(input, target), jnp.atleast_2d(target)

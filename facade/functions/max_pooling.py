@@ -12,6 +12,7 @@ import jax.numpy as jnp
 import numpy as np
 from jax import lax
 
+from facade.core.autocasting import FLOAT32_ON_CPU
 from facade.core.declare import TOP, composite, op
 from facade.core.kernels import Array, BadValue, Key, Raw, Shape, require_in_range
 from facade.core.promotion import COMMON, FLOATING
@@ -211,6 +212,8 @@ def max_pool(
     """The largest element of each {}D window, and with `return_indices` its flat position."""
     kernel_size, stride = spread(kernel_size, rank), spread(stride, rank)
     padding, dilation = spread(padding, rank), spread(dilation, rank)
+    if rank == 3 and not return_indices:
+        (input,) = FLOAT32_ON_CPU.cast(input)
     return _max_pool(input, kernel_size, stride, padding, dilation, ceil_mode, return_indices, rank)
 
 
@@ -246,6 +249,8 @@ def adaptive_max_pool(
     rank: int, input: Tensor, output_size: int | Sequence[int | None], return_indices: bool = False
 ) -> Any:
     """The largest elements of {}D windows that are chosen to give `output_size`."""
+    if rank == 3:
+        (input,) = FLOAT32_ON_CPU.cast(input)
     found = _adaptive_max_pool(input, spread(output_size, rank), rank)
     return found if return_indices else found[0]
 
@@ -281,7 +286,7 @@ def _fractional_starts(samples: Array, sizes: Shape, kernels: Shape, counts: Sha
     return lax.min(lax.max(lax.sub(spaced, first), least), most)
 
 
-@op(promote=FLOATING, refuse="complex", node="FractionalMaxPool2DBackward0")
+@op(promote=FLOATING, refuse="complex", autocast=FLOAT32_ON_CPU, node="FractionalMaxPool2DBackward0")
 def _fractional_max_pool(
     input: Array, random_samples: Array | None, key: Key, kernel_size: Ints, output_size: Ints, rank: int
 ) -> tuple[Array, Array]:
@@ -363,7 +368,7 @@ def _placed_jvp(primals: tuple[Array, ...], tangents: tuple[Array, ...]) -> tupl
     return _placed(*primals), spread_out(tangents[1])[0]
 
 
-@op(promote=COMMON, refuse="bool integer complex", linear=True, node="MaxUnpool2DBackward0")
+@op(promote=COMMON, refuse="bool integer complex", linear=True, autocast=FLOAT32_ON_CPU, node="MaxUnpool2DBackward0")
 def _max_unpool(
     input: Array, indices: Raw, kernel_size: Ints, stride: Ints | None, padding: Ints, output_size: Any, rank: int
 ) -> Array:

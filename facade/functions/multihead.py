@@ -8,6 +8,7 @@ from collections.abc import Sequence
 import jax.numpy as jnp
 from jax import lax
 
+from facade.core.autocasting import LOWER
 from facade.core.declare import FUNCTIONAL, composite, op
 from facade.core.kernels import Array, Shape
 from facade.core.promotion import MATCHING
@@ -68,7 +69,7 @@ def _joined_heads(input: Array, shape: Shape) -> Array:
     return input.transpose(2, 0, 1, 3).reshape(shape)
 
 
-@op(promote=MATCHING, autocast="lower", node="BmmBackward0")
+@op(promote=MATCHING, autocast=LOWER, node="BmmBackward0")
 def _scores(q: Array, k: Array) -> Array:
     wide = q.astype(jnp.promote_types(q.dtype, jnp.float32))
     return lax.batch_matmul((wide * q.shape[-1] ** -0.5).astype(q.dtype), k.mT)

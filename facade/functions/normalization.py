@@ -10,6 +10,7 @@ import jax
 import jax.numpy as jnp
 from jax import lax
 
+from facade.core.autocasting import FLOAT32_ON_CUDA, suspended
 from facade.core.declare import FUNCTIONAL, TOP, composite, op
 from facade.core.kernels import Array, BadType, BadValue, Raw, Scalar, Shape
 from facade.core.promotion import FLOATING, MATCHING_FLOAT
@@ -75,7 +76,14 @@ def _trailing_axes(input: Array, normalized_shape: Sequence[int], *parameters: A
     return tuple(range(-len(shape), 0))
 
 
-@op(promote=MATCHING_FLOAT, refuse="complex", at=FUNCTIONAL, out=False, node="NativeLayerNormBackward0")
+@op(
+    promote=MATCHING_FLOAT,
+    refuse="complex",
+    autocast=FLOAT32_ON_CUDA,
+    at=FUNCTIONAL,
+    out=False,
+    node="NativeLayerNormBackward0",
+)
 def layer_norm(
     input: Array,
     normalized_shape: Sequence[int],
@@ -88,7 +96,7 @@ def layer_norm(
     return _affine(_standardized(input, *moments, eps), weight, bias)
 
 
-@op(promote=FLOATING, at=TOP | FUNCTIONAL, out=False, node="MulBackward0")
+@op(promote=FLOATING, autocast=FLOAT32_ON_CUDA, at=TOP | FUNCTIONAL, out=False, node="MulBackward0")
 def rms_norm(
     input: Array, normalized_shape: Sequence[int], weight: Raw | None = None, eps: Scalar | None = None
 ) -> Array:
@@ -108,7 +116,7 @@ def _per_channel(input: Array, *vectors: Array | None) -> list[Array | None]:
     return [None if vector is None else along(vector.ravel(), 1 - input.ndim) for vector in vectors]
 
 
-@op(promote=MATCHING_FLOAT, refuse="complex", node="NativeGroupNormBackward0")
+@op(promote=MATCHING_FLOAT, refuse="complex", autocast=FLOAT32_ON_CUDA, node="NativeGroupNormBackward0")
 def _group_norm(input: Array, num_groups: int, weight: Array | None, bias: Array | None, eps: Scalar) -> Array:
     weight, bias = _per_channel(input, weight, bias)
     if num_groups < 1 or input.shape[1] % num_groups:
@@ -303,6 +311,7 @@ def native_layer_norm(
     input: Tensor, normalized_shape: Sequence[int], weight: Tensor | None, bias: Tensor | None, eps: float
 ) -> tuple[Tensor, Tensor, Tensor]:
     """`layer_norm`, with the mean and the reciprocal standard deviation that it used."""
+    (input,) = FLOAT32_ON_CUDA.cast(input)
     result = layer_norm(input, normalized_shape, weight, bias, eps)
     return (result, *_statistics(input.detach(), range(-len(normalized_shape), 0), eps))
 
@@ -312,7 +321,8 @@ def native_group_norm(
     input: Tensor, weight: Tensor | None, bias: Tensor | None, N: int, C: int, HxW: int, group: int, eps: float
 ) -> tuple[Tensor, Tensor, Tensor]:
     """`group_norm` of N samples of C channels, with each group's mean and reciprocal standard deviation."""
-    result = _group_norm(input.reshape(N, C, HxW), group, weight, bias, eps).reshape(input.shape)
+    with suspended():
+        result = _group_norm(input.reshape(N, C, HxW), group, weight, bias, eps).reshape(input.shape)
     mean, scale = _statistics(input.reshape(N, group, C // group * HxW), (2,), eps)
     return result, mean.reshape(N, group), scale.reshape(N, group)
 

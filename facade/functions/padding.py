@@ -8,6 +8,7 @@ import jax.numpy as jnp
 from jax import lax
 from jax.export import is_symbolic_dim
 
+from facade.core.autocasting import FLOAT32_ON_CPU
 from facade.core.declare import FUNCTIONAL, TOP, composite, op
 from facade.core.kernels import Array, BadType, Scalar
 from facade.core.tensor import Tensor
@@ -69,4 +70,6 @@ def pad(input: Tensor, pad: Sequence[int], mode: str = "constant", value: float 
         raise NotImplementedError(f"pad: there is no mode {mode!r}")
     if value:
         raise RuntimeError(f"pad: mode {mode!r} takes no value")
+    if mode == "replicate" or (mode == "reflect" and len(pad) < 6):
+        (input,) = FLOAT32_ON_CPU.cast(input)
     return _pad(input, pad, mode)

@@ -10,6 +10,7 @@ import jax.numpy as jnp
 import numpy as np
 from jax import lax
 
+from facade.core.autocasting import FLOAT32_ON_CPU
 from facade.core.declare import FUNCTIONAL, TOP, composite, op
 from facade.core.kernels import Array, Offset, Operand
 from facade.core.promotion import COMMON, FLOATING
@@ -93,6 +94,8 @@ def avg_pool(
     if divisor_override is not None and (divisor_override := operator.index(divisor_override)) == 0:
         raise RuntimeError(f"avg_pool{rank}d: divisor_override must not be zero")
     kernel_size, stride, padding = spread(kernel_size, rank), spread(stride, rank), spread(padding, rank)
+    if rank == 3:
+        (input,) = FLOAT32_ON_CPU.cast(input)
     return _avg_pool(input, kernel_size, stride, padding, ceil_mode, count_include_pad, divisor_override, rank)
 
 
@@ -131,6 +134,8 @@ def _adaptive_avg_pool(input: Array, output_size: Ints, rank: int) -> Array:
 @each_rank("adaptive_avg_pool{}d", top=(1,))
 def adaptive_avg_pool(rank: int, input: Tensor, output_size: int | Sequence[int | None]) -> Tensor:
     """The means of {}D windows that are chosen to give `output_size`."""
+    if rank == 3:
+        (input,) = FLOAT32_ON_CPU.cast(input)
     return _adaptive_avg_pool(input, spread(output_size, rank), rank)
 
 

@@ -9,6 +9,7 @@ import numpy as np
 from jax import lax
 
 from facade.core import loops
+from facade.core.autocasting import FLOAT32_ON_CUDA, suspended
 from facade.core.declare import METHOD, composite, named_results, op
 from facade.core.kernels import Array, DType, Number, Operand, Raw
 from facade.core.promotion import COMMON, FLOATING
@@ -48,12 +49,12 @@ def power(base: Array, exponent: Array) -> Array:
     return jnp.where((base == 0) & (exponent.real > 0), 0, result) if jnp.iscomplexobj(result) else result
 
 
-@op(promote=checked(COMMON, some_tensor), refuse="bool", node="PowBackward1")
+@op(promote=checked(COMMON, some_tensor), refuse="bool", autocast=FLOAT32_ON_CUDA, node="PowBackward1")
 def _pow(input: Operand, exponent: Operand, dtype: DType | None = None) -> Array:
     return power(input, exponent) if is_inexact(input) else _integer_power(input, exponent)
 
 
-@op(promote=COMMON, node="PowBackward0")
+@op(promote=COMMON, autocast=FLOAT32_ON_CUDA, node="PowBackward0")
 def _pow_number(input: Array, exponent: Operand, dtype: DType | None = None) -> Array:
     if input.dtype == bool:
         return input | ~exponent
@@ -66,7 +67,7 @@ def _pow_number(input: Array, exponent: Operand, dtype: DType | None = None) -> 
     return jnp.where((jnp.abs(exponent) == 0.5) & (input == -jnp.inf), jnp.nan, result)
 
 
-@op(promote=COMMON, node="PowBackward0")
+@op(promote=COMMON, autocast=FLOAT32_ON_CUDA, node="PowBackward0")
 def _pow_small(input: Array, exponent: Operand, times: int) -> Array:
     return lax.integer_pow(input, times)  # `exponent` is there to take part in promotion.
 
@@ -154,7 +155,8 @@ def ldexp(input: Tensor, other: Tensor) -> Tensor:
     check_tensor("ldexp", other)
     if input.dtype.is_floating_point and not dtypes.is_inexact(other.dtype):
         return _scale_by_integer_power(input, other)
-    return input * _pow(2.0, other)
+    with suspended():
+        return input * _pow(2.0, other)
 
 
 binary_operator("pow", pow)

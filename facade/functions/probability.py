@@ -8,6 +8,7 @@ from collections.abc import Callable
 import jax.numpy as jnp
 from jax import lax
 
+from facade.core.autocasting import FLOAT32_ON_CUDA
 from facade.core.declare import METHOD, SPECIAL, TOP, op
 from facade.core.kernels import Array, Operand
 from facade.core.promotion import INT_TO_FLOAT
@@ -40,7 +41,7 @@ def _erfinv(x: Array) -> Array:
     return jnp.where((size > 0.9) & (size < 1), estimate + jnp.sign(x) * step, estimate)
 
 
-@op(promote=INT_TO_FLOAT, refuse="complex", inplace=True, at=TOP | METHOD | SPECIAL)
+@op(promote=INT_TO_FLOAT, refuse="complex", autocast=FLOAT32_ON_CUDA, inplace=True, at=TOP | METHOD | SPECIAL)
 def erfinv(input: Array) -> Array:
     """The inverse of `erf`."""
     return _erfinv(input)

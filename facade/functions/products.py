@@ -9,6 +9,7 @@ import jax
 import jax.numpy as jnp
 from jax import lax
 
+from facade.core.autocasting import LOWER, LOWER_ON_CUDA, WIDEST, WIDEST_ON_CUDA
 from facade.core.declare import FUNCTIONAL, LINALG, METHOD, TOP, composite, op
 from facade.core.kernels import Array, Scalar, broadcast_shapes, wrap_dim
 from facade.core.promotion import COMMON, MATCHING
@@ -23,7 +24,7 @@ def _require_inner_sizes(left: Array, right_shape: tuple[int, ...]) -> None:
         raise RuntimeError("mat1 and mat2 shapes cannot be multiplied ({} and {})".format(*shapes))
 
 
-@op(promote=MATCHING, refuse="bool", autocast="lower", at=TOP | METHOD | LINALG, node="MmBackward0")
+@op(promote=MATCHING, refuse="bool", autocast=LOWER, at=TOP | METHOD | LINALG, node="MmBackward0")
 def matmul(input: Array, other: Array) -> Array:
     """The matrix product, with broadcasting over leading dimensions."""
     _require_inner_sizes(input, other.shape)
@@ -42,7 +43,7 @@ def __rmatmul__(self: Tensor, other: Tensor) -> Tensor:
     return matmul(other, self) if isinstance(other, Tensor) else NotImplemented
 
 
-@op(promote=MATCHING, refuse="bool", autocast="lower", at=FUNCTIONAL, node="AddmmBackward0")
+@op(promote=MATCHING, refuse="bool", autocast=LOWER, at=FUNCTIONAL, node="AddmmBackward0")
 def linear(input: Array, weight: Array, bias: Array | None = None) -> Array:
     """`input @ weight.T + bias`."""
     if weight.ndim > 2:
@@ -55,7 +56,7 @@ def linear(input: Array, weight: Array, bias: Array | None = None) -> Array:
     return product if bias is None else product + jnp.broadcast_to(bias, product.shape)
 
 
-@op(promote=MATCHING, refuse="bool", autocast="float32", at=TOP | FUNCTIONAL, out=False, node="AddBackward0")
+@op(promote=MATCHING, refuse="bool", autocast=WIDEST, at=TOP | FUNCTIONAL, out=False, node="AddBackward0")
 def bilinear(input1: Array, input2: Array, weight: Array, bias: Array | None = None) -> Array:
     """`input1 @ weight[k] @ input2 + bias[k]` for each output feature `k`."""
     if input1.ndim == 0 or input1.ndim != input2.ndim or input1.shape[:-1] != input2.shape[:-1]:
@@ -80,37 +81,37 @@ def _checked(left: Array, left_ndim: int, right: Array, right_ndim: int) -> tupl
     return left, right
 
 
-@op(promote=MATCHING, refuse="bool", autocast="lower")
+@op(promote=MATCHING, refuse="bool", autocast=LOWER)
 def mm(input: Array, mat2: Array) -> Array:
     """The product of two matrices."""
     return jnp.matmul(*_checked(input, 2, mat2, 2))
 
 
-@op(promote=MATCHING, refuse="bool", autocast="lower")
+@op(promote=MATCHING, refuse="bool", autocast=LOWER)
 def bmm(input: Array, mat2: Array) -> Array:
     """The products of two equally long batches of matrices."""
     return jnp.matmul(*_checked(input, 3, mat2, 3))
 
 
-@op(promote=MATCHING, refuse="bool", autocast="lower")
+@op(promote=MATCHING, refuse="bool", autocast=LOWER_ON_CUDA)
 def mv(input: Array, vec: Array) -> Array:
     """The product of a matrix and a vector."""
     return jnp.matmul(*_checked(input, 2, vec, 1))
 
 
-@op(promote=MATCHING, refuse="bool")
+@op(promote=MATCHING, refuse="bool", autocast=WIDEST_ON_CUDA)
 def dot(input: Array, tensor: Array) -> Array:
     """The dot product of two vectors."""
     return jnp.matmul(*_checked(input, 1, tensor, 1))
 
 
-@op(promote=MATCHING, refuse="bool")
+@op(promote=MATCHING, refuse="bool", autocast=WIDEST_ON_CUDA)
 def vdot(input: Array, other: Array) -> Array:
     """The dot product of two vectors, the first of them conjugated."""
     return jnp.matmul(*_checked(jnp.conj(input), 1, other, 1))
 
 
-@op(promote=MATCHING, refuse="bool integer", autocast="lower", at=LINALG, node="SumBackward1")
+@op(promote=MATCHING, refuse="bool integer", autocast=LOWER, at=LINALG, node="SumBackward1")
 def vecdot(x: Array, y: Array, *, dim: int = -1) -> Array:
     """The dot products along `dim`, after broadcasting and conjugating `x`."""
     products = jnp.conj(x) * y
@@ -165,31 +166,31 @@ def _plus_input(input: Array, beta: Array, product: Array) -> Array:
     return (beta * jnp.where(beta == 0, jnp.zeros_like(input), input) + product).astype(input.dtype)
 
 
-@op(promote=MATCHING, refuse="bool", autocast="lower", inplace=True)
+@op(promote=MATCHING, refuse="bool", autocast=LOWER, inplace=True)
 def addmm(input: Array, mat1: Array, mat2: Array, *, beta: Scalar = 1, alpha: Scalar = 1) -> Array:
     """`beta * input + alpha * mm(mat1, mat2)`."""
     return _plus_input(input, beta, _scaled_product(*_checked(mat1, 2, mat2, 2), _weight(alpha, input)))
 
 
-@op(promote=MATCHING, refuse="bool", autocast="lower", inplace=True)
+@op(promote=MATCHING, refuse="bool", autocast=LOWER_ON_CUDA, inplace=True)
 def addmv(input: Array, mat: Array, vec: Array, *, beta: Scalar = 1, alpha: Scalar = 1) -> Array:
     """`beta * input + alpha * mv(mat, vec)`."""
     return _plus_input(input, beta, _scaled_product(*_checked(mat, 2, vec, 1), _weight(alpha, input)))
 
 
-@op(promote=MATCHING, refuse="bool", autocast="lower", inplace=True)
+@op(promote=MATCHING, refuse="bool", autocast=LOWER, inplace=True)
 def baddbmm(input: Array, batch1: Array, batch2: Array, *, beta: Scalar = 1, alpha: Scalar = 1) -> Array:
     """`beta * input + alpha * bmm(batch1, batch2)`."""
     return _plus_input(input, beta, _scaled_product(*_checked(batch1, 3, batch2, 3), _weight(alpha, input)))
 
 
-@op(promote=MATCHING, refuse="bool", autocast="lower", inplace=True)
+@op(promote=MATCHING, refuse="bool", autocast=LOWER, inplace=True)
 def addbmm(input: Array, batch1: Array, batch2: Array, *, beta: Scalar = 1, alpha: Scalar = 1) -> Array:
     """`beta * input + alpha * bmm(batch1, batch2).sum(0)`."""
     return _plus_input(input, beta, _scaled_product(*_checked(batch1, 3, batch2, 3), _weight(alpha, input)).sum(0))
 
 
-@op(promote=COMMON, inplace=True)
+@op(promote=COMMON, autocast=LOWER_ON_CUDA, inplace=True)
 def addr(input: Array, vec1: Array, vec2: Array, *, beta: Scalar = 1, alpha: Scalar = 1) -> Array:
     """`beta * input + alpha * outer(vec1, vec2)`."""
     for name, weight in (("beta", beta), ("alpha", alpha)):
@@ -214,10 +215,10 @@ def cross(input: Tensor, other: Tensor, dim: int | None = None) -> Tensor:
     """The cross products along `dim`, which by default is the first dimension of length 3."""
     if dim is None and 3 not in input.shape:
         raise RuntimeError(f"cross: no dimension of size 3 in an input of shape {list(input.shape)}")
-    return linalg_cross(input, other, dim=input.shape.index(3) if dim is None else dim)
+    return linalg_cross(*WIDEST_ON_CUDA.cast(input, other), dim=input.shape.index(3) if dim is None else dim)
 
 
-@op(promote=MATCHING, refuse="bool", autocast="lower", at=LINALG, node="MmBackward0")
+@op(promote=MATCHING, refuse="bool", autocast=LOWER, at=LINALG, node="MmBackward0")
 def multi_dot(tensors: Sequence[Array]) -> Array:
     """The product of several matrices, in the cheapest order. The first and the last may be vectors."""
     if len(tensors) < 2:

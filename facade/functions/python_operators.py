@@ -7,6 +7,7 @@ from typing import Any
 
 import numpy as np
 
+from facade.core.autocasting import Autocast
 from facade.core.conversion import to_host_array
 from facade.core.declare import METHOD, publish
 from facade.core.tensor import Tensor, wrap
@@ -28,8 +29,13 @@ def _beside_array(symbol: str, tensor: Tensor, array: np.ndarray) -> tuple[Tenso
     return tensor.to(common), other.to(common)
 
 
-def binary_operator(symbol: str, function: Callable[..., Any], comparison: bool = False) -> None:
-    """Publish `__symbol__`, and unless it is a comparison, `__rsymbol__` and `__isymbol__` too."""
+def binary_operator(
+    symbol: str, function: Callable[..., Any], comparison: bool = False, on_the_right: Autocast | None = None
+) -> None:
+    """Publish `__symbol__`, and unless it is a comparison, `__rsymbol__` and `__isymbol__` too.
+
+    `on_the_right` is a policy for `__rsymbol__` alone.
+    """
 
     def forward(self: Tensor, other: Any) -> Tensor:
         if isinstance(other, _OPERAND_TYPES):
@@ -37,6 +43,8 @@ def binary_operator(symbol: str, function: Callable[..., Any], comparison: bool 
         return function(*_beside_array(symbol, self, other)) if isinstance(other, np.ndarray) else NotImplemented
 
     def reflected(self: Tensor, other: Any) -> Tensor:
+        if on_the_right:
+            (self,) = on_the_right.cast(self)
         if isinstance(other, _OPERAND_TYPES):
             return function(other, self)
         return function(*_beside_array(symbol, self, other)[::-1]) if isinstance(other, np.ndarray) else NotImplemented

@@ -9,6 +9,7 @@ from typing import Any
 import jax.numpy as jnp
 from jax import lax
 
+from facade.core.autocasting import FLOAT32
 from facade.core.declare import composite, named_results, op
 from facade.core.kernels import Array, Offset, Operand, require, wrap_dim
 from facade.core.promotion import COMMON, EXACT
@@ -145,7 +146,7 @@ def _tensors_match(operands: Operands) -> None:
         raise RuntimeError(f"the tensor must be float32 or float64, not {operands[0].dtype}")
 
 
-@op(promote=checked(EXACT, _tensors_match), autocast="float32")
+@op(promote=checked(EXACT, _tensors_match), autocast=FLOAT32)
 def _quantile(input: Array, q: Operand, dim: int | None, keepdim: bool, interpolation: str, skip_nan: bool) -> Array:
     _check_quantile(input, q, interpolation)
     axes = nonempty_axes(input, dim)

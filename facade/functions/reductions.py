@@ -8,6 +8,7 @@ from collections.abc import Callable
 import jax.numpy as jnp
 from jax import lax
 
+from facade.core.autocasting import FLOAT32, FLOAT32_ON_CUDA, suspended
 from facade.core.declare import METHOD, SPECIAL, TOP, composite, op
 from facade.core.kernels import Array, BadType, Dims, DType, wrap_dims
 from facade.core.promotion import FLOATING, INT_TO_FLOAT, INT_TO_LONG
@@ -41,9 +42,9 @@ def _prod(input: Array, dim: int | None, keepdim: bool, dtype: DType | None) -> 
 
 
 # PyTorch numbers a reduction's node by whether it was given a dimension.
-_sums = [op(promote=INT_TO_LONG, linear=True, node=f"SumBackward{n}")(_sum) for n in (0, 1)]
+_sums = [op(promote=INT_TO_LONG, linear=True, autocast=FLOAT32_ON_CUDA, node=f"SumBackward{n}")(_sum) for n in (0, 1)]
 _means = [op(promote=FLOATING, linear=True, node=f"MeanBackward{n}")(_mean) for n in (0, 1)]
-_prods = [op(promote=INT_TO_LONG, autocast="float32", node=f"ProdBackward{n}")(_prod) for n in (0, 1)]
+_prods = [op(promote=INT_TO_LONG, autocast=FLOAT32, node=f"ProdBackward{n}")(_prod) for n in (0, 1)]
 
 
 @composite(out=True)
@@ -72,7 +73,8 @@ def _without_nan(input: Array) -> Array:
 @composite(out=True)
 def nansum(input: Tensor, dim: Dims = None, keepdim: bool = False, *, dtype: dtype | None = None) -> Tensor:
     """`sum`, leaving out NaN."""
-    return sum(_without_nan(input), dim, keepdim, dtype=dtype)
+    with suspended():
+        return sum(_without_nan(input), dim, keepdim, dtype=dtype)
 
 
 @op(promote=FLOATING)
@@ -115,7 +117,7 @@ def count_nonzero(input: Array, dim: Dims = None) -> Array:
     return jnp.sum(truth(input), wrap_dims(dim, input.ndim), dtype=jnp.int64)
 
 
-@op(promote=INT_TO_FLOAT, at=TOP | METHOD | SPECIAL)
+@op(promote=INT_TO_FLOAT, autocast=FLOAT32_ON_CUDA, at=TOP | METHOD | SPECIAL)
 def logsumexp(input: Array, dim: Dims, keepdim: bool = False) -> Array:
     """`log(sum(exp(input)))` along `dim`, without overflow."""
     if dim is None:

@@ -9,6 +9,7 @@ import jax.numpy as jnp
 from jax import lax
 
 from facade.core import loops
+from facade.core.autocasting import FLOAT32_ON_CUDA
 from facade.core.declare import METHOD, composite, named_results, op
 from facade.core.kernels import Array, DType, wrap_dim
 from facade.core.promotion import FLOATING, INT_TO_LONG
@@ -27,13 +28,13 @@ def _scan(accumulate: Callable[[Array, int], Array], input: Array, dim: int) -> 
     return accumulate(input, axis) if input.ndim and input.size else input
 
 
-@op(promote=INT_TO_LONG, refuse="bool", linear=True)
+@op(promote=INT_TO_LONG, refuse="bool", linear=True, autocast=FLOAT32_ON_CUDA)
 def cumsum(input: Array, dim: int, *, dtype: DType | None = None) -> Array:
     """The running sum along `dim`."""
     return _scan(lax.cumsum, input, dim)
 
 
-@op(promote=INT_TO_LONG, refuse="bool")
+@op(promote=INT_TO_LONG, refuse="bool", autocast=FLOAT32_ON_CUDA)
 def cumprod(input: Array, dim: int, *, dtype: DType | None = None) -> Array:
     """The running product along `dim`."""
     return _scan(lax.cumprod, input, dim)

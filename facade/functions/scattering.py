@@ -10,10 +10,11 @@ import jax
 import jax.numpy as jnp
 from jax import lax
 
+from facade.core.autocasting import WIDEST_ON_CUDA, Autocast
 from facade.core.declare import composite, op
 from facade.core.kernels import Array, Number, Raw, Scalar, wrap_dim
 from facade.core.layouts import contiguous_layout
-from facade.core.promotion import COMMON
+from facade.core.promotion import COMMON, EXACT
 from facade.core.tensor import Tensor
 from facade.functions.copying import cast
 from facade.functions.gathering import check_index_dtype, check_index_shape, in_range, slice_positions, take_rows
@@ -147,7 +148,7 @@ def _scatter_value(input: Array, dim: int, index: Raw, value: Scalar) -> Array:
     return _scatter_with(input, dim, index, jnp.broadcast_to(cast(value, input.dtype), index.shape), None)
 
 
-@op(promote=_ACCUMULATING, linear=True, inplace=True)
+@op(promote=_ACCUMULATING, linear=True, autocast=WIDEST_ON_CUDA, inplace=True)
 def scatter_add(input: Array, dim: int, index: Raw, src: Array) -> Array:
     """Like `scatter`, but add the elements of `src`."""
     return _scatter_with(input, dim, index, src, "sum")
@@ -205,7 +206,7 @@ def _combine_slices(
     return jnp.moveaxis(combined, 0, dim).reshape(input.shape)
 
 
-@op(linear=True, inplace=True)
+@op(promote=checked(EXACT, same_dtype), linear=True, autocast=Autocast(cpu="widest"), inplace=True)
 def index_copy(input: Array, dim: int, index: Raw, source: Array) -> Array:
     """Put the slices of `source` at the given positions along `dim`."""
     return _combine_slices(input, dim, index, source, None)

@@ -5,6 +5,7 @@ from __future__ import annotations
 import jax.numpy as jnp
 from jax import lax
 
+from facade.core.autocasting import FLOAT32_ON_CUDA
 from facade.core.declare import FUNCTIONAL, TOP, composite, op
 from facade.core.kernels import Array, Dims, Scalar, wrap_dim
 from facade.core.promotion import FLOATING
@@ -32,7 +33,7 @@ def _unit(x: Array, axis: int, eps: Array) -> Array:
     return x / (length + lax.stop_gradient(jnp.maximum(eps - length, 0)))
 
 
-@op(promote=FLOATING, refuse="complex", at=TOP | FUNCTIONAL, out=False, node="SumBackward1")
+@op(promote=FLOATING, refuse="complex", autocast=FLOAT32_ON_CUDA, at=TOP | FUNCTIONAL, out=False, node="SumBackward1")
 def cosine_similarity(x1: Array, x2: Array, dim: int = 1, eps: Scalar = 1e-8) -> Array:
     """The cosine of the angle between the vectors along `dim`. A length below `eps` counts as `eps`."""
     axis = wrap_dim(dim, max(x1.ndim, x2.ndim))

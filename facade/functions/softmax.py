@@ -10,6 +10,7 @@ import jax
 import jax.numpy as jnp
 from jax import lax
 
+from facade.core.autocasting import FLOAT32_ON_CUDA
 from facade.core.declare import FUNCTIONAL, METHOD, SPECIAL, TOP, composite, op
 from facade.core.kernels import Array, DType, Key, Operand, wrap_dim
 from facade.core.promotion import FLOATING
@@ -48,13 +49,13 @@ def _log_probabilities_jvp(axis: int, primals: tuple[Array], tangents: tuple[Arr
     return result, tangent - across(lax.reduce_sum, lax.exp(result) * tangent, axis)
 
 
-@op(promote=FLOATING, refuse="complex", name="softmax", at=TOP | METHOD | SPECIAL)
+@op(promote=FLOATING, refuse="complex", autocast=FLOAT32_ON_CUDA, name="softmax", at=TOP | METHOD | SPECIAL)
 def _softmax(input: Array, dim: int, dtype: DType | None = None) -> Array:
     """Exponentiate, and scale so that the elements along `dim` add up to 1."""
     return probabilities(jnp.atleast_1d(input), wrap_dim(dim, input.ndim)).reshape(input.shape)
 
 
-@op(promote=FLOATING, refuse="complex", name="log_softmax", at=TOP | METHOD | SPECIAL)
+@op(promote=FLOATING, refuse="complex", autocast=FLOAT32_ON_CUDA, name="log_softmax", at=TOP | METHOD | SPECIAL)
 def _log_softmax(input: Array, dim: int, dtype: DType | None = None) -> Array:
     """The logarithm of `softmax`, computed without overflow."""
     return log_probabilities(jnp.atleast_1d(input), wrap_dim(dim, input.ndim)).reshape(input.shape)

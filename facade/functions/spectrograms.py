@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import jax.numpy as jnp
 
+from facade.core.autocasting import FLOAT32
 from facade.core.declare import op
 from facade.core.kernels import Array, require
 from facade.core.promotion import Promotion
@@ -47,7 +48,7 @@ def _centred(signal: Array, margin: int, pad_mode: str) -> Array:
     return _pad_last(signal, margin, margin, NUMPY_MODES[pad_mode])
 
 
-@op(promote=_WINDOWED, autocast="float32", out=False, node="TransposeBackward0")
+@op(promote=_WINDOWED, autocast=FLOAT32, out=False, node="TransposeBackward0")
 def stft(
     input: Array,
     n_fft: int,

@@ -10,6 +10,7 @@ from typing import Any
 import jax.numpy as jnp
 import numpy as np
 
+from facade.core.autocasting import WIDEST_ON_CUDA, suspended
 from facade.core.conversion import to_host_array
 from facade.core.declare import METHOD, composite, op
 from facade.core.kernels import Array, Raw, broadcast_shapes
@@ -250,6 +251,7 @@ def index_put(input: Tensor, indices: Sequence[Tensor], values: Tensor, accumula
         raise RuntimeError("index_put needs at least one index")
     if sum(map(_dims_used, indices)) > input.ndim:
         raise _too_many(input.ndim)
+    input, values = WIDEST_ON_CUDA.cast(input, values)
     by_dim, dim = {}, 0
     for index in indices:
         by_dim[dim] = _checked(input, dim, index)
@@ -260,7 +262,8 @@ def index_put(input: Tensor, indices: Sequence[Tensor], values: Tensor, accumula
 @composite()
 def index_put_(input: Tensor, indices: Sequence[Tensor], values: Tensor, accumulate: bool = False) -> Tensor:
     """`index_put`, in place."""
-    return write(input, index_put(input, indices, values, accumulate))
+    with suspended():
+        return write(input, index_put(input, indices, values, accumulate))
 
 
 @composite(at=METHOD)

@@ -7,6 +7,7 @@ import math
 import jax.numpy as jnp
 from jax import lax
 
+from facade.core.autocasting import FLOAT32_ON_CUDA, WIDEST_ON_CUDA
 from facade.core.declare import METHOD, SPECIAL, TOP, op
 from facade.core.kernels import Array
 from facade.core.promotion import FLOATING, INT_TO_FLOAT
@@ -26,13 +27,13 @@ def cos(input: Array) -> Array:
     return jnp.cos(input)
 
 
-@op(promote=INT_TO_FLOAT, inplace=True)
+@op(promote=INT_TO_FLOAT, autocast=FLOAT32_ON_CUDA, inplace=True)
 def tan(input: Array) -> Array:
     """The tangent of each element."""
     return jnp.tan(input)
 
 
-@op(promote=INT_TO_FLOAT, inplace=True)
+@op(promote=INT_TO_FLOAT, autocast=FLOAT32_ON_CUDA, inplace=True)
 def sinh(input: Array) -> Array:
     """The hyperbolic sine of each element."""
     if not jnp.iscomplexobj(input):
@@ -41,19 +42,19 @@ def sinh(input: Array) -> Array:
     return lax.complex(turned.imag, -turned.real)
 
 
-@op(promote=INT_TO_FLOAT, inplace=True)
+@op(promote=INT_TO_FLOAT, autocast=FLOAT32_ON_CUDA, inplace=True)
 def cosh(input: Array) -> Array:
     """The hyperbolic cosine of each element."""
     return jnp.cosh(input)
 
 
-@op(promote=INT_TO_FLOAT, inplace=True, aliases=["arcsin"])
+@op(promote=INT_TO_FLOAT, autocast=FLOAT32_ON_CUDA, inplace=True, aliases=["arcsin"])
 def asin(input: Array) -> Array:
     """The inverse sine of each element."""
     return heeding_the_cut(jnp.arcsin, input)
 
 
-@op(promote=INT_TO_FLOAT, inplace=True, aliases=["arccos"])
+@op(promote=INT_TO_FLOAT, autocast=FLOAT32_ON_CUDA, inplace=True, aliases=["arccos"])
 def acos(input: Array) -> Array:
     """The inverse cosine of each element."""
     return heeding_the_cut(jnp.arccos, input)
@@ -98,7 +99,7 @@ def angle_of(y: Array, x: Array) -> Array:
     return jnp.arctan2(y, x)
 
 
-@op(promote=INT_TO_FLOAT, refuse="complex", inplace=True, aliases=["arctan2"])
+@op(promote=INT_TO_FLOAT, refuse="complex", autocast=WIDEST_ON_CUDA, inplace=True, aliases=["arctan2"])
 def atan2(input: Array, other: Array) -> Array:
     """The angle of the point whose y is `input` and whose x is `other`."""
     return angle_of(input, other)

@@ -7,6 +7,7 @@ from typing import Any
 
 import jax.numpy as jnp
 
+from facade.core.autocasting import FLOAT32_ON_CUDA
 from facade.core.declare import LINALG, TOP, composite, op
 from facade.core.kernels import Array, Dims, DType, Scalar, wrap_dim, wrap_dims
 from facade.core.promotion import FLOATING
@@ -57,7 +58,7 @@ def norm_along(input: Array, order: Any, axes: tuple[int, ...]) -> Array:
     return _extreme_magnitude(input, jnp.max if order > 0 else jnp.min, axes)
 
 
-@op(promote=FLOATING, node="LinalgVectorNormBackward0")
+@op(promote=FLOATING, autocast=FLOAT32_ON_CUDA, node="LinalgVectorNormBackward0")
 def _vector_norm(
     input: Array, special: float | None, order: Scalar | None, dim: Dims, keepdim: bool, dtype: DType | None
 ) -> Array:
@@ -100,7 +101,7 @@ def vector_norm(
     return result
 
 
-@op(promote=FLOATING)
+@op(promote=FLOATING, autocast=FLOAT32_ON_CUDA)
 @choices.cancelling
 def _nuclear_norm(input: Array, dim: Dims, keepdim: bool) -> Array:
     axes = wrap_dims(dim, input.ndim)
@@ -139,7 +140,7 @@ def dist(input: Tensor, other: Tensor, p: float = 2) -> Tensor:
     return vector_norm(input - other, p)
 
 
-@op(promote=FLOATING)
+@op(promote=FLOATING, autocast=FLOAT32_ON_CUDA)
 def _renorm(input: Array, special: float | None, order: Scalar | None, dim: int, maxnorm: Scalar) -> Array:
     if input.ndim < 2:
         raise RuntimeError(f"the tensor needs at least 2 dimensions, but it has {input.ndim}")

@@ -328,3 +328,24 @@ def test_cudnns_switches_at_the_forward_pass_set_the_precision_of_both(monkeypat
 def test_a_recurrent_layer_projects_half_precision_as_a_linear_one_does():
     operands = [facade.randn(shape).bfloat16() for shape in ((5, 4, 16), (32, 16), (32,))]
     assert recurrence.project(*operands).tolist() == F.linear(*operands).tolist()
+
+
+def test_autocast_widens_what_would_overflow_float16():
+    x = facade.full((100,), 300.0, dtype=facade.float16, requires_grad=True)
+    with facade.autocast("cuda"):
+        results = [(x**2).sum(), (x / 20).exp()[0], (x * 100).cumsum(0)[-1], (x * 100).norm(), 1e8 / x[0]]
+        assert {x.softmax(0).dtype, F.layer_norm(x, (100,)).dtype} == {facade.float32}
+        assert x.mean().dtype is x.detach().clone().pow_(2).dtype is facade.float16
+    np.testing.assert_allclose([result.item() for result in results], [9e6, np.exp(15), 3e6, 3e5, 1e8 / 300], 1e-5)
+    results[0].backward()
+    assert (x.grad.dtype, x.grad[0].item()) == (facade.float16, 600)
+
+
+def test_autocast_keeps_the_rules_of_each_default_device_apart():
+    x, found = facade.ones(3, dtype=facade.bfloat16), []
+    for kind in ("cpu", "cuda"):
+        facade.set_default_device(kind)
+        with facade.autocast(kind, facade.bfloat16):
+            found.append(x.exp().dtype)
+    facade.set_default_device(None)
+    assert found == [facade.bfloat16, facade.float32]

@@ -9,6 +9,7 @@ import jax
 import jax.numpy as jnp
 from jax import lax
 
+from facade.core.autocasting import FLOAT32, suspended
 from facade.core.declare import LINALG, composite, named_results
 from facade.core.kernels import Array, Raw
 from facade.core.tensor import Tensor
@@ -115,6 +116,12 @@ def lstsq(input: Tensor, b: Tensor, rcond: float | None = None, *, driver: str |
     driver = (driver or "gelsy").lower()
     if driver not in _DRIVERS:
         raise RuntimeError(f"lstsq: driver must be one of {_DRIVERS}, not {driver!r}")
+    input, b = FLOAT32.cast(input, b)
+    with suspended():
+        return _least_squares(input, b, rcond, driver)
+
+
+def _least_squares(input: Tensor, b: Tensor, rcond: float | None, driver: str) -> Any:
     vectors = holds_vectors(b.shape, input.shape)
     B = b.unsqueeze(-1) if vectors else b
     if input.ndim < 2 or input.ndim - b.ndim not in (0, 1) or B.shape[-2] != input.shape[-2]:

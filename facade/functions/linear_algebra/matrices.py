@@ -9,6 +9,7 @@ import jax
 import jax.numpy as jnp
 from jax import lax
 
+from facade.core.autocasting import FLOAT32
 from facade.core.declare import LINALG, Place, composite, op, publish
 from facade.core.kernels import Array, Shape, broadcast_shapes, require
 from facade.core.promotion import Promotion
@@ -33,7 +34,7 @@ def matrix_op(
 
     Its result is not `unique` if it shows the signs, the order or the pivots that LAPACK chose.
     """
-    declare = op(promote=_PROMOTION, autocast="float32", at=at, **options)
+    declare = op(promote=_PROMOTION, autocast=FLOAT32, at=at, **options)
     return lambda kernel: declare(choices.cancelling(kernel) if unique else kernel)
 
 
