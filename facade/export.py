@@ -16,6 +16,7 @@ from __future__ import annotations
 import builtins
 from collections.abc import Callable, Sequence
 from contextlib import AbstractContextManager
+from functools import partial
 from typing import Any
 
 import jax
@@ -30,7 +31,7 @@ from facade.core.operators import Operator, parameters_of
 from facade.core.tensor import Tensor, wrap
 from facade.functions.joining import cat
 from facade.runtime import checks, dtypes, xla
-from facade.runtime.paddings import padded_in_advance
+from facade.runtime.faults import around_faults
 from facade.runtime.recording import read
 from facade.runtime.rewrites import everywhere
 from facade.runtime.traces import TraceError
@@ -146,7 +147,8 @@ def export(mod: Callable[..., Any], args: Sequence[Tensor], *, dynamic_batch: bo
         for x, shape in zip(args, shapes, strict=True)
     ]
     with xla.tracing(), _without_source_paths():
-        exported = jax.export.export(jax.jit(everywhere(padded_in_advance, program)), platforms=_PLATFORMS)(
+        safe = everywhere(partial(around_faults, in_any_release=True), program)
+        exported = jax.export.export(jax.jit(safe), platforms=_PLATFORMS)(
             *(w.spec.abstract() for w in weights), *inputs
         )
     result = ExportedProgram(

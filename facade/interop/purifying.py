@@ -22,7 +22,7 @@ from facade.interop.guarding import as_plain_array, guarded
 from facade.interop.transposing import push_forward, zeros_like
 from facade.modules.module import Module
 from facade.runtime import checks, dtypes, rewrites, xla
-from facade.runtime.paddings import padded_in_advance
+from facade.runtime.faults import around_faults
 from facade.runtime.routines import Piece
 from facade.runtime.traces import TraceError
 from facade.runtime.values import Value, spec_of
@@ -60,7 +60,7 @@ def _jitted(piece: Piece, kept: tuple[int, ...], x64: bool) -> Callable[..., Any
         return outputs, results[count:], sound
 
     def rewrite(equation: Any) -> Callable[..., Any] | None:
-        return padded_in_advance(equation) or (None if x64 else _lowerable_without_x64(equation))
+        return around_faults(equation) or (None if x64 else _lowerable_without_x64(equation))
 
     return jax.jit(rewrites.replayed(rewrite, function))
 

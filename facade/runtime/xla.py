@@ -17,10 +17,10 @@ from facade.runtime.counters import totals
 from facade.runtime.cpu.lapack import without_hangs
 from facade.runtime.cpu.tuning import tuned
 from facade.runtime.disk_cache import Key, Lowering
+from facade.runtime.faults import around_faults
 from facade.runtime.fingerprints import fingerprint
 from facade.runtime.memory import Needs, needs_of, require_room
 from facade.runtime.meshes import MeshProgram
-from facade.runtime.paddings import padded_in_advance
 from facade.runtime.rewrites import everywhere
 
 # YNNPACK gets only matrix products: its reductions drop NaN from 4,096 elements up, and its convolutions are slow.
@@ -94,7 +94,7 @@ def compile_for(
         function = gpu.exact(function)
     if isinstance(place, devices.Mesh):
         if target.platform == "cpu":
-            function = everywhere(_around_faults, function)
+            function = everywhere(_safely, function)
         build = partial(_build_for_mesh, target, autotune)
         return MeshProgram(place, function, arguments, donate, overwrites or {}, build)
     lower = partial(_lowering, target, function, arguments, donate, autotune)
@@ -113,9 +113,9 @@ def compile_for(
     return move_then_run
 
 
-def _around_faults(equation: Any) -> Callable[..., Any] | None:
+def _safely(equation: Any) -> Callable[..., Any] | None:
     """What every program for the CPU needs, whether or not it is tuned."""
-    return without_hangs(equation) or padded_in_advance(equation)
+    return without_hangs(equation) or around_faults(equation)
 
 
 def _lowering(
@@ -124,7 +124,7 @@ def _lowering(
     options: dict[str, Any] = {}
     if target.platform == "cpu":
         function, options = tuned(function, arguments)
-        function = everywhere(_around_faults, function)
+        function = everywhere(_safely, function)
     own: Any = jax.sharding.make_single_device_sharding(target)
     places, results = tuple(argument.sharding or own for argument in arguments), own
     if arguments and arguments[-1].sharding:  # A GPU's mailbox, which is in the host's memory, comes and goes last.
