@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import math
 from collections.abc import Sequence
+from functools import partial
 
 import jax.numpy as jnp
 from jax import lax
@@ -24,6 +25,7 @@ from facade.core.kernels import (
 from facade.core.promotion import COMMON
 from facade.core.tensor import Tensor
 from facade.functions.operands import into_same_dtype
+from facade.functions.tangents import picked
 
 
 def check_index_dtype(dtype: DType, allow_int32: bool = True, error: type[Exception] = RuntimeError) -> None:
@@ -45,7 +47,7 @@ def take_rows(input: Array, positions: Array, axis: int = 0) -> Array:
     """`jnp.take` for positions that have been checked."""
     if positions.size == 0:
         return jnp.zeros((*input.shape[:axis], *positions.shape, *input.shape[axis + 1 :]), input.dtype)
-    return jnp.take(input, positions, axis, mode="clip")
+    return picked(partial(jnp.take, axis=axis, mode="clip"), input, positions)
 
 
 def check_index_shape(index: Array, other: Array, name: str, dim: int | None) -> None:

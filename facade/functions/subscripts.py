@@ -25,6 +25,7 @@ from facade.functions.points import has_put_at, is_view_at, point_in, select_at
 from facade.functions.scattering import accumulate_at, check_same_dtype, overwrite
 from facade.functions.shapes import broadcasts, check_tensors, unsqueeze, view
 from facade.functions.slicing import select, select_along, slice_along
+from facade.functions.tangents import picked
 from facade.runtime import dtypes
 from facade.runtime.values import from_host
 
@@ -50,9 +51,13 @@ def _subscript(input: Array, indices: Sequence[Array | None]) -> tuple[Any, ...]
     )
 
 
+def _at(input: Array, positions: Sequence[Array | None]) -> Array:
+    return input[tuple(slice(None) if each is None else each for each in positions)]
+
+
 @op(linear=True)
 def _index(input: Array, indices: Sequence[Raw | None]) -> Array:
-    return input[_subscript(input, indices)]
+    return picked(_at, input, [None if isinstance(each, slice) else each for each in _subscript(input, indices)])
 
 
 @op(linear=True)

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable
-from functools import wraps
+from functools import partial, wraps
 from typing import Any
 
 import jax
@@ -52,6 +52,27 @@ def transpose_of(backward: Callable[..., Array]) -> Rule:
         return jax.linear_transpose(lambda grad: backward(grad, *others), result)(tangent)[0]
 
     return rule
+
+
+def picked(pick: Callable[[Array, Any], Array], table: Array, positions: Any) -> Array:
+    """`pick(table, positions)`. In half precision, the gradients of repeated positions add up in float32.
+
+    In bfloat16 itself, a sum of ones stalls at 256.
+    """
+    is_half = table.dtype in (jnp.float16, jnp.bfloat16)
+    return _picked_from_halves(pick, table, positions) if is_half else pick(table, positions)
+
+
+@partial(jax.custom_jvp, nondiff_argnums=(0,))
+def _picked_from_halves(pick: Callable[[Array, Any], Array], table: Array, positions: Any) -> Array:
+    return pick(table, positions)
+
+
+@_picked_from_halves.defjvp
+def _picked_jvp(pick: Callable[[Array, Any], Array], primals: Any, tangents: Any) -> tuple[Array, Array]:
+    table, positions = primals
+    change = pick(tangents[0].astype(np.float32), positions).astype(table.dtype)
+    return _picked_from_halves(pick, table, positions), change
 
 
 def only_where(mask: Array, x: Array, elsewhere: float = 0) -> Array:

@@ -49,3 +49,14 @@ def test_a_sparse_gradient_is_refused():
 )
 def test_bad_indices_raise(call):
     both_refuse(call)
+
+
+@pytest.mark.parametrize("dtype", [facade.bfloat16, facade.float16])
+@pytest.mark.parametrize(
+    "code", ["F.embedding(i, x)", "x.index_select(0, i)", "x[i]", "x.T[:, i]", "x[i, i]", "x.take(i)"]
+)
+def test_half_precision_gradients_of_a_repeated_index_do_not_stall(code, dtype, tier):
+    x = facade.ones(4, 8, dtype=dtype, requires_grad=True)
+    result = eval(code, {"F": facade.nn.functional, "x": x, "i": facade.zeros(4096, dtype=facade.int64)})
+    result.sum().backward()
+    assert (result.dtype, x.grad.dtype, x.grad[0, 0].item(), x.grad[1:].any().item()) == (dtype, dtype, 4096, False)
