@@ -38,14 +38,18 @@ def _in_row_order(equation: Any) -> _Replacement:
     return lambda x: fixed(bind(equation, [fixed(x)]))
 
 
-def _with_a_fixed_factor(equation: Any) -> _Replacement:
-    """Only YNNPACK multiplies bfloat16 into float32, and it refuses a left factor that lies transposed.
+def _kept_in_form(equation: Any) -> _Replacement:
+    """Only YNNPACK multiplies bfloat16 into float32, and it needs the left factor's contracted axes innermost.
 
-    XLA settles on YNNPACK first, and may then fold a transposition into the product, such as that of a gather's result.
+    XLA settles on YNNPACK first, and may then fold a transposition into the product, or exchange its factors.
     """
     if [atom.aval.dtype for atom in equation.invars + equation.outvars] != [jnp.bfloat16, jnp.bfloat16, np.float32]:
         return None
-    return lambda left, right: bind(equation, [lax.optimization_barrier(left), right])
+    (contracted, _), (batch, _) = equation.params["dimension_numbers"]
+    axes = [*range(equation.invars[0].aval.ndim)]
+    if [*batch, *contracted] != axes[: len(batch)] + axes[len(axes) - len(contracted) :]:
+        return lambda *factors: bind(equation, [factor.astype(np.float32) for factor in factors])
+    return lambda left, right: lax.optimization_barrier(bind(equation, [lax.optimization_barrier(left), right]))
 
 
 def _unsigned(equation: Any) -> _Replacement:
@@ -61,7 +65,7 @@ def _unsigned(equation: Any) -> _Replacement:
 _RULES: dict[str, tuple[Callable[[Any], _Replacement], tuple[int, ...] | None]] = {
     "conv_general_dilated": (padded_in_advance, None),
     "fft": (_in_row_order, (0, 12, 2)),
-    "dot_general": (_with_a_fixed_factor, (0, 12, 2)),
+    "dot_general": (_kept_in_form, (0, 12, 2)),
     "and": (_unsigned, (0, 11, 2)),
     "or": (_unsigned, (0, 11, 2)),
 }

@@ -1,6 +1,7 @@
 """Programs on which XLA alone fails, or crashes the process. They must run on XLA itself."""
 
 import jax
+import jax.numpy as jnp
 import numpy as np
 import pytest
 import torch
@@ -8,8 +9,9 @@ import torch
 import facade
 import facade.export
 from facade.runtime import tiers
+from facade.runtime.cpu import products
 from tests.oracle import agree
-from tests.runtime.rewriting import normal
+from tests.runtime.rewriting import compiled, normal, steps_left, with_gradients
 
 
 def solved_spectrum(lib, a, b):
@@ -80,3 +82,25 @@ def test_bits_of_narrowed_integers_are_combined(code):
 
     with tiers.forced("fused"):
         agree(program)
+
+
+@pytest.mark.parametrize("equation", ["mok,kn->nmo", "mok,kn->mon", "kmo,kn->mon", "mok,kn->onm"])
+def test_any_form_of_product_takes_bfloat16_to_float32(equation):
+    def product(x, y):
+        return [jnp.einsum(equation, jnp.broadcast_to(x[:, :1], x.shape), y * 2, preferred_element_type=np.float32)]
+
+    x, y = (array.astype(jnp.bfloat16) for array in normal((16, 12, 16), (16, 16)))
+    expected = np.einsum(equation, x[:, :1].repeat(12, 1).astype(np.float32), y.astype(np.float32) * 2)
+    np.testing.assert_allclose(compiled(product, x, y)(x, y)[0], expected, atol=1e-4)
+
+
+@pytest.mark.skipif(not products._WIDENS_BFLOAT16, reason="this JAX multiplies bfloat16 as it is")
+def test_tuned_products_of_bfloat16_keep_their_factors():
+    arrays = [array.astype(jnp.bfloat16) for array in normal((96, 64), (64, 80))]
+    steps = steps_left("dot_general", with_gradients(jnp.matmul), *arrays)
+    assert [[each.dtype for each in step.operands + step.results] for step in steps] == 3 * [
+        [jnp.bfloat16, jnp.bfloat16, np.float32]
+    ]
+    found, expected = (f(*arrays) for f in (compiled(with_gradients(jnp.matmul), *arrays), with_gradients(jnp.matmul)))
+    for a, b in zip(found, expected, strict=True):
+        np.testing.assert_allclose(np.float32(a), np.float32(b), rtol=1e-2, atol=1e-3, strict=True)

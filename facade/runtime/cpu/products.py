@@ -6,6 +6,10 @@ import math
 from collections.abc import Sequence
 from typing import NamedTuple
 
+import jax
+import jax.numpy as jnp
+import numpy as np
+
 from facade.runtime.cpu.layouts import Laid, Order, arranged, in_memory, store
 from facade.runtime.cpu.storing import SMALL
 from facade.runtime.listings import Step
@@ -17,6 +21,8 @@ _FEW_ROWS = (*range(2, 9), 16, 24, 32, 40, 48)
 _MANY_USES, _UNPACKED_ROWS = 4, range(2, 33)
 # Unpacked, it is read down its columns, which is slow for one that is larger than this.
 _CACHED = 1 << 18
+# Such a release multiplies bfloat16 as it is only for a float32 result. For any other it widens the factors first.
+_WIDENS_BFLOAT16 = jax.__version_info__ < (0, 11, 2)
 
 
 class _Factor(NamedTuple):
@@ -86,6 +92,9 @@ def dot_general(step: Step, left: Laid, right: Laid, uses: int = 1) -> Laid | No
     inner = (count + len(a.free), count + len(b.free) * b_last)
     numbers = (tuple(tuple(range(start, start + depth)) for start in inner), (shared, shared))
     arrays = map(in_memory, (a.laid.to(a.order(True)), b.laid.to(b.order(b_last))))
-    product = in_memory(step.bind(*arrays, dimension_numbers=numbers))
-    # XLA would undo the exchange, if a transposition followed it directly.
-    return Laid(store(product) if a is factors[1] else product, shared + a.targets + b.targets)
+    sums_widely = _WIDENS_BFLOAT16 and step.results[0].dtype == jnp.bfloat16
+    wide = {"preferred_element_type": np.dtype(np.float32)} if sums_widely else {}
+    product = in_memory(step.bind(*arrays, dimension_numbers=numbers, **wide))
+    if a is factors[1]:  # XLA would undo the exchange, if a transposition followed it directly.
+        product = store(product)
+    return Laid(product.astype(step.results[0].dtype), shared + a.targets + b.targets)
