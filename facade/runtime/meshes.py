@@ -8,6 +8,7 @@ from __future__ import annotations
 
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import suppress
+from functools import partial
 from typing import Any
 from weakref import ref
 
@@ -17,6 +18,7 @@ from jax.sharding import NamedSharding, PartitionSpec
 
 from facade.runtime import rewrites
 from facade.runtime.devices import Mesh
+from facade.runtime.partitioning import safely_split
 
 Splits = tuple[Any, ...]
 """The sharding of each argument, or None for a free one."""
@@ -35,13 +37,6 @@ def keep_splits(mesh: Mesh, origins: Mapping[int, int], inputs: Sequence[Any], r
         if split is not None and isinstance(results[new], (jax.Array, np.ndarray)):
             with jax.enable_x64(True):
                 results[new] = jax.device_put(results[new], split)
-
-
-def _narrow_scatter(equation: Any) -> Callable[..., Any] | None:
-    """XLA's partitioner aborts the process when it has to pad the int64 indices of a scatter."""
-    if equation.primitive.name.startswith("scatter") and equation.invars[0].aval.size < 2**31:
-        return rewrites.with_narrow_indices(equation)
-    return None
 
 
 class MeshProgram:
@@ -115,7 +110,7 @@ class MeshProgram:
         kept = {output: split for output, position in self._overwrites.items() if (split := splits[position])}
 
         def pinned(*arrays: Any) -> list[Any]:
-            results = enumerate(rewrites.replay(jax.make_jaxpr(self._function)(*arrays), arrays, _narrow_scatter))
+            results = enumerate(rewrites.everywhere(partial(safely_split, self._mesh._jax), self._function)(*arrays))
             return [jax.lax.with_sharding_constraint(x, kept[i]) if i in kept else x for i, x in results]
 
         arguments = [

@@ -12,8 +12,9 @@ from facade import nn, sharding
 from tests.devices import DEVICE, run_tests_apart
 
 
-def test_meshes_work_on_four_virtual_devices():
-    run_tests_apart(Path(__file__).parent / "on_four_devices.py", "cpu", JAX_NUM_CPU_DEVICES="4")
+@pytest.mark.parametrize("file", ["on_four_devices.py", "split_steps.py"])
+def test_meshes_work_on_four_virtual_devices(file):
+    run_tests_apart(Path(__file__).parent / file, "cpu", JAX_NUM_CPU_DEVICES="4")
 
 
 def test_a_script_for_many_devices_also_runs_on_one():
