@@ -6,6 +6,7 @@ Most go wrong only along certain axes, which are then kept whole on every device
 - Windows and paddings that cross a split fetch their margins from the neighbours. Two steps that need margins of one
   size share them, even if they fill the ends with different values, as a running sum and a running minimum do.
 - A padding that both crops and leaves gaps can abort the process.
+- A Fourier transform along a split axis can fail to compile in double precision.
 - A scatter that leaves a device a single index can write into parts that do not hold that position.
 """
 
@@ -78,6 +79,8 @@ def _whole_axes(equation: Any, devices: int) -> tuple[Sequence[Axes], Axes]:
         return [axes] * len(equation.invars), axes
     if name in _RUNNING:
         axes = (params["axis"],)
+    elif name == "fft":
+        axes = range(equation.invars[0].aval.ndim)[-len(params["fft_lengths"]) :]
     elif name == "pad":
         adds_zeros = is_literal(filling := equation.invars[1]) and filling.val == 0
         padded = {axis: widths for axis, widths in enumerate(params["padding_config"]) if any(widths)}

@@ -22,6 +22,11 @@ CASES = {
     "a transposed convolution": ((7, 5, 128), (None, None, "a"), "[F.conv_transpose1d(x, w(5, 31, 1), None, 2, 1)]"),
     "running values": ((100,), ("a",), "[x.cummin(0).values, x.cumsum(0), x.cummax(0).values]"),
     "pools": ((2, 3, 64), (None, None, "a"), "[F.max_pool1d(x - 9, 3, 1, 1), F.avg_pool1d(x, 3, 1, 1)]"),
+    "a Fourier transform": (
+        (4, 16, 9),
+        (None, "a"),
+        "[lib.fft.fft(x.double(), dim=1).imag, lib.fft.fft(x, dim=1).real]",
+    ),
     "two paddings": ((128,), ("a",), "[lib.stack([F.pad(x, (3, 1), value=fill) for fill in (0.0, 1.0)])]"),
     "one index": (
         (128, 1),
