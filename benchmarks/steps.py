@@ -121,6 +121,7 @@ def parse_options() -> tuple[argparse.Namespace, dict[str, Workload]]:
     parser.add_argument("--device", default="cpu", help="any other than cpu gets larger workloads")
     parser.add_argument("--quick", action="store_true", help="skip first-step time and memory, and use warm caches")
     parser.add_argument("--apart", action="store_true", help="give each contender a process of its own")
+    parser.add_argument("--autocast", action="store_true", help="run the forward passes under autocast, in bfloat16")
     parser.add_argument("--chart", type=Path, metavar="FILE", help="draw the speeds in this SVG or PNG file")
     options = parser.parse_args()
     known = WORKLOADS if options.device.startswith("cpu") else ACCELERATOR_WORKLOADS
@@ -131,6 +132,8 @@ def parse_options() -> tuple[argparse.Namespace, dict[str, Workload]]:
     if options.chart and "eager" not in options.contenders:
         parser.error("--chart needs the contender eager, which it compares the others with")
     options.contenders = list(dict.fromkeys(options.contenders))
+    if options.autocast:
+        known = {name: workload._replace(dtype="bfloat16") for name, workload in known.items()}
     return options, {name: known[name] for name in options.workloads or known}
 
 
