@@ -57,6 +57,7 @@ FLOAT32_ON_CUDA: Autocast = Autocast(cuda="float32")
 """What would soon overflow float16, or lose its digits: `exp`, `sum`, `softmax`, `layer_norm`."""
 WIDEST_ON_CUDA: Autocast = Autocast(cuda="widest")
 FLOAT32_ON_CPU: Autocast = Autocast(cpu="float32")
+WIDEST_ON_CPU: Autocast = Autocast(cpu="widest")
 
 
 @contextmanager

@@ -5,6 +5,7 @@ from source once, and Python itself binds their arguments. For `add`, the source
 
     def bound(input, other, *, alpha, out):
         if out is None: return _target(_subject, (input, other, alpha, ), ())
+        if _mode.autocast is None: return _write_out(out, _target(_subject, (input, other, alpha, ), ()), _name)
         with _suspended(): return _write_out(out, _target(_subject, (input, other, alpha, ), ()), _name)
 """
 
@@ -114,12 +115,13 @@ def bind(name: str, signature: Signature, call: str, target: Any, subject: Any =
 
 def _last_lines(call: str, finish: str, parameters: Sequence[Parameter]) -> list[str]:
     """The forms that write into a tensor take no part in `autocast`."""
+    if not finish:
+        return [f"return {call}"]
     if finish == "out":
-        return [f"if out is None: return {call}", f"with _suspended(): return _write_out(out, {call}, _name)"]
-    if finish == "inplace":
-        written = f"return _update({parameters[0].name}, {call}, _name)"
-        return [f"if _mode.autocast is None: {written}", f"with _suspended(): {written}"]
-    return [f"return {call}"]
+        lines, written = [f"if out is None: return {call}"], f"return _write_out(out, {call}, _name)"
+    else:
+        lines, written = [], f"return _update({parameters[0].name}, {call}, _name)"
+    return [*lines, f"if _mode.autocast is None: {written}", f"with _suspended(): {written}"]
 
 
 _SHARED = {

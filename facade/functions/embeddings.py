@@ -2,8 +2,6 @@
 
 from __future__ import annotations
 
-from functools import partial
-
 import jax
 import jax.numpy as jnp
 from jax import lax
@@ -13,7 +11,7 @@ from facade.core.kernels import Array, BadValue, Raw, Scalar, require, require_i
 from facade.core.modes import mode as grad_mode
 from facade.core.promotion import MATCHING_FLOAT
 from facade.core.tensor import Tensor
-from facade.functions.tangents import picked
+from facade.functions.gathering import take_rows
 from facade.functions.vector_norms import norm_along, split_order
 
 
@@ -28,7 +26,7 @@ def _checked_rows(input: Array, weight: Array, error: type[Exception] = IndexErr
 
 
 def _rows(weight: Array, input: Array, scale_grad_by_freq: bool) -> Array:
-    rows = picked(partial(jnp.take, axis=0, mode="clip"), weight, input)
+    rows = take_rows(weight, input)
     if not scale_grad_by_freq:
         return rows
     counts = jnp.zeros(weight.shape[0], jnp.int32).at[input].add(1)

@@ -10,7 +10,7 @@ import jax
 import jax.numpy as jnp
 from jax import lax
 
-from facade.core.autocasting import WIDEST_ON_CUDA, Autocast
+from facade.core.autocasting import WIDEST_ON_CPU, WIDEST_ON_CUDA
 from facade.core.declare import composite, op
 from facade.core.kernels import Array, Number, Raw, Scalar, wrap_dim
 from facade.core.layouts import contiguous_layout
@@ -206,7 +206,7 @@ def _combine_slices(
     return jnp.moveaxis(combined, 0, dim).reshape(input.shape)
 
 
-@op(promote=checked(EXACT, same_dtype), linear=True, autocast=Autocast(cpu="widest"), inplace=True)
+@op(promote=checked(EXACT, same_dtype), linear=True, autocast=WIDEST_ON_CPU, inplace=True)
 def index_copy(input: Array, dim: int, index: Raw, source: Array) -> Array:
     """Put the slices of `source` at the given positions along `dim`."""
     return _combine_slices(input, dim, index, source, None)

@@ -35,8 +35,8 @@ _BASIC = frozenset({int, slice, NoneType, EllipsisType})
 _MASK_TYPES = (dtypes.bool, dtypes.uint8)
 
 
-def _subscript(input: Array, indices: Sequence[Array | None]) -> tuple[Any, ...]:
-    """The indices as JAX takes them, checked against the sizes."""
+def _all_in_range(input: Array, indices: Sequence[Array | None]) -> list[Array | None]:
+    """The indices, checked against the sizes and counted from the front."""
     shapes = [index.shape for index in indices if index is not None]
     try:
         chosen = broadcast_shapes(*shapes)
@@ -44,25 +44,26 @@ def _subscript(input: Array, indices: Sequence[Array | None]) -> tuple[Any, ...]
         raise IndexError(f"shape mismatch: indexing tensors could not be broadcast together: {shapes}") from None
     indexed = [size for size, index in zip(input.shape, indices, strict=False) if index is not None]
     if 0 in chosen or (input.size == 0 and 0 not in indexed):  # No element is chosen, so none is out of range.
-        return tuple(slice(None) if index is None else jnp.zeros(chosen, jnp.int64) for index in indices)
-    return tuple(
-        slice(None) if index is None else in_range(index, input.shape[dim], dim, negative=True)
+        return [None if index is None else jnp.zeros(chosen, jnp.int64) for index in indices]
+    return [
+        None if index is None else in_range(index, input.shape[dim], dim, negative=True)
         for dim, index in enumerate(indices)
-    )
+    ]
 
 
-def _at(input: Array, positions: Sequence[Array | None]) -> Array:
-    return input[tuple(slice(None) if each is None else each for each in positions)]
+def _subscript(positions: Sequence[Array | None]) -> tuple[Any, ...]:
+    """As JAX takes them."""
+    return tuple(slice(None) if each is None else each for each in positions)
 
 
 @op(linear=True)
 def _index(input: Array, indices: Sequence[Raw | None]) -> Array:
-    return picked(_at, input, [None if isinstance(each, slice) else each for each in _subscript(input, indices)])
+    return picked(lambda table, positions: table[_subscript(positions)], input, _all_in_range(input, indices))
 
 
 @op(linear=True)
 def _index_put(input: Array, indices: Sequence[Raw | None], values: Array, accumulate: bool) -> Array:
-    subscript = _subscript(input, indices)
+    subscript = _subscript(_all_in_range(input, indices))
     shape = input[subscript].shape
     if not broadcasts(values.shape, shape):
         raise RuntimeError(

@@ -16,7 +16,7 @@ import numpy as np
 from jax import lax
 
 from facade.core import loops
-from facade.core.autocasting import LOWER, Autocast
+from facade.core.autocasting import LOWER, WIDEST_ON_CPU, Autocast
 from facade.core.declare import op
 from facade.core.kernels import Array, Raw
 from facade.core.modes import mode as grad_mode
@@ -241,13 +241,13 @@ def _replay(
     return (known.output, *known.final)
 
 
-# Under `autocast` on the CPU their state keeps its dtype, as in PyTorch, where only a plain LSTM layer's does not.
-_GATED = ("GRU", "LSTM")
+# On the CPU a gated cell's state keeps its dtype, as in PyTorch, where only a plain LSTM layer's does not.
+_GATED_CELL = Autocast(cpu="widest", cuda="lower")
 
 
 def step(input: Tensor, state: Sequence[Tensor], weights: Sequence[Tensor | None], mode: str) -> tuple[Tensor, ...]:
     """One step of a cell, whose `weights` are w_ih, w_hh, b_ih and b_hh."""
-    input, *state = (Autocast(cpu="widest", cuda="lower") if mode in _GATED else LOWER).cast(input, *state)
+    input, *state = (_GATED_CELL if mode in ("GRU", "LSTM") else LOWER).cast(input, *state)
     return _cell(input, state, *weights, mode)
 
 
@@ -271,7 +271,7 @@ def sweep(
     `incoming` has size (steps, batch, gates * hidden), and `active` says which of its steps are not padding.
     """
     if mode == "GRU" or (mode == "LSTM" and active is not None):
-        incoming, *initial = Autocast(cpu="widest").cast(incoming, *initial)
+        incoming, *initial = WIDEST_ON_CPU.cast(incoming, *initial)
     arguments = (incoming, initial, *weights, active, mode, reverse, cudnn_precision(incoming))
     trajectory = _run(*arguments)
     return _replay(*arguments, trajectory) if grad_mode.taping else trajectory[: 1 + len(initial)]
