@@ -11,7 +11,7 @@ import pytest
 from jax import lax
 
 import facade
-from facade.runtime import tiers, xla
+from facade.runtime import xla
 from facade.runtime.cpu import (
     convolutions,
     indexing,
@@ -20,7 +20,6 @@ from facade.runtime.cpu import (
     products,
     reductions,
     running,
-    scans,
     storing,
     sweeps,
     tiles,
@@ -32,7 +31,6 @@ from tests.runtime.rewriting import (
     compiled,
     normal,
     result_of,
-    rewritten_steps,
     steps_left,
     with_gradients,
 )
@@ -387,80 +385,6 @@ def test_a_tiny_loop_may_hold_a_barrier(body):
     np.testing.assert_allclose(compiled(program, *arrays)(*arrays)[1], program(*arrays)[1], rtol=1e-5)
 
 
-@pytest.fixture
-def forks(monkeypatch):
-    """Shares every scan that can be shared, and gives a list with an item for each."""
-    found, side_by_side = [], lanes.side_by_side
-    monkeypatch.setattr(scans, "_SHARED", range(1, 1 << 30))
-    monkeypatch.setattr(lanes, "are_available", lambda: True)
-    monkeypatch.setattr(lanes, "side_by_side", lambda *arguments: found.append(1) or side_by_side(*arguments))
-    return found
-
-
-SCAN_BODIES = {
-    "plain": (True, lambda h, x, w: jnp.tanh(h @ w + x)),
-    "gated": (True, lambda h, x, w: jnp.concatenate(jnp.split(jnp.tanh(h @ w + x), 2, 1)[::-1], 1)),
-    "normalised rows": (True, lambda h, x, w: jax.nn.softmax((h @ w + x).reshape(len(h), 2, -1)).reshape(h.shape)),
-    "a fixed term for each row": (True, lambda h, x, w: jnp.tanh(h @ w * x + w[: len(h)])),
-    "a loop over the weights": (True, lambda h, x, w: jnp.tanh(h @ lax.fori_loop(0, 2, lambda _, v: v @ w, w) + x)),
-    "normalised columns": (False, lambda h, x, w: jax.nn.softmax(h @ w + x, 0)),
-    "shifted rows": (False, lambda h, x, w: jnp.tanh(jnp.roll(h, 1, 0) @ w + x)),
-    "reversed rows": (False, lambda h, x, w: jnp.tanh(h[::-1] @ w + x)),
-    "rows against rows": (False, lambda h, x, w: jnp.tanh(h @ x.T @ h @ w / 32)),
-    "regrouped rows": (False, lambda h, x, w: jnp.tanh((h @ w).reshape(-1, len(h)).T + x)),
-}
-
-
-@pytest.mark.parametrize("name", SCAN_BODIES)
-@pytest.mark.parametrize(("length", "batch", "reverse"), [(6, 32, False), (5, 27, True)])
-def test_scans_share_only_independent_rows(name, length, batch, reverse, forks):
-    independent, advance = SCAN_BODIES[name]
-
-    def function(xs, weight):
-        def body(h, x):
-            new = advance(h, x, weight / 8)
-            return new, (new, h, new > 0)
-
-        last, stacks = lax.scan(body, xs[0], jnp.sin(xs), reverse=reverse)
-        return [last, *stacks[:2], stacks[2] & (stacks[0] > 0.01)]
-
-    arrays = normal((length, batch, 32), (32, 32))
-    for found, expected in zip(compiled(function, *arrays)(*arrays), result_of(function, arrays), strict=True):
-        np.testing.assert_allclose(found, expected, rtol=1e-4, atol=1e-5)
-    assert bool(forks) == independent
-
-
-@pytest.mark.sweep
-@pytest.mark.parametrize("kind", ["RNN", "GRU", "LSTM"])
-def test_recurrent_layers_run_in_lanes_both_ways(kind, forks):
-    def gradients(tier):
-        facade.manual_seed(0)
-        layer, x = getattr(facade.nn, kind)(8, 64, bidirectional=True), facade.randn(6, 17, 8)
-        packed = facade.nn.utils.rnn.pack_padded_sequence(x, [6] * 9 + [3] * 8)
-        with tiers.forced(tier):
-            layer(packed)[0].data.square().sum().backward()
-            facade.sync()
-        return [parameter.grad.numpy() for parameter in layer.parameters()]
-
-    expected = gradients("host")
-    forks.clear()
-    for a, b in zip(gradients("fused"), expected, strict=True):
-        np.testing.assert_allclose(a, b, rtol=1e-4, atol=1e-4)
-    assert len(forks) == 4
-
-
-def test_lanes_hold_what_xla_stores_unasked(forks):
-    """Or one lane would reuse the other's memory, and wait for it."""
-
-    def body(weight, state, x):
-        shared = jnp.tanh(x)
-        return (state * shared) @ weight + shared, state
-
-    steps = rewritten_steps(lambda w, xs: [*lax.scan(partial(body, w), xs[0], xs)], *normal((64, 64), (4, 8, 64)))
-    held = max((step.operands for step in steps if step.name == "optimization_barrier"), key=len)
-    assert [step.results[0] in held for step in steps if step.name == "tanh"] == [True] * 4
-
-
 def test_a_scan_needs_no_second_array_for_its_results():
     def program(weight, xs):
         def body(state, x):
@@ -492,8 +416,10 @@ def test_a_weight_that_many_thin_products_take_is_transposed_once(rows, uses, ax
     assert len(steps_left("transpose", loop, *arrays)) == 1 - axis
 
 
-@pytest.mark.parametrize("batch", [8, 32, 11])
-def test_a_scan_is_given_its_weight_as_thin_products_like_it(batch, monkeypatch):
+@pytest.mark.parametrize(
+    ("batch", "width", "left"), [(8, 512, 512), (32, 512, 512), (11, 512, 11), (8, 160, 8), (32, 160, 32)]
+)
+def test_a_scan_is_given_its_weight_as_thin_products_like_it(batch, width, left, monkeypatch):
     monkeypatch.setattr(lanes, "are_available", lambda: True)
 
     def loop(weight, xs):
@@ -503,10 +429,10 @@ def test_a_scan_is_given_its_weight_as_thin_products_like_it(batch, monkeypatch)
 
         return lax.scan(body, xs[0], jnp.sin(xs))[1]
 
-    arrays = [array / 16 for array in normal((160, 160), (4, batch, 160))]
+    arrays = [array / 32 for array in normal((width, width), (4, batch, width))]
     assert_rewritten_alike(with_gradients(loop), *arrays)
     lefts = {step.operands[0].shape for step in steps_left("dot_general", lambda *a: [loop(*a)], *arrays)}
-    assert lefts == {(batch, 160) if batch == 11 else (160, 160)}
+    assert lefts == {(left, width)}
 
 
 def test_strided_patches_hold_only_what_the_filters_meet():

@@ -1,22 +1,38 @@
-"""Runs two chains of steps on two cores, where XLA would run both on one.
+"""Runs two loops on two cores, where XLA would run one after the other.
+
+XLA makes a step wait for any other whose memory it reuses, and a loop is one step. So a lane has no scratch memory to
+share: every array that it writes, down to its condition, is part of its state.
 
 XLA's executor passes work to another thread only when more than eight steps are ready at once, and then it passes the
-later half of them. It also makes a step wait for any other whose scratch memory it reuses. So the two lanes start from
-the ends of a row of trivial steps, and nothing that they store is let go until both have finished.
+later half of them. So the lanes start from the ends of a row of trivial steps, which waits for all else that they need.
+
 Neither changes a number: if a release of XLA schedules differently, the lanes only take turns.
 """
 
 from __future__ import annotations
 
 import os
-from collections.abc import Callable, Sequence
-from typing import Any
+from collections.abc import Callable, Iterator, Sequence
+from typing import Any, NamedTuple
 
+import jax
+import jax.numpy as jnp
+import numpy as np
 from jax import Array, lax
 
-from facade.runtime.cpu.layouts import noting_memory
+from facade.runtime.cpu.layouts import store
+from facade.runtime.cpu.storing import scratch_arrays
+from facade.runtime.listings import Variable, listing_of
 
 _ROW = 10
+
+
+class Loop(NamedTuple):
+    turn: Callable[[Array, list[Array], list[Array]], tuple[list[Array], list[Array]]]
+    """From the number of a turn, the carry and the stacks, to the next carry and stacks."""
+    carry: list[Array]
+    stacks: Sequence[Array | jax.ShapeDtypeStruct]
+    """Large arrays, which are written in place. A shape stands for one whose first values do not matter."""
 
 
 def are_available() -> bool:
@@ -24,15 +40,61 @@ def are_available() -> bool:
     return (cores or 1) > 1
 
 
-def side_by_side(count: Array, lanes: Sequence[Callable[[Array], Any]], also: Any) -> tuple[list[Any], Any]:
-    """The results of two functions of a loop's count, and `also`, which cannot be overwritten before they are done.
-
-    All that a lane computes must depend on the count that it is given.
-    """
-    copies = lax.optimization_barrier(lax.broadcast(count, [_ROW]))
+def side_by_side(length: int, loops: Sequence[Loop]) -> list[Array]:
+    """The last carry and stacks of one loop, then those of the other. Each takes `length` turns, and at least one."""
+    lanes = [_Lane(length, loop) for loop in loops]
+    given = {id(array): array for lane in lanes for array in lane.given}
+    zeros = _unlike(_zero_after([*map(store, given.values())]))
+    starts = lax.optimization_barrier([lane.start(zeros) for lane in lanes])
+    copies = store(lax.broadcast(_zero_after(jax.tree.leaves(starts)), [_ROW]))
     row = [lax.index_in_dim(copies, place, keepdims=False) for place in range(_ROW)]
     first, *_, last = lax.optimization_barrier(row)
-    with noting_memory() as held:
-        results = [lane(own) for lane, own in zip(lanes, (first, last), strict=True)]
-    results, also, _ = lax.optimization_barrier((results, also, [copies, *row, *held]))
-    return results, also
+    results, scratch = zip(*map(_Lane.run, lanes, (first, last), starts), strict=True)
+    for _ in range(2):  # XLA drops an array that only one barrier takes.
+        results, *_ = lax.optimization_barrier((results, scratch, copies, row))
+    return jax.tree.leaves(results)
+
+
+def _zero_after(arrays: Sequence[Array]) -> Array:
+    """A barrier orders only the compiler's work. At run time, a step waits for what it reads."""
+    return jnp.minimum(sum((x[(0,) * x.ndim] != 0).astype(np.int32) for x in arrays if x.size), 0)
+
+
+def _unlike(value: Array) -> Iterator[Array]:
+    """XLA would merge arrays that it knows to be equal, and copy them apart again when the lanes should be starting."""
+    while True:
+        yield (value := store(value))
+
+
+class _Lane:
+    """Its state is the count of turns, whether to go on, the carry, the stacks and the scratch arrays."""
+
+    def __init__(self, length: int, loop: Loop) -> None:
+        def counted(done: Array, going: Array, carry: list[Array], stacks: list[Array]) -> Any:
+            # The turn reads the new count and copies of the carry. To keep the old ones, XLA would make its own copies.
+            done = store(done + 1)
+            carry = lax.optimization_barrier([jnp.where(done > 0, array, 0) for array in carry])
+            return done, done < length, loop.turn(done - 1, carry, stacks)
+
+        self._loop, self._body = loop, listing_of(jax.make_jaxpr(counted)(np.int32(0), True, loop.carry, loop.stacks))
+        self._scratch = scratch_arrays(self._body)
+        constants = [x.constant for step in self._body.steps for x in step.operands]
+        self.given = [x for x in (*loop.stacks, *constants) if isinstance(x, jax.core.Tracer)]
+
+    def start(self, zeros: Iterator[Array]) -> list[Array]:
+        """The first state, apart from the count."""
+        arrays = (*self._loop.stacks, *self._scratch)
+        filled = [x if isinstance(x, Array) else jnp.full(x.shape, next(zeros), x.dtype) for x in arrays]
+        return [jnp.bool_(True), *self._loop.carry, *filled]
+
+    def run(self, zero: Array, start: list[Array]) -> tuple[list[Array], list[Array]]:
+        """The last carry and stacks, and the scratch arrays."""
+        end, count = lax.while_loop(lambda state: state[1], self._turn, [zero, *start]), len(self._body.outputs)
+        return end[2:count], end[count:]
+
+    def _turn(self, state: list[Array]) -> list[Array]:
+        known: dict[Variable, Any] = dict(zip(self._body.inputs, state, strict=False))
+        for step in self._body.steps:
+            results = step.bind(*(known.get(x, x.constant) for x in step.operands))
+            known.update(zip(step.results, jax.tree.leaves(results), strict=True))
+        return [known.get(x, x.constant) for x in self._body.outputs + self._scratch]

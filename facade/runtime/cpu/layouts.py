@@ -7,9 +7,7 @@ then cannot be vectorised. Here a transposition only relabels the axes, until a 
 from __future__ import annotations
 
 from collections import Counter
-from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
-from contextvars import ContextVar
+from collections.abc import Sequence
 from typing import Any
 
 from jax import Array, lax
@@ -21,30 +19,10 @@ from facade.runtime.listings import Step
 Order = tuple[int, ...]
 """The program's axes, from the outermost in memory to the innermost."""
 
-_noted: ContextVar[list[Array] | None] = ContextVar("noted", default=None)
-
 
 def store(array: Array) -> Array:
     """Have XLA write the array to memory, and look no further back from the steps that use it."""
-    return in_memory(lax.optimization_barrier(array))
-
-
-def in_memory(array: Array) -> Array:
-    """Note that the array will be written to memory."""
-    if (arrays := _noted.get()) is not None:
-        arrays.append(array)
-    return array
-
-
-@contextmanager
-def noting_memory() -> Iterator[list[Array]]:
-    """Gives a list that gets the arrays that the block writes to memory."""
-    arrays: list[Array] = []
-    token = _noted.set(arrays)
-    try:
-        yield arrays
-    finally:
-        _noted.reset(token)
+    return lax.optimization_barrier(array)
 
 
 class Laid:
@@ -210,15 +188,15 @@ def rev(step: Step, x: Laid) -> Laid:
 
 def concatenate(step: Step, *parts: Laid) -> Laid:
     order = max(parts, key=lambda part: (not part.loose, part.array.size)).order
-    arrays = [in_memory(part.to(order)) for part in parts]
-    return Laid(in_memory(step.bind(*arrays, dimension=order.index(step.params["dimension"]))), order)
+    arrays = [part.to(order) for part in parts]
+    return Laid(step.bind(*arrays, dimension=order.index(step.params["dimension"])), order)
 
 
 def stack(step: Step, *parts: Laid) -> Laid:
     axis, inner = step.params["axis"], max(parts, key=lambda part: not part.loose).order
     order = _completed([each + (each >= axis) for each in inner], len(inner) + 1)
-    arrays = [in_memory(part.to(inner)) for part in parts]
-    return Laid(in_memory(step.bind(*arrays, axis=order.index(axis))), order)
+    arrays = [part.to(inner) for part in parts]
+    return Laid(step.bind(*arrays, axis=order.index(axis)), order)
 
 
 def unstack(step: Step, x: Laid) -> list[Laid]:

@@ -9,7 +9,7 @@ import jax.numpy as jnp
 import numpy as np
 from jax import Array, lax
 
-from facade.runtime.cpu.layouts import Laid, Order, noting_memory, store
+from facade.runtime.cpu.layouts import Laid, Order, store
 
 Cut = tuple[Laid, int]
 """An array, and the axis along which it is cut."""
@@ -37,14 +37,13 @@ class _OnPart:
 
     def __call__(self, number: Array) -> Array:
         parts = []
-        with noting_memory():  # An enclosing loop's lanes cannot hold this one's arrays.
-            for whole, axis in self._cuts:
-                size = whole.shape[axis] // self._count
-                part = lax.dynamic_slice_in_dim(whole.array, number * size, size, whole.order.index(axis))
-                parts.append(Laid(store(part), whole.order))
-            found = self._function(*parts)
-            self.order = found.order
-            return store(found.array)
+        for whole, axis in self._cuts:
+            size = whole.shape[axis] // self._count
+            part = lax.dynamic_slice_in_dim(whole.array, number * size, size, whole.order.index(axis))
+            parts.append(Laid(store(part), whole.order))
+        found = self._function(*parts)
+        self.order = found.order
+        return store(found.array)
 
 
 def joined(function: Callable[..., Laid], count: int, *cuts: Cut, along: int) -> Laid:

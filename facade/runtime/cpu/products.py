@@ -10,7 +10,7 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 
-from facade.runtime.cpu.layouts import Laid, Order, arranged, in_memory, store
+from facade.runtime.cpu.layouts import Laid, Order, arranged, store
 from facade.runtime.cpu.storing import SMALL
 from facade.runtime.listings import Step
 
@@ -57,7 +57,8 @@ def prefers_transposed_weight(step: Step) -> bool:
     if step.name != "dot_general" or step.params["dimension_numbers"] != (((1,), (0,)), ((), ())):
         return False
     x, weight = step.operands
-    return len(x.shape) == len(weight.shape) == 2 and _is_thin(x.shape[0], weight.size) and 2 * x.shape[0] < x.shape[1]
+    are_matrices = len(x.shape) == len(weight.shape) == 2
+    return are_matrices and weight.size >= _CACHED and x.shape[0] in _FEW_ROWS and 2 * x.shape[0] < x.shape[1]
 
 
 def dot_general(step: Step, left: Laid, right: Laid, uses: int = 1) -> Laid | None:
@@ -91,10 +92,10 @@ def dot_general(step: Step, left: Laid, right: Laid, uses: int = 1) -> Laid | No
     shared = tuple(range(count))
     inner = (count + len(a.free), count + len(b.free) * b_last)
     numbers = (tuple(tuple(range(start, start + depth)) for start in inner), (shared, shared))
-    arrays = map(in_memory, (a.laid.to(a.order(True)), b.laid.to(b.order(b_last))))
+    arrays = a.laid.to(a.order(True)), b.laid.to(b.order(b_last))
     sums_widely = _WIDENS_BFLOAT16 and step.results[0].dtype == jnp.bfloat16
     wide = {"preferred_element_type": np.dtype(np.float32)} if sums_widely else {}
-    product = in_memory(step.bind(*arrays, dimension_numbers=numbers, **wide))
+    product = step.bind(*arrays, dimension_numbers=numbers, **wide)
     if a is factors[1]:  # XLA would undo the exchange, if a transposition followed it directly.
         product = store(product)
     return Laid(product.astype(step.results[0].dtype), shared + a.targets + b.targets)

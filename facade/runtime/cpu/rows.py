@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Collection
+from collections.abc import Collection, Sequence
 from typing import Any
 
 import jax
@@ -17,44 +17,64 @@ def narrowed(listing: Listing, batched: Collection[Variable], rows: range) -> Li
     """The listing for these rows of the `batched` inputs and of all the outputs, or None if it mixes rows."""
     steps: list[Step] = []
     axes = dict.fromkeys(batched, 0)
-
-    def smaller(whole: Variable, axis: int) -> Variable:
-        return Variable(jax.ShapeDtypeStruct(_with(whole.shape, axis, len(rows)), whole.dtype))
-
-    parts = {variable: smaller(variable, 0) for variable in batched}
+    parts = {variable: smaller(variable, 0, len(rows)) for variable in batched}
 
     def part(whole: Variable, axis: int | None) -> Variable:
         if axis is None or whole in parts:
             return parts.get(whole, whole)
-        starts, limits = _with((0,) * len(whole.shape), axis, rows.start), _with(whole.shape, axis, rows.stop)
-        params = {"start_indices": starts, "limit_indices": limits, "strides": None}
-        steps.append(Step(lax.slice_p, params, (whole,), (smaller(whole, axis),), ""))
+        steps.append(slicing(whole, axis, rows))
         return steps[-1].results[0]
 
     for step in listing.steps:
         known = [(position, axes[operand]) for position, operand in enumerate(step.operands) if operand in axes]
         if known:
-            axis = _result_axis(step, *known[0])
-            needed = _operand_axes(step, *known[0])
+            axis = result_axis(step, *known[0])
+            needed = operand_axes(step, *known[0])
             if axis is None or any(needed[position] != own for position, own in known):
                 return None
             for result in step.results:
-                axes[result], parts[result] = axis, smaller(result, axis)
-            sized = step.params.keys() & {"shape", "new_sizes", "limit_indices"}
-            params = step.params | {name: _with(step.params[name], axis, len(rows)) for name in sized}
-            operands, results = tuple(map(part, step.operands, needed)), tuple(map(parts.__getitem__, step.results))
-            step = step._replace(params=params, operands=operands, results=results)
+                axes[result], parts[result] = axis, smaller(result, axis, len(rows))
+            step = resized(step, axis, [*map(part, step.operands, needed)], [parts[x] for x in step.results])
         steps.append(step)
     if any(axes.get(output) != 0 for output in listing.outputs):
         return None
     return Listing([parts.get(x, x) for x in listing.inputs], steps, [parts[x] for x in listing.outputs])
 
 
+def smaller(whole: Variable, axis: int, count: int) -> Variable:
+    return Variable(jax.ShapeDtypeStruct(_with(whole.shape, axis, count), whole.dtype))
+
+
+def slicing(whole: Variable, axis: int, rows: range) -> Step:
+    starts, limits = _with((0,) * len(whole.shape), axis, rows.start), _with(whole.shape, axis, rows.stop)
+    params = {"start_indices": starts, "limit_indices": limits, "strides": None}
+    return Step(lax.slice_p, params, (whole,), (smaller(whole, axis, len(rows)),), "")
+
+
+def resized(step: Step, axis: int | None, operands: Sequence[Variable], results: Sequence[Variable]) -> Step:
+    """The step on arrays of fewer rows, which lie along `axis` of its results."""
+    params = dict(step.params)
+    for name in params.keys() & {"shape", "new_sizes", "limit_indices"}:
+        assert axis is not None
+        params[name] = _with(params[name], axis, results[0].shape[axis])
+    return step._replace(params=params, operands=tuple(operands), results=tuple(results))
+
+
 def _with(values: Any, axis: int, value: int) -> tuple[int, ...]:
     return (*values[:axis], value, *values[axis + 1 :])
 
 
-def _operand_axes(step: Step, position: int, axis: int) -> list[int | None]:
+def sources(step: Step, axis: int) -> list[int | None] | None:
+    """Where each operand has the rows that the results have along `axis`. None if the step may mix them."""
+    count = step.results[0].shape[axis]
+    for position, operand in enumerate(step.operands):
+        for own, size in enumerate(operand.shape):
+            if size == count and result_axis(step, position, own) == axis:
+                return operand_axes(step, position, own)
+    return [None] if step.name == "broadcast_in_dim" else None
+
+
+def operand_axes(step: Step, position: int, axis: int) -> list[int | None]:
     """Where each operand has its rows, given where one has. None is for one that serves all rows."""
     if step.name in ELEMENTWISE or step.name == "concatenate":
         count = step.operands[position].shape[axis]
@@ -62,7 +82,7 @@ def _operand_axes(step: Step, position: int, axis: int) -> list[int | None]:
     return [axis if each == position else None for each in range(len(step.operands))]
 
 
-def _result_axis(step: Step, position: int, axis: int) -> int | None:
+def result_axis(step: Step, position: int, axis: int) -> int | None:
     """Where the step puts the rows of one of its operands. None if it may mix them."""
     name, params, shape = step.name, step.params, step.operands[position].shape
     if name == "dot_general":
@@ -74,6 +94,12 @@ def _result_axis(step: Step, position: int, axis: int) -> int | None:
         return None if axis in gone else axis - sum(other < axis for other in gone)
     if name == "broadcast_in_dim":
         return int(params["broadcast_dimensions"][axis])
+    if name == "transpose":
+        return int(params["permutation"].index(axis))
+    if name == "gather" and position == 1 and not params["dimension_numbers"].operand_batching_dims:
+        offsets = params["dimension_numbers"].offset_dims
+        places = [each for each in range(len(step.results[0].shape)) if each not in offsets]
+        return places[axis] if axis < len(places) else None
     if name == "reshape" and params["dimensions"] is None:
         new, outer = step.results[0].shape, math.prod(shape[:axis])
         return next((i for i, size in enumerate(new) if (size, math.prod(new[:i])) == (shape[axis], outer)), None)

@@ -159,3 +159,22 @@ def stored_variables(listing: Listing) -> set[Variable]:
             else:
                 chains[result] = chain
     return stored.difference(listing.outputs) | _slow_to_fold(listing)
+
+
+def scratch_arrays(listing: Listing) -> list[Variable]:
+    """The arrays that XLA will write at each turn of a loop, apart from the outputs. The body has been rewritten."""
+    wanted, varying = stored_by_xla(listing), set(listing.inputs)
+    for step in listing.steps:
+        if not varying.isdisjoint(step.operands):
+            varying.update(step.results)
+        if step.name not in _FUSIBLE:
+            wanted.update(step.results, () if step.name in REDUCTIONS | {"dynamic_update_slice"} else step.operands)
+    owners = {x: x for x in listing.inputs}  # A barrier or a reshape gives another name to its operand's memory.
+    for step in listing.steps:
+        for place, result in enumerate(step.results):
+            if step.name in ("optimization_barrier", "reshape", "squeeze") and step.operands[place] in owners:
+                owners[result] = owners[step.operands[place]]
+            elif result in wanted and result in varying:
+                owners[result] = result
+    taken = {owners.get(x) for x in listing.inputs + listing.outputs}
+    return [x for x in dict.fromkeys(owners.values()) if x not in taken]

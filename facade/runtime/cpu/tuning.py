@@ -27,7 +27,8 @@ from facade.runtime.cpu import (
     triangles,
     updates,
 )
-from facade.runtime.cpu.layouts import Laid, in_memory, noting_memory, store
+from facade.runtime.cpu.halves import Twins, with_halved_scans
+from facade.runtime.cpu.layouts import Laid, store
 from facade.runtime.cpu.lookups import with_products_of_tables
 from facade.runtime.cpu.offsets import with_hidden_offsets
 from facade.runtime.cpu.storing import ELEMENTWISE, REDUCTIONS, SMALL, stored_by_xla, stored_variables
@@ -70,6 +71,7 @@ _RULES: dict[str, Callable[..., Any]] = {
     "triangular_solve": triangles.triangular_solve,
     "unstack": layouts.unstack,
 }
+_SCANS = {"scan": scans.scan, Twins.name: scans.twin_scans}
 
 
 def tuned(function: Callable[..., Any], arguments: Sequence[Any]) -> tuple[Callable[..., Any], dict[str, Any]]:
@@ -78,7 +80,8 @@ def tuned(function: Callable[..., Any], arguments: Sequence[Any]) -> tuple[Calla
     closed = original.trace(*arguments).jaxpr
     try:
         if is_ordinary(closed.jaxpr):
-            listing = with_hidden_offsets(with_merged_sums(with_products_of_tables(listing_of(closed))))
+            listing = with_merged_sums(with_products_of_tables(listing_of(closed)))
+            listing = with_hidden_offsets(with_halved_scans(listing))
             arrays = (variable for step in listing.steps for variable in step.operands + step.results)
             if len(listing.steps) >= _MANY_STEPS or any(variable.size >= SMALL for variable in arrays):
                 faster = jax.jit(lambda *arrays: _replayed(listing, arrays))
@@ -122,8 +125,7 @@ def _replayed(listing: Listing, arrays: Sequence[Array | Laid]) -> list[Array]:
 def _tuned_body(closed: Any) -> Any:
     if isinstance(closed, tuple):
         return tuple(map(_tuned_body, closed))
-    with noting_memory():  # An enclosing loop's lanes cannot hold a body's arrays.
-        return jax.make_jaxpr(lambda *arrays: _replayed(listing_of(closed), arrays))(*closed.in_avals)
+    return jax.make_jaxpr(lambda *arrays: _replayed(listing_of(closed), arrays))(*closed.in_avals)
 
 
 def _quotient(dividend: Laid, divisor: Laid) -> Laid | None:
@@ -148,8 +150,7 @@ class _Replay:
     def __init__(self, listing: Listing, arrays: Sequence[Array | Laid]) -> None:
         self._listing = listing
         self._stored, self._anchored = stored_variables(listing), updates.anchored(listing)
-        self._stored_by_xla = stored_by_xla(listing)
-        self._stored |= tiles.sources_to_store(listing, self._stored | self._stored_by_xla)
+        self._stored |= tiles.sources_to_store(listing, self._stored | stored_by_xla(listing))
         self._awaited = updates.awaited(listing, self._anchored)
         uses = {operand: step for step in listing.steps for operand in step.operands}
         self._last_uses = uses | dict.fromkeys(listing.inputs + listing.outputs)
@@ -177,8 +178,6 @@ class _Replay:
     def _define(self, variable: Variable, laid: Laid) -> None:
         if (laid.shape, laid.array.dtype) != (variable.shape, variable.dtype):
             raise TypeError(f"a rule gave {laid.array.dtype}{laid.shape} for {variable.dtype}{variable.shape}")
-        if variable in self._stored_by_xla:
-            in_memory(laid.array)
         for weight in self._awaited.get(variable, ()):
             result, later = lax.optimization_barrier((laid.array, self._known[weight].array))
             laid, self._known[weight] = Laid(result, laid.order), Laid(later, self._known[weight].order)
@@ -209,9 +208,9 @@ class _Replay:
             rule = partial(convolutions.reversed_operand, user) if user.name == "conv_general_dilated" else rule
         if results := rule and rule(step, *operands):
             return [results] if isinstance(results, Laid) else results
-        if step.name == "scan":
+        if loop := _SCANS.get(step.name):
             spent = {variable for variable in step.operands if self._last_uses[variable] is step}
-            if stacked := scans.scan(step, operands, spent, _replayed):
+            if stacked := loop(step, operands, spent, _replayed):
                 return [*map(Laid, stacked)]
         if step.primitive is select_p:  # Its counts need the rules too.
             plain = [operand.plain() for operand in operands]
