@@ -340,7 +340,9 @@ def buffer_of(value: Value, reader: Any, cause: Cause) -> Any:
     """The value's buffer, once it is known to be sound."""
     with lock:
         if value.recorder is not None and value.recorder.symbolic:
-            raise value.recorder.refuse_read()
+            if not reader.symbolic:
+                raise value.recorder.refuse_read()
+            value.recorder.settle(value)
         if reader.symbolic:
             reader.check_read(value)
         if value.recorder is not None:

@@ -4,12 +4,14 @@ from __future__ import annotations
 
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
-from itertools import filterfalse
+from itertools import filterfalse, pairwise
 from typing import Any, NamedTuple
 
+from facade.runtime import cuts, recording
 from facade.runtime.pending import Recorder, current
-from facade.runtime.routines import Piece
+from facade.runtime.routines import Piece, routine_of
 from facade.runtime.sites import user_site
+from facade.runtime.tiers import Cause
 from facade.runtime.values import Spec, Value, next_serial
 
 
@@ -84,8 +86,29 @@ class Trace(Recorder):
         )
 
     def check_read(self, value: Value) -> None:
-        if self.replayed and not self.made(value):
+        if isinstance(self.outer, Trace) and self.outer.replayed:
+            self.outer.check_read(value)
+        elif self.replayed and not self.made(value):
             raise self.refuse_read()
+
+    def settle(self, value: Value) -> None:
+        """Compute a value that is to be read, unless it depends on a placeholder or a random draw.
+
+        Later calls take it as a constant, so that they cannot round it another way.
+        """
+        if self.outer is None:
+            raise self.refuse_read()
+        piece, sources, numbers, choices = self.extract([value], len(self.entries))
+        if choices or any(source.recorder is self for source in sources) or self.draws.keys() & pairwise(numbers):
+            raise self.refuse_read()
+        for source in sources:
+            if isinstance(source.recorder, Trace):
+                source.recorder.settle(source)
+            self.check_read(source)
+        with recording.aside():
+            (result,) = recording.record_routine(routine_of(piece._replace(writes=())), sources, numbers)
+            buffer = cuts.buffer_of(result, current.recorder, Cause.READ)
+        value.buffer, value.recorder, value.batch, value.serial = buffer, None, None, self._serial + 1
 
     def check_write(self, old: Value) -> None:
         if not self.made(old):
