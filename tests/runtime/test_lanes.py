@@ -193,3 +193,17 @@ def test_lanes_share_no_memory_and_their_gates_are_never_whole(kind, options, fo
     assert [*arrays_outside_the_state(text)] == [set()] * 4 * (1 + layer.bidirectional)
     shapes = {x.shape for step in rewritten_steps(function, *arguments) for x in step.results}
     assert kind == "RNN" or (10, 32, layer.weight_hh_l0.shape[0]) not in shapes
+
+
+@pytest.mark.parametrize("batch", [4, 32])
+def test_without_gradients_a_layer_stacks_only_its_output(batch, forks, programs):
+    facade.manual_seed(0)
+    layer, x = facade.nn.LSTM(8, 64), facade.randn(10, batch, 8)
+    with facade.no_grad():
+        with tiers.forced("fused"):
+            found = layer(x)[0].numpy()
+        with tiers.forced("host"):
+            np.testing.assert_allclose(found, layer(x)[0].numpy(), atol=1e-5)
+    function, arguments, _ = max(programs, key=lambda program: len(program[2]))
+    writes = [step for step in rewritten_steps(function, *arguments) if step.name == "dynamic_update_slice"]
+    assert len(writes) == (2 if batch == 32 else 1)

@@ -26,10 +26,13 @@ from facade.runtime.listings import Variable, listing_of
 
 _ROW = 10
 
+State = tuple[list[Array], list[Array]]
+"""A loop's carry and stacks."""
+
 
 class Loop(NamedTuple):
-    turn: Callable[[Array, list[Array], list[Array]], tuple[list[Array], list[Array]]]
-    """From the number of a turn, the carry and the stacks, to the next carry and stacks."""
+    turn: Callable[[Array, State], State]
+    """From the number of a turn and the state, to the next state."""
     carry: list[Array]
     stacks: Sequence[Array | jax.ShapeDtypeStruct]
     """Large arrays, which are written in place. A shape stands for one whose first values do not matter."""
@@ -40,8 +43,8 @@ def are_available() -> bool:
     return (cores or 1) > 1
 
 
-def side_by_side(length: int, loops: Sequence[Loop]) -> list[Array]:
-    """The last carry and stacks of one loop, then those of the other. Each takes `length` turns, and at least one."""
+def side_by_side(length: int, loops: Sequence[Loop]) -> Sequence[State]:
+    """The last states of two loops. Each takes `length` turns, and at least one."""
     lanes = [_Lane(length, loop) for loop in loops]
     given = {id(array): array for lane in lanes for array in lane.given}
     zeros = _unlike(_zero_after([*map(store, given.values())]))
@@ -52,7 +55,7 @@ def side_by_side(length: int, loops: Sequence[Loop]) -> list[Array]:
     results, scratch = zip(*map(_Lane.run, lanes, (first, last), starts), strict=True)
     for _ in range(2):  # XLA drops an array that only one barrier takes.
         results, *_ = lax.optimization_barrier((results, scratch, copies, row))
-    return jax.tree.leaves(results)
+    return results
 
 
 def _zero_after(arrays: Sequence[Array]) -> Array:
@@ -67,14 +70,14 @@ def _unlike(value: Array) -> Iterator[Array]:
 
 
 class _Lane:
-    """Its state is the count of turns, whether to go on, the carry, the stacks and the scratch arrays."""
+    """Its loop carries the count of turns, whether to go on, the carry, the stacks and the scratch arrays."""
 
     def __init__(self, length: int, loop: Loop) -> None:
         def counted(done: Array, going: Array, carry: list[Array], stacks: list[Array]) -> Any:
             # The turn reads the new count and copies of the carry. To keep the old ones, XLA would make its own copies.
             done = store(done + 1)
             carry = lax.optimization_barrier([jnp.where(done > 0, array, 0) for array in carry])
-            return done, done < length, loop.turn(done - 1, carry, stacks)
+            return done, done < length, loop.turn(done - 1, (carry, stacks))
 
         self._loop, self._body = loop, listing_of(jax.make_jaxpr(counted)(np.int32(0), True, loop.carry, loop.stacks))
         self._scratch = scratch_arrays(self._body)
@@ -82,18 +85,19 @@ class _Lane:
         self.given = [x for x in (*loop.stacks, *constants) if isinstance(x, jax.core.Tracer)]
 
     def start(self, zeros: Iterator[Array]) -> list[Array]:
-        """The first state, apart from the count."""
+        """What the loop starts with, apart from the count."""
         arrays = (*self._loop.stacks, *self._scratch)
         filled = [x if isinstance(x, Array) else jnp.full(x.shape, next(zeros), x.dtype) for x in arrays]
         return [jnp.bool_(True), *self._loop.carry, *filled]
 
-    def run(self, zero: Array, start: list[Array]) -> tuple[list[Array], list[Array]]:
-        """The last carry and stacks, and the scratch arrays."""
-        end, count = lax.while_loop(lambda state: state[1], self._turn, [zero, *start]), len(self._body.outputs)
-        return end[2:count], end[count:]
+    def run(self, zero: Array, start: list[Array]) -> tuple[State, list[Array]]:
+        """The last state, and the scratch arrays."""
+        _, _, *end = lax.while_loop(lambda arrays: arrays[1], self._turn, [zero, *start])
+        carried, count = len(self._loop.carry), len(end) - len(self._scratch)
+        return (end[:carried], end[carried:count]), end[count:]
 
-    def _turn(self, state: list[Array]) -> list[Array]:
-        known: dict[Variable, Any] = dict(zip(self._body.inputs, state, strict=False))
+    def _turn(self, arrays: list[Array]) -> list[Array]:
+        known: dict[Variable, Any] = dict(zip(self._body.inputs, arrays, strict=False))
         for step in self._body.steps:
             results = step.bind(*(known.get(x, x.constant) for x in step.operands))
             known.update(zip(step.results, jax.tree.leaves(results), strict=True))

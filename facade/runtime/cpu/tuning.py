@@ -209,8 +209,8 @@ class _Replay:
         if results := rule and rule(step, *operands):
             return [results] if isinstance(results, Laid) else results
         if loop := _SCANS.get(step.name):
-            spent = {variable for variable in step.operands if self._last_uses[variable] is step}
-            if stacked := loop(step, operands, spent, _replayed):
+            needed = {x for x in step.operands + step.results if self._last_uses.get(x, step) is not step}
+            if stacked := loop(step, operands, needed, _replayed):
                 return [*map(Laid, stacked)]
         if step.primitive is select_p:  # Its counts need the rules too.
             plain = [operand.plain() for operand in operands]
