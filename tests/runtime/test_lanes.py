@@ -1,6 +1,7 @@
 """Scans whose batch is divided between two cores. These run on XLA itself."""
 
 import re
+from functools import partial
 
 import jax
 import jax.numpy as jnp
@@ -141,15 +142,15 @@ def test_the_steps_around_a_scan_give_the_same_in_halves(maker, user, forks):
 @pytest.fixture
 def programs(monkeypatch):
     """Gives a list that gets the function, arguments and compiled text of each program."""
-    found, lowering = [], xla._lowering
+    found, compile_for = [], xla.compile_for
 
-    def noting(target, function, arguments, *more):
-        result = lowering(target, function, arguments, *more)
-        found.append((function, arguments, result.compile().as_text()))
-        return result
+    def noting(place, function, arguments, *more):
+        executable = compile_for(place, function, arguments, *more)
+        found.append((function, arguments, executable.as_text()))
+        return executable
 
     monkeypatch.setenv("FACADE_CACHE_MB", "0")
-    monkeypatch.setattr(xla, "_lowering", noting)
+    monkeypatch.setattr(xla, "compile_for", noting)
     return found
 
 
@@ -193,6 +194,17 @@ def test_lanes_share_no_memory_and_their_gates_are_never_whole(kind, options, fo
     assert [*arrays_outside_the_state(text)] == [set()] * 4 * (1 + layer.bidirectional)
     shapes = {x.shape for step in rewritten_steps(function, *arguments) for x in step.results}
     assert kind == "RNN" or (10, 32, layer.weight_hh_l0.shape[0]) not in shapes
+
+
+def test_lanes_hold_what_xla_stores_unasked(forks):
+    """Or one lane would reuse the other's memory, and wait for it."""
+
+    def body(weight, state, x):
+        shared = jnp.tanh(x)
+        return (state * shared) @ weight + shared, state
+
+    program = compiled(lambda w, xs: [*lax.scan(partial(body, w), xs[0], xs)], *normal((64, 64), (4, 8, 64)))
+    assert [*arrays_outside_the_state(program.as_text())] == [set(), set()]
 
 
 @pytest.mark.parametrize("batch", [4, 32])
