@@ -70,6 +70,10 @@ class Trace(Recorder):
         if isinstance(self.outer, Trace):
             self.outer.note_draw(key, stream)
 
+    def key_positions(self, numbers: Sequence[Any]) -> list[int]:
+        """Where the keys of its draws start among a piece's numbers."""
+        return [position for position, pair in enumerate(pairwise(numbers)) if pair in self.draws] if self.draws else []
+
     def give_back_draws(self) -> None:
         """Rewind each random stream by the number of draws that the traced function takes from it."""
         for stream in self.draws.values():
@@ -99,7 +103,7 @@ class Trace(Recorder):
         if self.outer is None:
             raise self.refuse_read()
         piece, sources, numbers, choices = self.extract([value], len(self.entries))
-        if choices or any(source.recorder is self for source in sources) or self.draws.keys() & pairwise(numbers):
+        if choices or any(source.recorder is self for source in sources) or self.key_positions(numbers):
             raise self.refuse_read()
         for source in sources:
             if isinstance(source.recorder, Trace):

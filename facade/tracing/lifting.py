@@ -119,8 +119,7 @@ class Lift:
         distinct = {value: number for number, value in enumerate(dict.fromkeys(values))}
         self.positions = [distinct[value] for value in values]
         self.piece, self.sources, self.numbers, kept = trace.extract(list(distinct), first_slot, known)
-        pairs = enumerate(zip(self.numbers, self.numbers[1:], strict=False))
-        self.key_positions = [position for position, pair in pairs if pair in trace.draws] if trace.draws else []
+        self.key_positions = trace.key_positions(self.numbers)
         self.exits = [edge for edge in exits(self.output_edges, trace.first_sequence) if not self._is_inner_leaf(edge)]
         self.kept = kept if self.exits else {}
         """What the backward step must not compute again, because a factorisation might then choose otherwise."""

@@ -7,7 +7,7 @@ If the steps around it stayed whole, copying between the whole and the halves wo
 from __future__ import annotations
 
 from collections import defaultdict
-from collections.abc import Container, Sequence
+from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -34,19 +34,25 @@ class _Cut(NamedTuple):
 
     operands: Sequence[int | None]
     results: Sequence[int | None]
+    bodies: Sequence[Listing] = ()
+    """For a scan, the body of each half."""
+
+
+_Cuts = dict[tuple[Variable, ...], _Cut]
+"""By the steps' results."""
 
 
 def with_halved_scans(listing: Listing) -> Listing:
     scans = (step for step in listing.steps if step.name == "scan" and lanes.are_available())
-    bodies = {step.results: halves for step in scans if (halves := _bodies(step))}
-    if not bodies:
+    cuts = {step.results: cut for step in scans if (cut := _of_a_scan(step))}
+    if not cuts:
         return listing
-    cuts = _cuts_onwards(listing, bodies.keys())
+    _add_cuts_onwards(listing, cuts)
     _add_cuts_backwards(listing, cuts)
     halver = _Halver()
     for step in listing.steps:
         if step.results in cuts:
-            halver.halve(step, cuts[step.results], bodies.get(step.results))
+            halver.halve(step, cuts[step.results])
         else:
             halver.steps.append(step)
     return pruned(listing._replace(steps=halver.steps))
@@ -56,8 +62,8 @@ def _halves(count: int) -> tuple[range, range]:
     return range(count // 2), range(count // 2, count)
 
 
-def _bodies(scan: Step) -> list[Listing] | None:
-    """The body for each half of the batch, if those are independent and worth a core each."""
+def _of_a_scan(scan: Step) -> _Cut | None:
+    """None unless the halves of its batch are independent and worth a core each."""
     body = listing_of(scan.params["jaxpr"])
     fixed, carried = scan_counts(scan, body)
     varying = body.inputs[fixed:]
@@ -70,19 +76,17 @@ def _bodies(scan: Step) -> list[Listing] | None:
     if batch < _MIN_BATCH or any(x.shape[:1] != (batch,) for x in varying):
         return None
     first, second = (rows.narrowed(body, varying, half) for half in _halves(batch))
-    return [first, second] if first and second else None
+    if not (first and second):
+        return None
+    operands = [None] * fixed + [0] * carried + [1] * (len(varying) - carried)
+    return _Cut(operands, [0] * carried + [1] * (len(scan.results) - carried), (first, second))
 
 
-_Cuts = dict[tuple[Variable, ...], _Cut]
-"""By the steps' results."""
-
-
-def _cuts_onwards(listing: Listing, scans: Container[tuple[Variable, ...]]) -> _Cuts:
-    """The scans, and the steps that shrink what is already in halves."""
-    cuts: _Cuts = {}
+def _add_cuts_onwards(listing: Listing, cuts: _Cuts) -> None:
+    """The steps that shrink what is already in halves."""
     axes: dict[Variable, int | None] = {}
     for step in listing.steps:
-        cut = _of_a_scan(step) if step.results in scans else None
+        cut = cuts.get(step.results)
         if not cut and step.operands:
             position, largest = max(enumerate(step.operands), key=lambda pair: pair[1].size)
             if (axis := axes.get(largest)) is not None and largest.size >= max(SMALL, step.results[0].size):
@@ -90,13 +94,6 @@ def _cuts_onwards(listing: Listing, scans: Container[tuple[Variable, ...]]) -> _
         if cut:
             cuts[step.results] = cut
             axes.update(zip(step.results, cut.results, strict=True))
-    return cuts
-
-
-def _of_a_scan(step: Step) -> _Cut:
-    fixed, carried = scan_counts(step, listing_of(step.params["jaxpr"]))
-    operands = [None] * fixed + [0] * carried + [1] * (len(step.operands) - fixed - carried)
-    return _Cut(operands, [0] * carried + [1] * (len(step.results) - carried))
 
 
 def _shrinking(step: Step, position: int, axis: int) -> _Cut | None:
@@ -136,14 +133,14 @@ class _Halver:
         self.steps: list[Step] = []
         self._parts: dict[tuple[Variable, int], Sequence[Variable]] = {}
 
-    def halve(self, step: Step, cut: _Cut, bodies: Sequence[Listing] | None) -> None:
+    def halve(self, step: Step, cut: _Cut) -> None:
         """Append the step for each half, and those that join their results, in case they are needed whole."""
         operands = zip(*map(self._halves_of, step.operands, cut.operands), strict=True)
         results = zip(*map(_like_halves_of, step.results, cut.results), strict=True)
         first, second = (rows.resized(step, cut.results[0], *arrays) for arrays in zip(operands, results, strict=True))
-        if bodies:
+        if cut.bodies:
             both = first.operands + second.operands, first.results + second.results
-            self.steps.append(Step(Twins, step.params | {"bodies": bodies}, *both, step.scope))
+            self.steps.append(Step(Twins, step.params | {"bodies": cut.bodies}, *both, step.scope))
         elif step.name == "scatter-add":
             self.steps += first, step._replace(operands=first.results + second.operands[1:])
             return
