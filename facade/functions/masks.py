@@ -23,6 +23,11 @@ def _as_indices(positions: HostArray, like: Tensor) -> Tensor:
     return wrap(from_host(np.array(positions, np.int64, order="C"), like._spec.device))
 
 
+def flat_nonzero(input: Tensor) -> Tensor:
+    """The position of each element that is not zero, in the flattened tensor."""
+    return _as_indices(np.flatnonzero(read_for_a_shape(input._value())), input)
+
+
 @composite()
 def argwhere(input: Tensor) -> Tensor:
     """The position of each element that is not zero, as the rows of a matrix."""
@@ -59,7 +64,7 @@ def masked_select(input: Tensor, mask: Tensor) -> Tensor:
     input, mask = broadcast_tensors(input, mask)
     if mask.dtype is not dtypes.bool:
         raise RuntimeError(f"masked_select: the mask must be a bool tensor, not {mask.dtype}")
-    return take(input, _as_indices(np.flatnonzero(read_for_a_shape(mask._value())), mask))
+    return take(input, flat_nonzero(mask))
 
 
 @op(linear=True, inplace=True, out=False)

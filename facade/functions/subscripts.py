@@ -2,10 +2,11 @@
 
 from __future__ import annotations
 
+import math
 import operator
 from collections.abc import Iterator, Sequence
 from types import EllipsisType, NoneType
-from typing import Any
+from typing import Any, cast
 
 import jax.numpy as jnp
 import numpy as np
@@ -18,8 +19,8 @@ from facade.core.tensor import Tensor, wrap
 from facade.core.views import step_of
 from facade.core.writes import write
 from facade.functions.copying import copy_, fill_
-from facade.functions.gathering import in_range
-from facade.functions.masks import nonzero
+from facade.functions.gathering import in_range, take_rows
+from facade.functions.masks import flat_nonzero, nonzero
 from facade.functions.operands import check_tensor
 from facade.functions.points import has_put_at, is_view_at, point_in, select_at
 from facade.functions.scattering import accumulate_at, check_same_dtype, overwrite
@@ -56,21 +57,30 @@ def _subscript(positions: Sequence[Array | None]) -> tuple[Any, ...]:
     return tuple(slice(None) if each is None else each for each in positions)
 
 
+def _merged(input: Array, dim: int, count: int) -> Array:
+    return input.reshape(*input.shape[:dim], math.prod(input.shape[dim : dim + count]), *input.shape[dim + count :])
+
+
 @op(linear=True)
-def _index(input: Array, indices: Sequence[Raw | None]) -> Array:
+def _index(input: Array, indices: Sequence[Raw | None], mask_dims: int) -> Array:
+    """With `mask_dims`, the one index counts through so many dimensions, and cannot be out of range."""
+    if mask_dims:
+        *before, positions = indices
+        return take_rows(_merged(input, len(before), mask_dims), cast(Array, positions), len(before))
     return picked(lambda table, positions: table[_subscript(positions)], input, _all_in_range(input, indices))
 
 
 @op(linear=True)
-def _index_put(input: Array, indices: Sequence[Raw | None], values: Array, accumulate: bool) -> Array:
-    subscript = _subscript(_all_in_range(input, indices))
-    shape = input[subscript].shape
+def _index_put(input: Array, indices: Sequence[Raw | None], values: Array, accumulate: bool, mask_dims: int) -> Array:
+    table = _merged(input, len(indices) - 1, mask_dims) if mask_dims else input
+    subscript = _subscript(indices if mask_dims else _all_in_range(input, indices))
+    shape = table[subscript].shape
     if not broadcasts(values.shape, shape):
         raise RuntimeError(
             f"shape mismatch: a value of shape {list(values.shape)} cannot be broadcast to {list(shape)}"
         )
     check_same_dtype(input, values)
-    return (accumulate_at if accumulate else overwrite)(input, subscript, values)
+    return (accumulate_at if accumulate else overwrite)(table, subscript, values).reshape(input.shape)
 
 
 def _is_sequence(item: Any) -> bool:
@@ -168,13 +178,21 @@ def _checked(input: Tensor, dim: int, index: Tensor) -> Tensor:
     return index if index._spec.device is None else index.to(input.device)
 
 
-def _positions(indices: Indices) -> list[Tensor | None]:
-    """An index or None for each dimension. A mask becomes the positions that it selects, so this reads it."""
+def _positions(indices: Indices) -> tuple[list[Tensor | None], int]:
+    """An index or None for each dimension. A mask becomes the positions that it selects, so this reads it.
+
+    A mask that stands alone becomes a single index, and then the number of its dimensions is given too.
+    """
     result: list[Tensor | None] = []
     for dim, index in indices.items():
         result += [None] * (dim - len(result))
-        result += nonzero(index, as_tuple=True) if index.dtype in _MASK_TYPES else [index]
-    return result
+        if index.dtype not in _MASK_TYPES:
+            result.append(index)
+        elif len(indices) == 1 and index.ndim:
+            return [*result, flat_nonzero(index)], index.ndim
+        else:
+            result += nonzero(index, as_tuple=True)
+    return result, 0
 
 
 def _assigned(input: Tensor, indices: Indices, value: Any, accumulate: bool) -> Tensor:
@@ -187,7 +205,8 @@ def _assigned(input: Tensor, indices: Indices, value: Any, accumulate: bool) -> 
         return input.masked_fill(mask, value.reshape(()) if is_tensor else value)
     if not is_tensor:
         value = input.new_full((), value)
-    return _index_put(input, _positions(indices), value, accumulate)
+    positions, mask_dims = _positions(indices)
+    return _index_put(input, positions, value, accumulate, mask_dims)
 
 
 @composite(at=METHOD)
@@ -202,7 +221,7 @@ def __getitem__(self: Tensor, index: Any) -> Tensor:
         return select_at(self, point)
     part, indices = _apply_basic(self, index)
     if indices:
-        return _index(part, _positions(indices))
+        return _index(part, *_positions(indices))
     return view(self, self.shape) if part is self else part
 
 
