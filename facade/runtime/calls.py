@@ -25,6 +25,8 @@ HOST_ELEMENTS = 1 << 18
 TRIAL_ELEMENTS = 1 << 24
 # NumPy multiplies matrices of so many terms in about the time that it takes to launch on an accelerator and wait.
 _TERMS_PER_LAUNCH = 1 << 22
+# Handing a call its operands takes as long as so many NumPy calls on small arrays.
+_HANDLING = 4
 
 
 class Call:
@@ -165,6 +167,12 @@ class Call:
     def elements_made(self) -> int:
         """What fusion may spare: not the reading of a weight, nor the part of an array that a write leaves alone."""
         return min(self.elements, sum(spec.numel for spec in self.results))
+
+    @cached_property
+    def duration(self) -> float:
+        """What it takes to run by itself, in NumPy calls on small arrays."""
+        own = self.elements / ELEMENTS_PER_COST if self.listing is None else host_costs.duration(self.listing)
+        return _HANDLING + own
 
     @cached_property
     def suits_host(self) -> bool:

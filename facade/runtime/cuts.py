@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Mapping, Sequence
+from contextlib import AbstractContextManager, nullcontext
 from functools import partial
 from operator import call, itemgetter
 from typing import Any, NamedTuple
@@ -13,6 +14,7 @@ import numpy as np
 
 from facade.runtime import (
     allocator,
+    blas,
     devices,
     explanations,
     forecasts,
@@ -32,6 +34,7 @@ from facade.runtime.fitting import Fit
 from facade.runtime.fused import Program
 from facade.runtime.graphs import Graph, Schedule
 from facade.runtime.interrupts import before_handlers, uninterrupted
+from facade.runtime.parts import Parted
 from facade.runtime.pending import Recorder, lock, recorders
 from facade.runtime.sites import Site
 from facade.runtime.tiers import Cause
@@ -115,6 +118,10 @@ def _run(recorder: Recorder, cause: Cause) -> None:
         program = tiers.program_for(graph, recorder.numbers_of, cause, recorder.ends_a_pass, steered)
     else:
         program = graph.schedule()
+    turns: dict[int, Turn] = {}
+    parts = 0
+    if isinstance(program, Parted):
+        parts, (program, turns) = program.programs, program
     recorder.reads_in_step += cause is Cause.READ or cause is Cause.LOSS
     if cause is Cause.STEP or recorder.ends_a_pass:
         end_pass(recorder)
@@ -122,10 +129,12 @@ def _run(recorder: Recorder, cause: Cause) -> None:
         _upload(recorder, program if type(program) is Schedule else None, graph.donated)
     buffers: list[Any] | None = None
     if isinstance(program, Fit):
-        buffers = _run_prelude(recorder, program)
-        program, compiles = graph.schedule() if buffers is None else program.program, totals.compiles
-    fused = type(program) is Program
-    recorder.programs_run += fused
+        with _sparing_xla(graph, parts):
+            buffers = _run_prelude(recorder, program, turns)
+        program = graph.schedule() if buffers is None else program.program
+        compiles = compiles if parts else totals.compiles
+    fused = type(program) is Program and not parts
+    recorder.programs_run += fused or parts > 0
     recorder.ran_a_metric = is_a_metric
 
     def deliver(slots: Sequence[int], results: Sequence[Any]) -> None:
@@ -154,18 +163,18 @@ def _run(recorder: Recorder, cause: Cause) -> None:
     if isinstance(program, Program):
         # Between a launch that donates and the delivery, the weights exist only in `results`.
         uninterrupted(launch) if program.donates else launch()
-    loop: dict[int, Turn] = {}
     if not isinstance(program, Program):
         _verify()
-        if may_fuse:
-            loop = tiers.turns_in(graph, program)
-        if loop and cause is Cause.CAP:
+        if may_fuse and not parts:
+            turns = tiers.turns_in(graph, program)
+        if turns and cause is Cause.CAP:
             garbage.make_room_for(len(instructions))
             garbage.end_step()
         buffers = [*map(_payload_of, recorder.entries)]
         if is_a_metric:
             metrics.use_early_copies(recorder, buffers)
-        results, failure = stepwise.run(program, buffers, sites, tiers.host_allowed(), recorder.on_host, loop)
+        with _sparing_xla(graph, parts):
+            results, failure = stepwise.run(program, buffers, sites, tiers.host_allowed(), recorder.on_host, turns)
         if isinstance(graph.device, devices.Mesh):
             meshes.keep_splits(graph.device, program.origins(), buffers, results)
         outputs = graph.outputs()
@@ -173,9 +182,9 @@ def _run(recorder: Recorder, cause: Cause) -> None:
             recorder.failures.append(failure)
         deliver(outputs, [results[slot] for slot in outputs])
 
-    recorder.loops = cause is Cause.CAP and not isinstance(program, Program) and not loop and _all_on_host(program)
+    recorder.loops = cause is Cause.CAP and not isinstance(program, Program) and not turns and _all_on_host(program)
     if explanations.active:
-        explanations.note_cut(graph, cause, fused, totals.compiles - compiles, len(loop))
+        explanations.note_cut(graph, cause, fused, totals.compiles - compiles, 0 if parts else len(turns), parts)
     recorder.watching = max(recorder.watching - 1, 0)
     missed = totals.compiles > compiles or (not fused and cause is Cause.STEP)
     if (
@@ -193,19 +202,23 @@ def end_pass(recorder: Recorder) -> None:
     forecasts.passes += 1
 
 
-def _run_prelude(recorder: Recorder, fit: Fit) -> list[Any] | None:
+def _sparing_xla(graph: Graph, parts: int) -> AbstractContextManager[Any]:
+    return blas.on_one_thread() if parts and devices.is_host(graph.device) else nullcontext()
+
+
+def _run_prelude(recorder: Recorder, fit: Fit, turns: Mapping[int, Turn]) -> list[Any] | None:
     """Gives the payloads for the program. None if something has failed, which the rest must then be kept from."""
     _verify()
     if recorder.has_spoiled_input:
         return None
     payloads, compiles = [*map(_payload_of, recorder.entries)], totals.compiles
-    results, failure = stepwise.run(fit.schedule, payloads, recorder.sites, tiers.host_allowed())
+    results, failure = stepwise.run(fit.schedule, payloads, recorder.sites, tiers.host_allowed(), turns=turns)
     if failure is not None:
         return None
-    for slot in fit.prelude.outputs():
+    for slot in fit.outputs:
         if (value := _reference_of(recorder.entries[slot])()) is not None:
             value.buffer, value.recorder = results[slot], None
-    if explanations.active and fit.schedule.steps:
+    if explanations.active and fit.prelude and fit.schedule.steps:
         explanations.note_cut(fit.prelude, Cause.PRELUDE, False, totals.compiles - compiles)
     return fit.payloads(payloads, results)
 

@@ -24,11 +24,15 @@ class Cut:
     difference: str
     turns: int = 0
     """If it was not `fused`, how many turns of a loop in it each ran as one program."""
+    parts: int = 0
+    """If it was not `fused`, how many parts of it that do not change each ran as one program."""
 
     def __str__(self) -> str:
         how = "as one program" if self.fused else "one at a time"
         if self.turns:
             how = f"with a program for each of {self.turns} turns of a loop"
+        if self.parts:
+            how = f"in parts, with {self.parts} program{'s' * (self.parts > 1)} for those that do not change"
         compiled = f", after {self.compiles} compilation{'s' * (self.compiles > 1)}" if self.compiles else ""
         return (
             f"{self.site}: {self.cause}, so {self.operations} operations ran {how}{compiled}. {self.difference}".strip()
@@ -49,12 +53,12 @@ class Explanation:
 active: list[Explanation] = []
 
 
-def note_cut(graph: Graph, cause: Cause, fused: bool, compiles: int, turns: int = 0) -> None:
+def note_cut(graph: Graph, cause: Cause, fused: bool, compiles: int, turns: int = 0, parts: int = 0) -> None:
     site, operations = user_site(), sum(call.operations for call, *_ in graph.schedule().steps)
     for explanation in active:
         previous, explanation._latest[site] = explanation._latest.get(site, graph), graph
         difference = first_difference(previous, graph, {}) if compiles and previous != graph else ""
-        explanation.cuts.append(Cut(site, cause.value, operations, fused, compiles, difference, turns))
+        explanation.cuts.append(Cut(site, cause.value, operations, fused, compiles, difference, turns, parts))
 
 
 def note_launch(operations: int, compiles: int) -> None:

@@ -18,19 +18,22 @@ class Fit(NamedTuple):
     """How to run a graph with another's program. All slots are numbered as in the graph itself."""
 
     program: Program
-    prelude: Graph
-    """The calls that the program lacks. None of them depends on one that it has."""
     schedule: Schedule
-    """The prelude's."""
-    inputs: list[int]
+    """The calls that the program lacks. None of them depends on one that it has."""
+    outputs: list[int]
+    """Those of their results that may be wanted."""
+    inputs: dict[int, int]
+    """For each slot that the program reads, the one that the prelude leaves its buffer in."""
     still_needed: set[int]
     """The inputs that the program would overwrite, although something may refer to them."""
+    prelude: Graph | None = None
+    """Those calls as a graph, if they are other work than the step's own."""
 
     def payloads(self, recorded: list[Any], results: list[Any]) -> list[Any]:
         """What to launch the program with, given the recorder's payloads and the prelude's results."""
-        payloads = list(recorded)
-        for slot in self.inputs:
-            payloads[slot] = xla.copied(results[slot]) if slot in self.still_needed else results[slot]
+        payloads = recorded + [None] * (max(self.inputs, default=0) + 1 - len(recorded))
+        for place, slot in self.inputs.items():
+            payloads[place] = xla.copied(results[slot]) if slot in self.still_needed else results[slot]
         return payloads
 
 
@@ -52,7 +55,8 @@ def fit(graph: Graph, usual: Graph, program: Program) -> Fit | None:
     prelude = Graph(instructions, bytes(slot in wanted for slot in range(len(instructions))), writes, (), graph.device)
     spare = {slot for slot in graph.donated if type(instructions[slot]) is Spec}
     still_needed = {places[slot] for slot in usual.donated} - spare
-    return Fit(program.renumbered(places), prelude, prelude.schedule(), inputs, still_needed)
+    in_place = {slot: slot for slot in inputs}
+    return Fit(program.renumbered(places), prelude.schedule(), prelude.outputs(), in_place, still_needed, prelude)
 
 
 def _places(part: Graph, whole: Graph) -> list[int] | None:

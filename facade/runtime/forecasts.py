@@ -38,6 +38,10 @@ _RUNS_PER_COMPILATION, _ELEMENTS_PER_RUN = 1024, 8192
 _ADDITIONS_PER_RUN = 1 << 16
 _FEWEST_RUNS = 8
 _JOINED_CALLS_PER_RUN = 4
+# What running in parts loses against one program, as a share of what taking each call by itself does.
+_LOST_IN_PARTS = 1 / 16
+# With less of a step in parts that do not change, a batch of a new shape still gets a program of its own.
+_NEARLY_ALL = 0.8
 # Beyond a long graph's worth, a line may compile this many calls for each time that their graph has come.
 _CALLS_PER_RUN = 64
 
@@ -119,7 +123,7 @@ def will_repay(graph: Graph, schedule: Schedule, training: bool, has_backward: b
     if len(_sightings) > MAX_REMEMBERED:
         _sightings.popitem(last=False)
 
-    if _mostly_joins(schedule, _MANY_ARRAYS_IN_A_STEP if training or has_backward else LONG_GRAPH):
+    if mostly_joins(schedule, _MANY_ARRAYS_IN_A_STEP if training or has_backward else LONG_GRAPH):
         # Each of its arrays costs about as much as a call, to compile and to run.
         return before.times * (schedule.size + cost_of(calls)) >= _RUNS_PER_COMPILATION * schedule.size
     if before is _NEVER:
@@ -156,6 +160,26 @@ def will_repay(graph: Graph, schedule: Schedule, training: bool, has_backward: b
     return _may_stake(calls, before.times, loop)
 
 
+def parts_will_do(graph: Graph, calls: list[Call], training: bool, share: float) -> bool:
+    """For a graph that `will_repay`: whether it no longer does if programs for its parts take this share of it."""
+    loop, seen = _loop_of(graph, training), _sightings[hash(graph)]
+    if seen.times == 1:
+        waits = share >= _NEARLY_ALL and countOf(unproven.values(), loop) >= STEERED_CREDIT
+        loop.debt += waits
+        return waits
+    if share < 1 / 2 or loop.debt <= MAX_VARIETY or (0 < seen.period <= RECENT_CUTS and seen.times > 2):
+        return False
+    return not has_cost_a_compilation(calls, int(seen.times * (1 - share + _LOST_IN_PARTS)))
+
+
+def part_will_repay(calls: list[Call], runs: int, at_once: bool) -> bool:
+    """Whether to compile a part that graphs have in common. A Python loop over small things always has to wait."""
+    has_backward = any(call.is_backward for call in calls)
+    if any(call.may_raise for call in calls) or (not has_backward and _mostly_sorts(calls)):
+        return False
+    return (at_once and (has_backward or cost_of(calls) >= 2 * len(calls))) or has_cost_a_compilation(calls, runs)
+
+
 def _may_be_chance(calls: list[Call], before: _Sighting, loop: _Loop) -> bool:
     """A model of many structures, such as one over trees, meets its small ones so often that they seem to cycle.
 
@@ -167,7 +191,7 @@ def _may_be_chance(calls: list[Call], before: _Sighting, loop: _Loop) -> bool:
     return all(call.suits_host for call in calls)
 
 
-def _mostly_joins(schedule: Schedule, many: int) -> bool:
+def mostly_joins(schedule: Schedule, many: int) -> bool:
     """Whether it has over so many arrays, for the most part because a few calls join or split them."""
     return schedule.size > many and schedule.size > LOOP_REPEATS * sum(map(attrgetter("operations"), schedule.calls))
 

@@ -16,7 +16,7 @@ from jax import Array
 from facade.runtime import allocator, devices, rewrites, xla
 from facade.runtime.checks import Failure
 from facade.runtime.counters import totals
-from facade.runtime.graphs import Graph, Schedule, failed_check, places_of_numbers
+from facade.runtime.graphs import Graph, Schedule, Step, failed_check, places_of_numbers
 from facade.runtime.mailbox import Box, Mailbox, early_scalars
 from facade.runtime.memory import failure_of
 from facade.runtime.parcels import MIN_STEP_ELEMENTS, Parcel, early_arrays
@@ -166,8 +166,11 @@ class Program:
             outputs += [Mailbox.post(boxes[0], letter, _all_hold(flags)) if self.on_host else posted, *parcels]
         return outputs
 
-    def renumbered(self, places: Sequence[int]) -> Program:
-        """The same executable, for a larger graph in which slot `i` is at `places[i]`."""
+    def renumbered(self, places: Sequence[int], twins: Sequence[Step] = ()) -> Program:
+        """The same executable, for a larger graph in which slot `i` is at `places[i]`.
+
+        If its calls lie in routines there, `twins` are their steps, which say where their numbers are.
+        """
 
         def place(slot: int) -> int:
             return places[slot] if slot < len(places) else -slot  # A routine's inner slots need only stay distinct.
@@ -175,11 +178,12 @@ class Program:
         twin = copy.copy(self)
         twin._inputs, twin.outputs = [*map(place, self._inputs)], [*map(place, self.outputs)]
         twin._replaced = {place(new): place(old) for new, old in self._replaced.items()}
-        twin._numbers = {dtype: [(place(entry), at) for entry, at in uses] for dtype, uses in self._numbers.items()}
+        sources = [step[3:] for step in twins] or [(place(entry), start) for *_, entry, start in self._steps]
         twin._steps = [
-            (call, [*map(place, operands)], [*map(place, slots)], place(entry), start)
-            for call, operands, slots, entry, start in self._steps
+            (call, [*map(place, operands)], [*map(place, slots)], *source)
+            for (call, operands, slots, _, _), source in zip(self._steps, sources, strict=True)
         ]
+        twin._numbers = places_of_numbers(twin._steps)
         return twin
 
     def launch(self, payloads: Sequence[Any]) -> list[Any]:

@@ -5,7 +5,8 @@ from __future__ import annotations
 import math
 
 from facade.runtime.host_rules import BROADCASTING, HALVES, ONLY_MOVE
-from facade.runtime.listings import LOOPS, Listing, Step, multiplications
+from facade.runtime.host_types import ELEMENTS_PER_COST
+from facade.runtime.listings import LOOPS, Listing, Step, listing_of, multiplications
 
 # These look at only part of their first operand, or at worst copy it, so its size does not matter.
 _SPARSE = ("dynamic_slice", "dynamic_update_slice", "gather", "slice")
@@ -18,6 +19,7 @@ _QUICK = BROADCASTING.union(
 # How many additions an element of any other step is worth. The special rates are for 32-bit types.
 _USUAL_SLOWNESS, _SLOWNESS_OF_HALVES, _SLOWNESS_OF_SORTING_BY_MANY_KEYS = 32, 8, 256
 _SPECIAL_SLOWNESS = {"conv_general_dilated": 4, "erf": 8, "facade_draw": 16, "top_k": 16}
+_TERMS_PER_COST = 1 << 16
 # Without BLAS, each term of a product is worth so many.
 _SLOWNESS_OF_INTEGER_TERMS = 4
 # NumPy's sort is vectorised, and XLA's takes about so many more for each element, in rows this long or longer.
@@ -38,6 +40,16 @@ def largest_result(listing: Listing) -> int:
 def effort(listing: Listing) -> int:
     """Roughly what a run on large arrays costs, in additions of one element."""
     return sum(map(_effort, listing.steps))
+
+
+def duration(listing: Listing) -> float:
+    """Roughly what a run costs at any size, products and scans included, in NumPy calls on small arrays."""
+    total = len(listing.steps) + effort(listing) / ELEMENTS_PER_COST
+    for step in listing.steps:
+        total += multiplications(step) / _TERMS_PER_COST
+        if step.name == "scan":
+            total += step.params["length"] * duration(listing_of(step.params["jaxpr"]))
+    return total
 
 
 def saved_in_sorting(listing: Listing) -> int:

@@ -44,7 +44,7 @@ def run(
     if turns:
         steps = _outside(turns, steps, buffers, payloads)
     with jax.enable_x64(True), np.errstate(all="ignore"):
-        if use_host and not may_be_spoiled and host_graphs.has_run(schedule, buffers):
+        if use_host and not may_be_spoiled and not turns and host_graphs.has_run(schedule, buffers):
             steps = iter(())
         for (call, operands, targets, entry, start), spent in steps:
             function = call.on_host if any_size or (use_host and (call.suits_host or call.tries_host())) else None

@@ -9,7 +9,7 @@ from enum import Enum
 from operator import attrgetter
 from typing import Any, Literal
 
-from facade.runtime import devices, forecasts, mappings, turns
+from facade.runtime import devices, forecasts, mappings, parts, turns
 from facade.runtime.counters import totals
 from facade.runtime.fitting import Fit, fit
 from facade.runtime.fused import Program
@@ -52,8 +52,8 @@ def compiled(graph: Graph) -> Program | None:
 
 def program_for(
     graph: Graph, numbers_of: Callable[[int], Sequence[Any]], cause: Cause, has_backward: bool, steered: bool
-) -> Program | Fit | Schedule:
-    """The fused program to run, or another graph's that will do, or else the calls to run one at a time."""
+) -> Program | Fit | parts.Parted | Schedule:
+    """The fused program to run, or another graph's that will do, or some for its parts, or else its calls."""
     if cause is Cause.EAGER or not may_fuse():
         return graph.schedule()
     if (program := compiled(graph)) is not None:
@@ -62,7 +62,7 @@ def program_for(
     calls = schedule.calls
     operations = sum(map(attrgetter("operations"), calls))
     training = cause is Cause.STEP or (cause is Cause.LOSS and operations >= 4 and not forecasts.is_evaluating(graph))
-    fitted = None
+    fitted, stretches = None, []
     if _forced == "fused" or isinstance(graph.device, devices.Mesh):  # XLA needs the whole graph to split it well.
         wanted = bool(calls)
     else:
@@ -73,8 +73,11 @@ def program_for(
             forecasts.unsettle()  # If such steps go on, looking for a fit to each would be in vain.
         ends_a_pass = has_backward and cause is not Cause.CAP
         wanted = operations >= 2 and forecasts.will_repay(graph, schedule, training, ends_a_pass, steered)
+        stretches = parts.find(schedule, training or ends_a_pass)
+        if wanted and stretches:
+            wanted = not forecasts.parts_will_do(graph, calls, training, parts.share_of(calls, stretches))
     if not wanted:
-        return fitted or schedule
+        return fitted or _parted(graph, schedule, stretches, numbers_of) or schedule
     try:
         program = _programs[graph] = Program(graph, schedule, numbers_of)
     except Exception as error:  # The per-operator tier confines the fault to the operator that has it.
@@ -86,6 +89,16 @@ def program_for(
     if len(_programs) > MAX_PROGRAMS:
         _evict(1)
     return program
+
+
+def _parted(
+    graph: Graph, schedule: Schedule, stretches: list[parts.Stretch], numbers_of: Callable[[int], Sequence[Any]]
+) -> parts.Parted | None:
+    try:
+        return parts.divide(graph, schedule, stretches, numbers_of) if stretches else None
+    except Exception as error:
+        warn_unfused(error)
+        return None
 
 
 def turns_in(graph: Graph, schedule: Schedule) -> dict[int, turns.Turn]:
@@ -144,4 +157,5 @@ def forget() -> None:
     """Empty the caches, as in a new process."""
     _programs.clear()
     forecasts.forget()
+    parts.forget()
     turns.forget()

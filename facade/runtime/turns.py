@@ -7,6 +7,7 @@ compile, and one call at a time it writes out every intermediate array.
 from __future__ import annotations
 
 from collections import Counter, OrderedDict
+from collections.abc import Mapping
 from dataclasses import dataclass
 from itertools import chain, pairwise
 from typing import NamedTuple
@@ -62,7 +63,7 @@ def find(graph: Graph, schedule: Schedule) -> dict[int, Turn]:
         steps, spent = schedule.steps[start:stop], [*chain.from_iterable(schedule.last_uses[start:stop])]
         needed.difference_update(spent)
         results = [slot for step in steps for slot in step[2] if slot in needed]
-        piece, operands = _cut_out(steps, results)
+        piece, operands = cut_out(steps, results, {})
         body = _bodies[piece] = _bodies.pop(piece, _Body(piece))
         body.turns += 1
         found[start] = body, steps, operands, results, spent
@@ -71,7 +72,7 @@ def find(graph: Graph, schedule: Schedule) -> dict[int, Turn]:
 
     for body in dict.fromkeys(body for body, *_ in found.values()):
         if body.call is None and _repays(body.piece, body.turns):
-            body.call = _as_one_call(body.piece)
+            body.call = as_one_call(body.piece, "a turn of a loop")
     return {
         start: Turn(body.call, len(steps), operands, results, places_of_numbers(steps), spent)
         for start, (body, steps, operands, results, spent) in found.items()
@@ -97,14 +98,16 @@ def _starts(calls: list[Call]) -> list[int]:
     return [place for place, call in enumerate(calls) if call is opener]
 
 
-def _cut_out(steps: list[Step], results: list[int]) -> tuple[Piece, list[int]]:
-    """The steps as a piece, and the slots of its inputs."""
-    made = dict.fromkeys(slot for step in steps for slot in step[2])
+def cut_out(steps: list[Step], results: list[int], replaced: Mapping[int, int]) -> tuple[Piece, list[int]]:
+    """The steps as a piece, with the writes that are among `replaced`, and the slots of its inputs."""
+    made = {slot: spec for call, _, slots, _, _ in steps for slot, spec in zip(slots, call.results, strict=True)}
+    writes = [(new, replaced[new]) for new in made if new in replaced]
     used = (pair for call, operands, *_ in steps for pair in zip(operands, call.operands, strict=True))
-    inputs = {slot: spec for slot, spec in used if slot not in made}
+    inputs = {slot: spec for slot, spec in chain(used, ((old, made[new]) for new, old in writes)) if slot not in made}
     number_of = {slot: number for number, slot in enumerate(chain(inputs, made))}.__getitem__
     wiring = tuple((call, tuple(map(number_of, operands))) for call, operands, *_ in steps)
-    return Piece(tuple(inputs.values()), wiring, tuple(map(number_of, results))), [*inputs]
+    numbered = tuple((number_of(new), number_of(old)) for new, old in writes)
+    return Piece(tuple(inputs.values()), wiring, tuple(map(number_of, results)), numbered), [*inputs]
 
 
 def _repays(piece: Piece, turns: int) -> bool:
@@ -117,7 +120,7 @@ def _repays(piece: Piece, turns: int) -> bool:
     return not (copies_much or any(call.may_raise for call in calls))
 
 
-def _as_one_call(piece: Piece) -> Call:
+def as_one_call(piece: Piece, name: str) -> Call:
     """It takes the piece's inputs, and then its numbers as one vector for each dtype."""
     types, count = piece.number_types(), len(piece.inputs)
     lengths = Counter(types)
@@ -128,7 +131,7 @@ def _as_one_call(piece: Piece) -> Call:
 
     specs = [spec_of((length,), dtypes.from_numpy(dtype)) for dtype, length in lengths.items()]
     device = devices.widest(call.device for call, _ in piece.steps)
-    call = Call("a turn of a loop", turn, [*piece.inputs, *specs], (), device)
+    call = Call(name, turn, [*piece.inputs, *specs], (), device)
     _ = call.on_xla  # So that a failure to compile comes once, and not at each turn.
     return call
 
