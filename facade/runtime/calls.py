@@ -208,10 +208,16 @@ class Call:
         saved = host_costs.saved_in_sorting(self.listing)
         return saved if 2 * saved > host_costs.effort(self.listing) and self.on_host else 0
 
+    @cached_property
+    def _is_best_on_host(self) -> bool:
+        if self.listing is None or not devices.is_host(self.device):
+            return False
+        return self.lead_of_host > 0 or host_costs.only_reads_matrices(self.listing, HOST_ELEMENTS)
+
     def tries_host(self) -> bool:
         """Whether to run it on NumPy once more although it is large, in case its shape does not come again."""
         self._trials += 1
-        return self._trials <= self._max_trials or self.lead_of_host > 0
+        return self._trials <= self._max_trials or self._is_best_on_host
 
     def __repr__(self) -> str:
         return f"{self.name}({', '.join(map(repr, self.operands))})"

@@ -269,11 +269,11 @@ def note_eviction(program: Hashable, graph: Graph) -> None:
 def _is_in_a_cycle(before: _Sighting, loop: _Loop, is_part_of_a_step: bool) -> bool:
     """Whether the latest graph has kept to a short interval twice, or the latest three have kept to the same one.
 
-    Only training is trusted to go on with a long cycle. A second text of 50 generated tokens may well be the last.
+    Only training is trusted to go on after the latter. Texts that are generated from two prompts may share lengths.
     """
     *others, interval = loop.intervals
-    longest = MAX_CYCLE if is_part_of_a_step else RECENT_CUTS
-    return 0 < interval == before.interval <= RECENT_CUTS or (others == [interval] * 2 and 0 < interval <= longest)
+    in_step = is_part_of_a_step and others == [interval] * 2 and 0 < interval <= MAX_CYCLE
+    return in_step or 0 < interval == before.interval <= RECENT_CUTS
 
 
 def has_cost_a_compilation(calls: list[Call], runs: int, joined: bool = False) -> bool:

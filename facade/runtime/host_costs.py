@@ -4,6 +4,8 @@ from __future__ import annotations
 
 import math
 
+import numpy as np
+
 from facade.runtime.host_rules import BROADCASTING, HALVES, ONLY_MOVE
 from facade.runtime.host_types import ELEMENTS_PER_COST
 from facade.runtime.listings import LOOPS, Listing, Step, listing_of, multiplications
@@ -40,6 +42,20 @@ def largest_result(listing: Listing) -> int:
 def effort(listing: Listing) -> int:
     """Roughly what a run on large arrays costs, in additions of one element."""
     return sum(map(_effort, listing.steps))
+
+
+def only_reads_matrices(listing: Listing, small: int) -> bool:
+    """Whether all that it does with larger arrays is to transpose a matrix, or to multiply one by a vector.
+
+    NumPy does the first without a copy, and BLAS does the second as fast as the matrix can be read.
+    """
+
+    def reads(step: Step) -> bool:
+        largest = max(step.operands or step.results, key=lambda array: array.size)
+        is_once_over = step.name == "transpose" or multiplications(step) == largest.size
+        return is_once_over and len(largest.shape) == 2 and largest.dtype in (np.float32, np.float64)
+
+    return all(reads(step) for step in listing.steps if _elements(step) > small)
 
 
 def duration(listing: Listing) -> float:

@@ -3,6 +3,7 @@
 import itertools
 import random
 
+import jax
 import numpy as np
 import pytest
 import torch
@@ -311,6 +312,31 @@ def test_a_large_sort_stays_on_numpy(dtype):
     array = np.random.default_rng(0).permutation(600_000).astype(dtype)
     x, least = facade.tensor(array), array.argsort()[:3]
     assert compiles(lambda: [np.testing.assert_array_equal(x.argsort()[:3].numpy(), least) for _ in range(40)]) == 0
+
+
+@pytest.mark.skipif(jax.default_backend() != "cpu", reason="an accelerator keeps its weights")
+@pytest.mark.parametrize(("rows", "programs"), [(1, 0), (2, 2)])
+def test_a_vector_times_a_large_matrix_stays_on_numpy(rows, programs, monkeypatch):
+    monkeypatch.setattr(forecasts, "will_repay", lambda *arguments: False)
+    monkeypatch.setattr(calls, "cost_of_compiling", lambda steps: 0)
+    weight = np.random.default_rng(0).random((701, 503), np.float32)
+    x, ours = facade.ones(rows, 503), facade.tensor(weight)
+
+    def multiply():
+        for found in (x @ ours.T, facade.nn.functional.linear(x, ours, ours[:, 0] * 0)):
+            np.testing.assert_allclose(found.numpy()[-1], weight.sum(1), rtol=1e-5)
+
+    assert compiles(multiply) == programs
+
+
+def test_texts_that_share_a_few_lengths_are_not_taken_for_a_cycle():
+    weight = facade.tensor(np.ones((600, 600), np.float32))
+
+    def generate(lengths):
+        for length in lengths:
+            (weight @ facade.ones(length, 600).mean(0)).argmax().item()
+
+    assert not any(cut.fused for cut in cuts_of(lambda: generate([*range(10, 30), *range(24, 44)])))
 
 
 def network():
