@@ -8,6 +8,7 @@ import pytest
 import torch
 
 import facade
+from facade.runtime import tiers
 from tests.oracle import agree, assert_same, sample
 
 SHAPE = (3, 2, 3)
@@ -115,6 +116,23 @@ def test_assigned_values_convert_and_broadcast_as_in_pytorch(subscript, value):
 @pytest.mark.parametrize("subscript", ["0", "slice(None)", "None", "...", "True", "[0]", "lib.tensor(False)"])
 def test_a_0_dim_tensor_takes_few_subscripts(subscript):
     assert_same_outcome(lambda lib: lib.tensor(2.0)[evaluate(subscript, lib)])
+
+
+@pytest.mark.parametrize("tier", ["host", "fused"])
+@pytest.mark.parametrize(("start", "stop"), [(0, 1), (0, 2), (0, 4), (1, 3), (2, 4), (3, 4)])
+@pytest.mark.parametrize("least", [0, 9])
+def test_a_mask_over_any_neighbouring_dimensions_picks_and_puts(start, stop, least, tier):
+    def program(lib):
+        x = sample(lib, 2, 5, 4, 3, requires_grad=True)
+        y = (x * 1).transpose(1, 2)
+        index = (*[slice(None)] * start, sample(lib, *y.shape[start:stop], seed=1) > least)
+        picked = y[index]
+        y[index] = picked.square()
+        y.mul(sample(lib, *y.shape, seed=2)).sum().backward()
+        return picked, type(picked.grad_fn).__name__, y, x.grad
+
+    with tiers.forced(tier):
+        agree(program)
 
 
 def test_assigning_a_number_under_a_mask_reads_nothing():
