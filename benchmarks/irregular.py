@@ -58,6 +58,27 @@ def texts(lib: Any) -> Timings:
     yield "the same, repeated", timed(generate)
 
 
+def decoding(lib: Any) -> Timings:
+    nn, width = lib.nn, 768
+    embed = nn.Embedding(50_257, width)
+    layers = [(nn.Linear(width, 3 * width), models.mlp(lib, [width, 4 * width, width])) for _ in range(12)]
+
+    @lib.no_grad()
+    def generate() -> None:
+        token, caches = 0, [lib.zeros(2, 12, 0, 64) for _ in layers]
+        for _ in range(100):
+            x = embed(lib.tensor([token]))
+            for number, (project, transform) in enumerate(layers):
+                heads = project(nn.functional.layer_norm(x, [width])).view(3, 12, 1, 64)
+                caches[number] = lib.cat([caches[number], heads[1:]], 2)
+                x = x + nn.functional.scaled_dot_product_attention(heads[0], *caches[number]).view(1, width)
+                x = x + transform(nn.functional.layer_norm(x, [width]))
+            token = (x @ embed.weight.T).argmax().item()
+
+    yield "decoding 100 tokens with cached keys and values, with 12 layers of width 768, at first", timed(generate)
+    yield "the same, repeated", timed(generate)
+
+
 def evaluation(lib: Any) -> Timings:
     model, batches = STEPS["cnn"].build(lib).eval(), STEPS["cnn"].batches(5) * 20
 
@@ -202,6 +223,39 @@ def clips(lib: Any) -> Timings:
     yield from _after_a_while("training convolutions on clips of 200 to 999 frames", step)
 
 
+def targets(lib: Any) -> Timings:
+    nn, draw = lib.nn, np.random.default_rng(0)
+    stages = (3, 16, 2), (16, 32, 2), (32, 32, 1), (32, 64, 2), (64, 64, 1)
+    blocks = [nn.Sequential(nn.Conv2d(a, b, 3, stride, 1), nn.BatchNorm2d(b), nn.ReLU()) for a, b, stride in stages]
+    model = nn.Sequential(*blocks, nn.Conv2d(64, 10, 1))
+    optimizer, images = lib.optim.Adam(model.parameters()), draw.random((8, 3, 128, 128), np.float32)
+
+    def step() -> None:
+        objects = draw.integers([8, 16, 16, 10], size=(draw.integers(10, 120), 4))
+        image, row, column, label = lib.from_numpy(objects).unbind(1)
+        optimizer.zero_grad()
+        nn.functional.cross_entropy(model(lib.from_numpy(images))[image, :, row, column], label).backward()
+        optimizer.step()
+
+    yield from _after_a_while("a detector whose batches have 10 to 119 objects", step)
+
+
+def masks(lib: Any) -> Timings:
+    nn, draw = lib.nn, np.random.default_rng(0)
+    layer = nn.TransformerEncoderLayer(128, 4, 512, dropout=0.0, batch_first=True)
+    model = nn.ModuleList([nn.Embedding(3000, 128), nn.TransformerEncoder(layer, 4), nn.Linear(128, 3000)])
+    (embed, encode, predict), optimizer = model, lib.optim.Adam(model.parameters())
+
+    def step() -> None:
+        tokens, hidden = lib.tensor(draw.integers(3000, size=(16, 128))), lib.tensor(draw.random((16, 128))) < 0.15
+        optimizer.zero_grad()
+        scores = predict(encode(embed(tokens.masked_fill(hidden, 0)))[hidden])
+        nn.functional.cross_entropy(scores, tokens[hidden]).backward()
+        optimizer.step()
+
+    yield from _after_a_while("a 4-layer encoder whose loss picks tokens by a mask", step)
+
+
 def lengths(lib: Any) -> Timings:
     model = models.gpt(lib, layers=2, width=64, heads=4, context=64, vocabulary=65)
     optimizer, draw = lib.optim.Adam(model.parameters()), np.random.default_rng(0)
@@ -222,8 +276,8 @@ def lengths(lib: Any) -> Timings:
 WORKLOADS = {
     each.__name__: each
     for each in (
-        *(generation, texts, evaluation, simulation, counting, preprocessing, trees),
-        *(experts, episodes, graphs, sentences, clips, lengths),
+        *(generation, texts, decoding, evaluation, simulation, counting, preprocessing, trees),
+        *(experts, episodes, graphs, sentences, clips, targets, masks, lengths),
     )
 }
 

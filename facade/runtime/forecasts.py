@@ -51,6 +51,7 @@ class _Loop:
 
     def __init__(self) -> None:
         self.turns = 0
+        self.graphs = 0
         self.debt = 0
         """The number of its graphs that have not proved to repeat."""
         self.intervals = deque([0] * 3, maxlen=3)
@@ -114,6 +115,7 @@ def will_repay(graph: Graph, schedule: Schedule, training: bool, has_backward: b
     loop, key, calls = _loop_of(graph, training), hash(graph), schedule.calls
     loop.turns += 1
     before = _sightings.pop(key, _NEVER)
+    loop.graphs += before is _NEVER
     interval, gap = (0, 0) if before is _NEVER else (loop.turns - before.turn, totals.cuts - before.cut)
     loop.intervals.append(interval)
     loop.gaps.append(gap)
@@ -163,11 +165,10 @@ def will_repay(graph: Graph, schedule: Schedule, training: bool, has_backward: b
 def parts_will_do(graph: Graph, calls: list[Call], training: bool, share: float) -> bool:
     """For a graph that `will_repay`: whether it no longer does if programs for its parts take this share of it."""
     loop, seen = _loop_of(graph, training), _sightings[hash(graph)]
+    has_many = loop.graphs > MAX_VARIETY
     if seen.times == 1:
-        waits = share >= _NEARLY_ALL and countOf(unproven.values(), loop) >= STEERED_CREDIT
-        loop.debt += waits
-        return waits
-    if share < 1 / 2 or loop.debt <= MAX_VARIETY or (0 < seen.period <= RECENT_CUTS and seen.times > 2):
+        return share >= _NEARLY_ALL and (has_many or countOf(unproven.values(), loop) >= STEERED_CREDIT)
+    if share < 1 / 2 or not has_many or (0 < seen.period <= RECENT_CUTS and seen.times > 2):
         return False
     return not has_cost_a_compilation(calls, int(seen.times * (1 - share + _LOST_IN_PARTS)))
 

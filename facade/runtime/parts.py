@@ -41,6 +41,8 @@ class _Line:
     def __init__(self) -> None:
         self.tallies: deque[_Tally] = deque(maxlen=_COMPARED)
         self.passes = forecasts.passes
+        self.is_in_steps = False
+        """Whether it runs at every training step or so, as a line that reads a mask in a forward pass does."""
         self.stake = 0
         """How many calls it has compiled before they had run for as long as that takes."""
 
@@ -91,8 +93,9 @@ def _line(site: Site) -> _Line:
 def find(schedule: Schedule, training: bool) -> list[Stretch]:
     """Note that a graph has no program, and give its parts that have come in several others."""
     line, calls = _line(user_site()), schedule.calls
-    before, line.passes = line.passes, forecasts.passes
-    if not (training or line.passes > before):
+    if line.passes != forecasts.passes:
+        line.is_in_steps, line.passes = forecasts.passes - line.passes <= forecasts.RECENT_CUTS, forecasts.passes
+    if not (training or line.is_in_steps):
         return []
     sizes = {(call, count): count * call.results[0].numel for call, count in Counter(calls).items()}
     if sum(sizes.values()) < LEAST_ELEMENTS * len(calls) or forecasts.mostly_joins(schedule, forecasts.LONG_GRAPH):

@@ -2,6 +2,7 @@
 
 import gc
 import random
+from functools import partial
 from unittest.mock import Mock
 
 import jax
@@ -146,6 +147,30 @@ def test_a_step_that_changes_throughout_is_still_compiled_at_first_sight(monkeyp
             optimizer.zero_grad()
 
     assert [cut.fused for cut in cuts_of(epoch)][-4:] == [True] * 4
+
+
+def test_a_second_epoch_compiles_nothing_when_only_the_short_batches_ran_in_parts(monkeypatch):
+    monkeypatch.setattr(parts, "share_of", lambda *arguments: 0.9 if count % 2 else 0.2)
+    loop, cuts = Loop(facade), []
+    for count in [*range(5, 17)] * 2:
+        cuts += cuts_of(partial(loop.step, count))[-1:]
+    assert [(cut.fused, cut.compiles) for cut in cuts[-8:]] == [(False, 0), (True, 0)] * 4
+
+
+def test_reads_in_a_forward_pass_each_get_their_parts():
+    loop = Loop(facade)
+
+    def step(count):
+        x = loop.model.body(facade.arange(ROWS) % 9)
+        for _ in range(3):
+            x = loop.model.body[1:](x - x[:count].mean(0))
+            x.sum().item()
+        loop.optimizer.zero_grad()
+        x.square().mean().backward()
+        loop.optimizer.step()
+
+    *_, second, third, _ = cuts_of(lambda: [step(count) for count in range(5, 15)])
+    assert second.parts and third.parts
 
 
 def test_the_last_part_overwrites_the_weights():
