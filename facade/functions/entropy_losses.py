@@ -20,6 +20,7 @@ from facade.functions.activations import log1p_exp
 from facade.functions.losses import reduced, reduction_name
 from facade.functions.products import linear
 from facade.functions.softmax import log_probabilities
+from facade.functions.tangents import with_tangents
 
 
 def _classes_last(input: Array, weight: Array | None) -> Array:
@@ -223,16 +224,23 @@ def binary_cross_entropy(
     return _binary_cross_entropy(input, target, weight, reduction_name(size_average, reduce, reduction))
 
 
+# Left to JAX, a confident negative's gradient would be the difference of two numbers near 1, and so lose its digits.
+@with_tangents(
+    lambda dx, _, x, target, boost: dx * (((boost - 1) * target + 1) * lax.logistic(x) - boost * target),
+    lambda d_target, _, x, target, boost: d_target * ((boost - 1) * log1p_exp(-x) - x),
+    lambda d_boost, _, x, target, boost: d_boost * (target * log1p_exp(-x)),
+)
+def _entropy_of_logits(x: Array, target: Array, boost: Array) -> Array:
+    return (1 - target) * x + ((boost - 1) * target + 1) * log1p_exp(-x)
+
+
 @op(promote=FLOATING, refuse="complex", autocast=FLOAT32)
 def _binary_cross_entropy_with_logits(
     input: Array, target: Array, weight: Array | None, pos_weight: Array | None, reduction: str
 ) -> Array:
     _require_same_size(input, target)
-    log_sigmoid = -log1p_exp(-input)
-    if pos_weight is not None:
-        log_sigmoid = _scaled(log_sigmoid, (pos_weight - 1) * target + 1)
-    losses = (1 - target) * input - log_sigmoid
-    return reduced(_scaled(losses, weight), reduction)
+    boost = jnp.ones((), input.dtype) if pos_weight is None else jnp.broadcast_to(pos_weight, input.shape)
+    return reduced(_scaled(_entropy_of_logits(input, target, boost), weight), reduction)
 
 
 @composite(at=FUNCTIONAL)

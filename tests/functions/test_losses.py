@@ -108,3 +108,15 @@ def test_ctc_loss_with_repeats_padding_and_impossible_targets(targets, lengths, 
 )
 def test_bad_arguments_raise(call):
     both_refuse(call)
+
+
+@pytest.mark.parametrize("boost", [None, 3.0])
+@pytest.mark.parametrize("label", [0.0, 1e-6])
+def test_a_confident_negatives_gradient_keeps_its_digits(label, boost):
+    def program(lib):
+        logits = lib.tensor([-12.0, -16.0, -20.0, -50.0], requires_grad=True)
+        options = {"pos_weight": boost and lib.tensor(boost), "reduction": "sum"}
+        lib.nn.functional.binary_cross_entropy_with_logits(logits, lib.full((4,), label), **options).backward()
+        return logits.grad
+
+    agree(program, atol=0)
