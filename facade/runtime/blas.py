@@ -10,11 +10,11 @@ from contextlib import AbstractContextManager
 from functools import cache
 from typing import Any
 
-from threadpoolctl import ThreadpoolController
-
 
 @cache
 def _libraries() -> Any:
+    from threadpoolctl import ThreadpoolController  # It sets a variable in the environment, so it waits until needed.
+
     return ThreadpoolController().select(user_api="blas")
 
 

@@ -30,11 +30,11 @@ from facade.runtime.bundles import own_buffer
 from facade.runtime.calls import HOST_ELEMENTS
 from facade.runtime.checks import Failure
 from facade.runtime.counters import totals
+from facade.runtime.dividing import Parted
 from facade.runtime.fitting import Fit
 from facade.runtime.fused import Program
 from facade.runtime.graphs import Graph, Schedule
 from facade.runtime.interrupts import before_handlers, uninterrupted
-from facade.runtime.parts import Parted
 from facade.runtime.pending import Recorder, lock, recorders
 from facade.runtime.sites import Site
 from facade.runtime.tiers import Cause

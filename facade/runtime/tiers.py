@@ -3,14 +3,15 @@
 from __future__ import annotations
 
 import warnings
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterator
 from contextlib import contextmanager
 from enum import Enum
 from operator import attrgetter
-from typing import Any, Literal
+from typing import Literal
 
 from facade.runtime import devices, forecasts, mappings, parts, turns
 from facade.runtime.counters import totals
+from facade.runtime.dividing import NumbersOf, Parted, divide
 from facade.runtime.fitting import Fit, fit
 from facade.runtime.fused import Program
 from facade.runtime.graphs import Graph, Schedule
@@ -51,8 +52,8 @@ def compiled(graph: Graph) -> Program | None:
 
 
 def program_for(
-    graph: Graph, numbers_of: Callable[[int], Sequence[Any]], cause: Cause, has_backward: bool, steered: bool
-) -> Program | Fit | parts.Parted | Schedule:
+    graph: Graph, numbers_of: NumbersOf, cause: Cause, has_backward: bool, steered: bool
+) -> Program | Fit | Parted | Schedule:
     """The fused program to run, or another graph's that will do, or some for its parts, or else its calls."""
     if cause is Cause.EAGER or not may_fuse():
         return graph.schedule()
@@ -91,11 +92,9 @@ def program_for(
     return program
 
 
-def _parted(
-    graph: Graph, schedule: Schedule, stretches: list[parts.Stretch], numbers_of: Callable[[int], Sequence[Any]]
-) -> parts.Parted | None:
+def _parted(graph: Graph, schedule: Schedule, stretches: list[parts.Stretch], numbers_of: NumbersOf) -> Parted | None:
     try:
-        return parts.divide(graph, schedule, stretches, numbers_of) if stretches else None
+        return divide(graph, schedule, stretches, numbers_of) if stretches else None
     except Exception as error:
         warn_unfused(error)
         return None

@@ -13,6 +13,7 @@ from threadpoolctl import threadpool_info
 import facade
 from facade.core import dispatch, shortcut
 from facade.runtime import blas, forecasts, graphs, parts, stepwise, tiers, turns
+from facade.runtime.pending import current
 from tests.counting import compiles, cuts_of
 from tests.oracle import agree, assert_same, sample
 
@@ -173,6 +174,21 @@ def test_reads_in_a_forward_pass_each_get_their_parts():
     assert second.parts and third.parts
 
 
+def test_the_calls_on_one_of_two_changing_sizes_are_not_compiled_when_it_repeats_by_chance():
+    weights = [sample(facade, 16, 16, seed=seed, requires_grad=True) for seed in range(2)]
+    optimizer, numbers = facade.optim.SGD(weights, lr=0.01), random.Random(0)
+
+    def steps(count):
+        for _ in range(count):
+            towers = [(sample(facade, numbers.randrange(40, 52), 16) @ weight).tanh().sin() for weight in weights]
+            facade.cat(towers).mean().backward()
+            optimizer.step()
+            optimizer.zero_grad()
+
+    steps(12)
+    assert compiles(lambda: steps(40)) == 0
+
+
 def test_the_last_part_overwrites_the_weights():
     loop = Loop(facade).steps()
     old = loop.model.body[1].weight._value().buffer
@@ -230,6 +246,14 @@ def test_a_part_that_fails_to_compile_warns_once_and_runs_call_by_call(monkeypat
         found = Loop(facade).steps().results()[1]["head.bias"].tolist()
     assert turns.as_one_call.call_count == 1
     assert_same(found, expected, 1e-3, 1e-5)
+
+
+def test_a_recurrent_layer_is_not_taken_for_little_work():
+    def duration(length):
+        facade.nn.LSTM(4, 4)(facade.ones(length, 1, 4))
+        return max(entry[0][0].duration for entry in current.recorder.entries if type(entry[0]) is tuple)
+
+    assert duration(10) * 5 < duration(100)
 
 
 def test_inference_is_left_alone():
