@@ -125,7 +125,7 @@ class Call:
     @cached_property
     def may_raise(self) -> bool:
         """Whether it calls back into Python, as a function from `wrap_jax` can."""
-        return calls_python(self.jaxpr.jaxpr)
+        return self._like is None and calls_python(self.jaxpr.jaxpr)
 
     @cached_property
     def _traced_listing(self) -> Listing | None:

@@ -176,7 +176,7 @@ def parts_will_do(graph: Graph, calls: list[Call], training: bool, share: float)
 def part_will_repay(calls: list[Call], runs: int, at_once: bool) -> bool:
     """Whether to compile a part that graphs have in common. A Python loop over small things always has to wait."""
     has_backward = any(call.is_backward for call in calls)
-    if any(call.may_raise for call in calls) or (not has_backward and _mostly_sorts(calls)):
+    if not has_backward and _mostly_sorts(calls):
         return False
     return (at_once and (has_backward or cost_of(calls) >= 2 * len(calls))) or has_cost_a_compilation(calls, runs)
 

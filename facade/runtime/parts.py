@@ -141,12 +141,15 @@ def _is_usual(part: _Part, tallies: Sequence[_Tally]) -> bool:
 
 
 def _steady_calls(tally: _Tally, sizes: dict[tuple[Call, int], int], earlier: Sequence[_Tally]) -> set[Call]:
-    """Those that come equally often in the latest other graph that is about as like this one as any."""
+    """Those that come equally often in the latest other graph that is about as like this one as any.
+
+    One that calls back into Python stays out, because a part that fails is run again.
+    """
     shared = [tally.counts & other.counts for other in earlier if other != tally]
     likeness = [sum(map(sizes.__getitem__, pairs)) for pairs in shared]
     enough = _ABOUT * max(likeness, default=0)
     latest = next((pairs for pairs, size in zip(shared, likeness, strict=True) if size >= enough), ())
-    return {call for call, _ in latest}
+    return {call for call, _ in latest if not call.may_raise}
 
 
 def _runs_of(steady: set[Call], calls: list[Call], taken: list[Stretch]) -> Iterator[Stretch]:

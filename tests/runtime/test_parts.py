@@ -3,6 +3,7 @@
 import gc
 import random
 from functools import partial
+from importlib import import_module
 from unittest.mock import Mock
 
 import jax
@@ -56,6 +57,9 @@ class Loop:
         rows = self.numbers.permutation(ROWS)[:count]
         labels = lib.tensor(labels + 1) - 1 if "prepares labels" in habits else lib.tensor(labels)
         features = self.model.body(lib.tensor(tokens)) * self.numbers.uniform(0.5, 2)
+        if "checkpoints" in habits:
+            checkpoint = import_module(f"{lib.__name__}.utils.checkpoint").checkpoint
+            features = checkpoint(lambda x: self.model.body[1](x).sin(), features, use_reentrant=False)
         if "hooks" in habits:
             features.register_hook(lambda grad: grad * 2)
         if "writes" in habits:
@@ -90,7 +94,7 @@ class Loop:
 
 
 HABITS = "ties weights,uses SGD,prepares labels,hooks,writes,keeps features,masks,keeps weights,zeroes".split(",")
-HABITS += "accumulates", "reads early", "clips"
+HABITS += "accumulates", "reads early", "checkpoints", "clips"
 
 
 @pytest.mark.parametrize("seed", [*range(6), *(pytest.param(seed, marks=pytest.mark.sweep) for seed in range(6, 16))])
@@ -254,6 +258,22 @@ def test_a_recurrent_layer_is_not_taken_for_little_work():
         return max(entry[0][0].duration for entry in current.recorder.entries if type(entry[0]) is tuple)
 
     assert duration(10) * 5 < duration(100)
+
+
+def test_a_callback_runs_once_a_step_between_two_parts():
+    seen, loop = [], Loop(facade)
+
+    def noting(x):
+        return x + jax.pure_callback(lambda x: seen.append(1) or x * 0, x, x)
+
+    note = facade.wrap_jax(noting)
+    loop.model.body[1].register_forward_hook(lambda layer, inputs, output: note(output.detach()) + output)
+    loop.steps()
+    facade.sync()
+    seen.clear()
+    assert cuts_of(lambda: loop.step(20))[-1].parts == 3
+    facade.sync()
+    assert seen == [1]
 
 
 def test_inference_is_left_alone():
