@@ -40,6 +40,7 @@ class Audit:
 
     def __init__(self, monkeypatch):
         self.faults, self.made, self._asked, self._tried = set(), 0, set(), Counter()
+        self._scope = None
         equal = Symbol.__eq__
         monkeypatch.setattr(Symbol, "__eq__", lambda a, b: equal(a, b) or self._note(a, b))
         monkeypatch.setattr(Symbol, "__bool__", lambda a: not self._note(a, 0), raising=False)
@@ -55,7 +56,8 @@ class Audit:
         is_size = type(other) is int or (type(other) is Symbol and other.scope is symbol.scope)
         expects_symbols = frame.f_globals["__name__"] == Symbol.__module__ or frame.f_code.co_name == "definitely_equal"
         is_about_meshes = frame.f_code.co_qualname.startswith("_get_sharding_for")  # A stencil is never on one.
-        if is_size and not (is_lookup or expects_symbols or is_about_meshes):
+        is_stale = symbol.scope is not self._scope  # JAX's tables also compare the shapes of earlier traces by chance.
+        if is_size and not (is_lookup or is_stale or expects_symbols or is_about_meshes):
             self._asked.add((f"{frame.f_code.co_filename}:{frame.f_lineno}", f"{symbol} == {other}"))
         return False
 
@@ -74,7 +76,9 @@ class Audit:
             terms = [f"s{place}" if place in opened else str(number) for place, number in enumerate(numbers)]
             edges = [256, *(int(term) for term in terms if term.isdigit())]
             form = stencils._Form(tuple(terms), stencils._bounds(terms, numbers, edges))
-            if stencil := self._judged(form, Stencil.attempt, partial(trace, form.symbols()), witnesses):
+            symbols = form.symbols()
+            self._scope = symbols[opened[0]].scope
+            if stencil := self._judged(form, Stencil.attempt, partial(trace, symbols), witnesses):
                 pattern = tuple(spec.differentiable for spec in plan.call.operands + plan.call.results)
                 with suppress(NotImplementedError):
                     if plan.differentiable:
