@@ -2,20 +2,16 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from itertools import chain
 from typing import Any, NamedTuple
 
 from facade.runtime import turns
 from facade.runtime.fitting import Fit
 from facade.runtime.fused import Program
-from facade.runtime.graphs import Graph, Schedule, Step, places_of_numbers
+from facade.runtime.graphs import Graph, NumbersOf, Schedule, Step, places_of_numbers
 from facade.runtime.parts import Stretch
 from facade.runtime.routines import Piece
-from facade.runtime.values import Spec
-
-NumbersOf = Callable[[int], Sequence[Any]]
-"""Gives the Python numbers that a call's slot has this time."""
 
 
 class Parted(NamedTuple):
@@ -56,7 +52,7 @@ def _ending(graph: Graph, schedule: Schedule, stretch: Stretch, numbers_of: Numb
     steps, wanted = schedule.steps[stretch.start :], set(graph.outputs())
     made = [slot for step in steps for slot in step[2]]
     piece, operands = turns.cut_out(steps, [*filter(wanted.__contains__, made)], schedule.replaced)
-    spare = {slot for slot in graph.donated if type(graph.instructions[slot]) is Spec}
+    spare = graph.spare_inputs()
     donated = tuple(number for number, slot in enumerate(operands) if slot in spare)
 
     def compile_() -> Program:

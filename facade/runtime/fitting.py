@@ -53,8 +53,7 @@ def fit(graph: Graph, usual: Graph, program: Program) -> Fit | None:
         return None
     wanted = set(graph.outputs()).difference(made).union(inputs)
     prelude = Graph(instructions, bytes(slot in wanted for slot in range(len(instructions))), writes, (), graph.device)
-    spare = {slot for slot in graph.donated if type(instructions[slot]) is Spec}
-    still_needed = {places[slot] for slot in usual.donated} - spare
+    still_needed = {places[slot] for slot in usual.donated} - graph.spare_inputs()
     in_place = {slot: slot for slot in inputs}
     return Fit(program.renumbered(places), prelude.schedule(), prelude.outputs(), in_place, still_needed, prelude)
 

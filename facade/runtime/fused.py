@@ -16,7 +16,7 @@ from jax import Array
 from facade.runtime import allocator, devices, rewrites, xla
 from facade.runtime.checks import Failure
 from facade.runtime.counters import totals
-from facade.runtime.graphs import Graph, Schedule, Step, failed_check, places_of_numbers
+from facade.runtime.graphs import Graph, NumbersOf, Schedule, Step, failed_check, places_of_numbers
 from facade.runtime.mailbox import Box, Mailbox, early_scalars
 from facade.runtime.memory import failure_of
 from facade.runtime.parcels import MIN_STEP_ELEMENTS, Parcel, early_arrays
@@ -41,8 +41,7 @@ class Program:
     Any mailbox and parcels come last in both.
     """
 
-    def __init__(self, graph: Graph, schedule: Schedule, numbers_of: Callable[[int], Sequence[Any]]) -> None:
-        """`numbers_of` gives the Python numbers that a call's slot has this time."""
+    def __init__(self, graph: Graph, schedule: Schedule, numbers_of: NumbersOf) -> None:
         self.last_used = totals.cuts
         self._steps, self._replaced = schedule.steps, schedule.replaced
         self.has_backward = any(call.is_backward for call, *_ in self._steps)

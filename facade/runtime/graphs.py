@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import itertools
 from collections import deque
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
@@ -14,11 +14,14 @@ from facade.runtime.calls import Call
 from facade.runtime.checks import Failure
 from facade.runtime.devices import device
 from facade.runtime.sites import Site
+from facade.runtime.values import Spec
 
 Step = tuple[Call, Sequence[int], Sequence[int], int, int]
 """A call, the slots of its operands and of its results, and where its numbers are: an entry, and a position in it."""
 NumberPlaces = dict[np.dtype[Any], list[tuple[int, int]]]
 """For each dtype, the entry and the position of each Python number that is passed in it."""
+NumbersOf = Callable[[int], Sequence[Any]]
+"""Gives the Python numbers that a call's slot has this time."""
 
 
 def places_of_numbers(steps: Iterable[Step]) -> NumberPlaces:
@@ -81,6 +84,10 @@ class Graph(NamedTuple):
 
     def outputs(self) -> list[int]:
         return list(itertools.compress(itertools.count(), self.wanted))
+
+    def spare_inputs(self) -> set[int]:
+        """The inputs whose buffers a program may use up."""
+        return {slot for slot in self.donated if type(self.instructions[slot]) is Spec}
 
     def schedule(self) -> Schedule:
         """Drop the calls whose results nobody wants. One that can fail always runs."""

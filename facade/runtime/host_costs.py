@@ -21,6 +21,7 @@ _QUICK = BROADCASTING.union(
 # How many additions an element of any other step is worth. The special rates are for 32-bit types.
 _USUAL_SLOWNESS, _SLOWNESS_OF_HALVES, _SLOWNESS_OF_SORTING_BY_MANY_KEYS = 32, 8, 256
 _SPECIAL_SLOWNESS = {"conv_general_dilated": 4, "erf": 8, "facade_draw": 16, "top_k": 16}
+# BLAS gets through so many terms of a product in the time of one NumPy call on small arrays.
 _TERMS_PER_COST = 1 << 16
 # Without BLAS, each term of a product is worth so many.
 _SLOWNESS_OF_INTEGER_TERMS = 4

@@ -9,7 +9,7 @@ from __future__ import annotations
 
 import marshal
 from collections import defaultdict
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 import numpy as np
@@ -17,13 +17,13 @@ from jax import Array, lax
 
 from facade.runtime import devices, xla
 from facade.runtime.cipher import draw_p
-from facade.runtime.graphs import Step
+from facade.runtime.graphs import NumbersOf, Step
 
 Use = tuple[int, int]
 """An entry, and a position among its numbers."""
 
 
-def repeated_numbers(steps: Sequence[Step], numbers_of: Callable[[int], Sequence[Any]]) -> dict[Use, Use]:
+def repeated_numbers(steps: Sequence[Step], numbers_of: NumbersOf) -> dict[Use, Use]:
     """For each number of a backward call whose forward call is among the steps, its use there.
 
     That is taken to be the only one with the same numbers and first operand. A random call's key is proof enough, and

@@ -11,10 +11,10 @@ from typing import Literal
 
 from facade.runtime import devices, forecasts, mappings, parts, turns
 from facade.runtime.counters import totals
-from facade.runtime.dividing import NumbersOf, Parted, divide
+from facade.runtime.dividing import Parted, divide
 from facade.runtime.fitting import Fit, fit
 from facade.runtime.fused import Program
-from facade.runtime.graphs import Graph, Schedule
+from facade.runtime.graphs import Graph, NumbersOf, Schedule
 
 MAX_PROGRAMS = 256
 
