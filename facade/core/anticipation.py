@@ -114,7 +114,7 @@ def _anticipate(wanted: Value) -> Cause | None:
         seed = seed_for(wrap(loss), edge)._value()
         activations = Postponed(tape.saved)
         try:
-            gradients = tape.record(seed)
+            gradients, _ = tape.record(seed)
         except NotImplementedError:  # An operator has no derivative, which only `backward()` may complain of.
             return None
         start = 0

@@ -14,7 +14,9 @@ from facade.core.nodes import Edge, Node
 from facade.core.shortcut import Gradients, record_at_once
 from facade.core.sums import MAX_TERMS, total
 from facade.core.tensor import Tensor, wrap
-from facade.runtime.recording import takes_routines
+from facade.runtime import accumulation
+from facade.runtime.recording import cut_apart, takes_routines
+from facade.runtime.routines import Routine
 from facade.runtime.sites import PACKAGE
 
 Grads = list[Tensor | None]
@@ -41,12 +43,25 @@ def run_backward(
         plain = targets is None and len(roots) == 1 and not (create_graph or mode.anomaly) and takes_routines()
         if plain:
             start = roots[0][0], roots[0][1]._value(), retain_graph
-            if found := claim(*start) or record_at_once(*start):
+            if found := claim(*start):
                 _reach_leaves(found)
+                return {}
+            if recorded := record_at_once(*start):
+                _end_pass(*recorded, retain_graph)
                 return {}
         return _walk(roots, retain_graph, targets, run_targets, stop_at_targets)
     finally:
         mode.grad, mode.taping = outer
+
+
+def _end_pass(found: Gradients, routine: Routine, retain_graph: bool) -> None:
+    leaf = found[0][0].variable
+    if accumulation.runs_apart(routine, leaf._cell.value, leaf._grad is not None) and not retain_graph:
+        cut_apart()
+        _reach_leaves(found)
+        cut_apart()
+    else:
+        _reach_leaves(found)
 
 
 def _reach_leaves(found: Gradients) -> None:

@@ -55,13 +55,13 @@ class Tape(NamedTuple):
         """Whether a tape of this shape has."""
         return (seed, *self.shape) in _passes
 
-    def record(self, seed: Value) -> Gradients:
+    def record(self, seed: Value) -> tuple[Gradients, Routine]:
         """Record the backward pass."""
         nodes, operands, key = self.nodes, [seed, *self.saved], (seed.spec, *self.shape)
         found = _passes.get(key) or _remember(key, _work_out(nodes, self.edges, self.numbers, operands))
         scalars = tuple(chain.from_iterable([nodes[number]._scalars for number in found.numbered]))
         grads = record_routine(found.routine, operands, scalars)
-        return [(self.edges[number][0], grad) for number, grad in zip(found.leaves, grads, strict=True)]
+        return [(self.edges[number][0], grad) for number, grad in zip(found.leaves, grads, strict=True)], found.routine
 
 
 def survey(root: Edge) -> Tape | None:
@@ -97,14 +97,14 @@ def release(nodes: list[Any]) -> None:
             node._saved = None
 
 
-def record_at_once(root: Edge, seed: Value, retain_graph: bool) -> Gradients | None:
+def record_at_once(root: Edge, seed: Value, retain_graph: bool) -> tuple[Gradients, Routine] | None:
     """Record the pass from `root`. None if the shortcut does not apply."""
     if (tape := survey(root)) is None:
         return None
-    gradients = tape.record(seed)
+    recorded = tape.record(seed)
     if not retain_graph:
         release(tape.nodes)
-    return gradients
+    return recorded
 
 
 def _work_out(nodes: list[Any], edges: list[Edge], numbers: dict[Any, Any], saved: Sequence[Value]) -> _Pass:

@@ -113,11 +113,7 @@ def _run(recorder: Recorder, cause: Cause) -> None:
 
     is_a_metric = (cause is Cause.READ or cause is Cause.LOSS) and metrics.is_a_metric(recorder, graph)
     may_fuse = not (recorder.has_spoiled_input or recorder.on_host or is_a_metric)
-    steered = recorder.has_read_a_shape or recorder.reads_in_step >= forecasts.RECENT_CUTS
-    if may_fuse:
-        program = tiers.program_for(graph, recorder.numbers_of, cause, recorder.ends_a_pass, steered)
-    else:
-        program = graph.schedule()
+    program = tiers.program_for(graph, recorder, cause) if may_fuse else graph.schedule()
     turns: dict[int, Turn] = {}
     parts = 0
     if isinstance(program, Parted):
@@ -198,7 +194,7 @@ def _run(recorder: Recorder, cause: Cause) -> None:
 def end_pass(recorder: Recorder) -> None:
     """Note the cut that ends a training step or a backward pass."""
     recorder.reads_in_step, recorder.has_read_a_shape = 0, False
-    recorder.has_stepped = forecasts.separating
+    recorder.has_stepped = True
     forecasts.passes += 1
 
 

@@ -6,15 +6,18 @@ A judgement depends on the sequence of graphs alone, never on a clock.
 from __future__ import annotations
 
 from collections import Counter, OrderedDict, deque
-from collections.abc import Hashable
-from operator import attrgetter, countOf, gt, lt
+from collections.abc import Callable, Hashable
+from operator import attrgetter, countOf
 from typing import NamedTuple
+from weakref import ref
 
-from facade.runtime import host_graphs
+from facade.runtime import host_graphs, lengths
 from facade.runtime.calls import Call
 from facade.runtime.counters import totals
+from facade.runtime.fused import Program
 from facade.runtime.graphs import Graph, Schedule
 from facade.runtime.ipython import cell_number
+from facade.runtime.pending import Recorder
 from facade.runtime.sites import user_site
 from facade.runtime.values import Spec
 
@@ -46,6 +49,15 @@ _NEARLY_ALL = 0.8
 _CALLS_PER_RUN = 64
 
 
+class _Bet(NamedTuple):
+    """A training step that was compiled on trust."""
+
+    program: Callable[[], Program | None]
+    runs_before: int
+    runs_to_repay: float
+    model: int
+
+
 class _Loop:
     """What is known of the work that one line has run without a program."""
 
@@ -60,8 +72,11 @@ class _Loop:
         """The same in cuts, which count the runs of programs too."""
         self.halves: deque[tuple[int, int]] = deque(maxlen=_COMPARED)
         """For its latest new training steps, hashes of the calls before the backward pass and of the rest."""
-        self.batches: deque[list[int]] = deque(maxlen=_COMPARED)
-        """The sizes of the inputs of its latest new training steps."""
+        self.batches = lengths.History()
+        self.newest: _Bet | None = None
+        """Its latest training step to be compiled, until a new one comes."""
+        self.stay = 0
+        """How often that one had come by then, if it was more than once but too seldom to repay its program."""
         self.passes_at_loss = -1
         """`passes` when it last read a loss that had no program."""
         self.stakes: dict[int, int] = {}
@@ -88,13 +103,14 @@ _sightings: OrderedDict[int, _Sighting] = OrderedDict()
 _batch_shapes: set[int] = set()
 # Each loop's graphs since the newest model was made, other than steps on new batches. Unlike a debt, this never falls.
 _structures: Counter[_Loop] = Counter()
-unproven: dict[Hashable, _Loop] = {}
-"""The programs that await their first reuse."""
+unproven: dict[Program, _Loop] = {}
+"""The programs that await their first reuse, or their first since a newer graph came in their place."""
 passes = 0
 """Goes up at the end of each training step and each backward pass."""
 usual_steps = 0
 """How many times a program with a backward pass has been reused, for its own graph or another."""
 _unsettled_at = 0
+_models = 0
 # The number of the cut that holds the latest work on setting up a model.
 _setup_cut = 0
 # For each graph that was fitted to another's program: how often, and `usual_steps` at the latest time.
@@ -106,12 +122,8 @@ What changes is then likely to be the work on their batches, such as a patch of 
 """
 
 
-def will_repay(graph: Graph, schedule: Schedule, training: bool, has_backward: bool, steered: bool) -> bool:
-    """Note that a graph has come and has no program, and say whether to compile it.
-
-    It is `steered` if values that were read on the way may have decided its shapes or its length.
-    """
-    global separating
+def will_repay(graph: Graph, schedule: Schedule, training: bool, has_backward: bool, recorder: Recorder) -> bool:
+    """Note that the recorder's graph has come and has no program, and say whether to compile it."""
     loop, key, calls = _loop_of(graph, training), hash(graph), schedule.calls
     loop.turns += 1
     before = _sightings.pop(key, _NEVER)
@@ -129,16 +141,10 @@ def will_repay(graph: Graph, schedule: Schedule, training: bool, has_backward: b
         # Each of its arrays costs about as much as a call, to compile and to run.
         return before.times * (schedule.size + cost_of(calls)) >= _RUNS_PER_COMPILATION * schedule.size
     if before is _NEVER:
-        inputs = [*dict.fromkeys(each for each in graph.instructions if type(each) is Spec)] if training else []
-        steered = steered or (training and _sizes_vary_apart(inputs, loop))
-        has_credit = training and loop.debt < (STEERED_CREDIT if steered else MAX_CREDIT)
-        if steered or not (has_credit and _is_a_new_batch(inputs, loop)):
-            loop.debt += 1
-            _structures[loop] += 1
-            has_credit = has_credit and not _may_be_chance(calls, before, loop)
-        if training and _only_beginnings_vary(calls, loop):
-            separating = True
-        return has_credit
+        if training:
+            return _trusts_a_new_step(graph, calls, loop, recorder)
+        _charge(loop)
+        return False
     if not (training or has_backward) and _mostly_sorts(calls):
         return False
     if has_cost_a_compilation(calls, before.times, host_graphs.is_joined(schedule)):
@@ -151,7 +157,7 @@ def will_repay(graph: Graph, schedule: Schedule, training: bool, has_backward: b
     if _may_be_chance(calls, before, loop):
         return False
     if training or has_backward:
-        return True
+        return loop.debt < MAX_CREDIT or before.times >= 2 * loop.stay
     distinct = set(calls)
     if _stacks_samples(graph, calls, distinct):
         return False
@@ -160,6 +166,52 @@ def will_repay(graph: Graph, schedule: Schedule, training: bool, has_backward: b
         if is_a_python_loop or (totals.cuts - before.cut > RECENT_CUTS and before.times < 64):
             return False
     return _may_stake(calls, before.times, loop)
+
+
+def _trusts_a_new_step(graph: Graph, calls: list[Call], loop: _Loop, recorder: Recorder) -> bool:
+    """Whether to compile a training step at first sight."""
+    global separating
+    separating |= _only_beginnings_vary(calls, loop)
+    is_a_successor = _supersedes_a_program(loop)
+    if loop.debt >= MAX_CREDIT:
+        _charge(loop)
+        return False
+    loop.batches.note(batch := lengths.batch_of(graph, recorder.forward_pass_at))
+    vary_apart = loop.batches.sizes_vary_apart()
+    separating |= vary_apart and bool(batch.pieces)  # They may be padded to one length.
+    # Values that were read on the way may have decided its shapes or its length.
+    is_steered = recorder.has_read_a_shape or recorder.reads_in_step >= RECENT_CUTS
+    is_irregular = is_steered or vary_apart or loop.batches.sizes_are_far_between()
+    if not is_irregular and _is_a_new_batch(batch, loop):
+        return True
+    has_credit = not is_irregular or loop.debt < STEERED_CREDIT
+    _charge(loop)
+    loop.debt += is_a_successor  # Being reused for a while does not clear it, if it is then to go the same way.
+    return has_credit and not _may_be_chance(calls, _NEVER, loop)
+
+
+def _charge(loop: _Loop) -> None:
+    loop.debt += 1
+    _structures[loop] += 1
+
+
+def _supersedes_a_program(loop: _Loop) -> bool:
+    """Note that a new step has come. Has the one before it been reused, but too little, as when a size keeps growing?
+
+    Its program must then prove itself again, by coming back.
+    """
+    bet, loop.newest = loop.newest, None
+    if bet is None or (program := bet.program()) is None:
+        return False
+    if not 0 < program.reuses < bet.runs_to_repay:
+        loop.stay = 0
+        return False
+    unproven[program], loop.stay = loop, bet.runs_before + 1 + program.reuses
+    return bet.model == _models or _awaits_many(loop)  # A few short runs of other models say nothing of this one.
+
+
+def _awaits_many(loop: _Loop) -> bool:
+    return countOf(unproven.values(), loop) >= MAX_BATCH_SHAPES
 
 
 def parts_will_do(graph: Graph, calls: list[Call], training: bool, share: float) -> bool:
@@ -215,9 +267,12 @@ def _stacks_samples(graph: Graph, calls: list[Call], distinct: set[Call]) -> boo
 
 
 def _may_stake(calls: list[Call], runs: int, loop: _Loop) -> bool:
-    """A few runs are evidence enough for a little compiling. More, or the same at ever more sizes, takes more."""
+    """A few runs are evidence enough for a little compiling. More, or the same at ever more sizes, takes more.
+
+    If the runs came in a row, even a short graph stakes much: each step may have a few at a size of its own.
+    """
     operators = hash(tuple(call.name for call in calls))
-    stake = loop.stakes.get(operators, 0) + len(calls)
+    stake = loop.stakes.get(operators, 0) + max(len(calls), _CALLS_PER_RUN if loop.intervals[-1] == 1 else 0)
     if stake > LONG_GRAPH and runs < stake // _CALLS_PER_RUN:
         return False
     loop.stakes[operators] = stake
@@ -251,16 +306,18 @@ def is_rare(graph: Graph, calls: list[Call], apart: int) -> bool:
     return usual_steps - latest >= RECENT_CUTS and not has_cost_as_much
 
 
-def await_reuse(program: Hashable, graph: Graph, training: bool) -> None:
-    unproven[program] = _loop_of(graph, training)
+def await_reuse(program: Program, graph: Graph, calls: list[Call], training: bool) -> None:
+    loop = unproven[program] = _loop_of(graph, training)
+    if training and (seen := _sightings.get(hash(graph))):
+        loop.newest = _Bet(ref(program), seen.times - 1, _runs_per_compilation(calls), _models)
 
 
-def note_reuse(program: Hashable) -> None:
+def note_reuse(program: Program) -> None:
     loop = unproven.pop(program)
     loop.debt = max(loop.debt - 1, 0)
 
 
-def note_eviction(program: Hashable, graph: Graph) -> None:
+def note_eviction(program: Program, graph: Graph) -> None:
     """The graph must earn its next program afresh, or a loop with more graphs than fit would compile for ever."""
     if (loop := unproven.pop(program, None)) is not None:
         loop.debt += 1
@@ -292,28 +349,16 @@ def cost_of(calls: list[Call], joined: bool = False) -> float:
     return overhead + sum(map(attrgetter("elements_made"), calls)) / _ELEMENTS_PER_RUN
 
 
-def _is_a_new_batch(inputs: list[Spec], loop: _Loop) -> bool:
+def _is_a_new_batch(batch: lengths.Batch, loop: _Loop) -> bool:
     """A step on a batch of a new shape, such as a new length of sequence, is expected to come again.
 
     One that differs although its shapes do not is a sign of a model whose structure changes.
     """
-    shapes = hash(frozenset(inputs))
-    if shapes in _batch_shapes or countOf(unproven.values(), loop) >= MAX_BATCH_SHAPES:
+    shapes = hash(frozenset(batch.pieces + batch.arrays))
+    if shapes in _batch_shapes or _awaits_many(loop):
         return False
     _batch_shapes.add(shapes)
     return True
-
-
-def _sizes_vary_apart(inputs: list[Spec], loop: _Loop) -> bool:
-    """Whether one size has grown and another has shrunk, as the nodes and edges of graphs do.
-
-    Then there are too many pairs of them to expect any again.
-    """
-    new = [size for spec in inputs for size in spec.shape]
-    crossings = sum(len(old) == len(new) and any(map(lt, old, new)) and any(map(gt, old, new)) for old in loop.batches)
-    if new not in loop.batches:
-        loop.batches.append(new)
-    return crossings >= 2  # One may be with an epoch's short batch.
 
 
 def _only_beginnings_vary(calls: list[Call], loop: _Loop) -> bool:
@@ -343,8 +388,8 @@ def note_setup() -> None:
 
 
 def expect_a_new_model() -> None:
-    global separating
-    separating = False
+    global separating, _models
+    separating, _models = False, _models + 1
     _structures.clear()
     unsettle()
 

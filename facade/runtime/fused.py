@@ -42,7 +42,7 @@ class Program:
     """
 
     def __init__(self, graph: Graph, schedule: Schedule, numbers_of: NumbersOf) -> None:
-        self.last_used = totals.cuts
+        self.last_used, self.reuses = totals.cuts, 0
         self._steps, self._replaced = schedule.steps, schedule.replaced
         self.has_backward = any(call.is_backward for call, *_ in self._steps)
         # Plans that had been let go of and made again would give another graph, and another compilation.

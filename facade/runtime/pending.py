@@ -45,8 +45,8 @@ class Recorder:
         """The number of cuts made by reads since the last cut that ended a training step or a backward pass."""
         self.has_read_a_shape = False
         """Whether data has decided a shape in that time, as a mask's does."""
-        self.has_stepped = False
-        """Whether the next forward pass is yet to begin, after a step that was run while `forecasts.separating`."""
+        self.has_stepped = True
+        """Whether the next forward pass is yet to begin."""
         self.in_a_model = self.symbolic
         """Whether `evaluation` is to pass over the models that are called, as it does all but the outermost."""
         self.choices = 0
@@ -93,6 +93,8 @@ class Recorder:
         """How many of those are no longer pending."""
         self.ends_a_pass = False
         """Set by the tape once a backward pass is pending, so that the next forward pass starts a new program."""
+        self.forward_pass_at = 0
+        """The slot at which a forward pass first used a parameter. The entries before it prepare its batch."""
         self.limit = 0
         """With this many entries or more, recording takes its careful path."""
 

@@ -186,7 +186,13 @@ def begin_forward_pass() -> None:
         cuts.cut(recorder, Cause.STEP)
     elif forecasts.separating:
         cuts.cut(recorder, Cause.DATA)
-    recorder.has_stepped = False
+    recorder.has_stepped, recorder.forward_pass_at = False, len(recorder.entries)
+
+
+def cut_apart() -> None:
+    """Run a pass, or the sums of its gradients, apart from whatever comes next, such as the next batch's making."""
+    forecasts.separating = True
+    cuts.cut(current.recorder, Cause.STEP, report=False)
 
 
 def read(value: Value, cause: Cause = Cause.READ) -> HostArray:

@@ -9,12 +9,13 @@ from enum import Enum
 from operator import attrgetter
 from typing import Literal
 
-from facade.runtime import devices, forecasts, mappings, parts, turns
+from facade.runtime import accumulation, devices, forecasts, mappings, parts, turns
 from facade.runtime.counters import totals
 from facade.runtime.dividing import Parted, divide
 from facade.runtime.fitting import Fit, fit
 from facade.runtime.fused import Program
 from facade.runtime.graphs import Graph, NumbersOf, Schedule
+from facade.runtime.pending import Recorder
 
 MAX_PROGRAMS = 256
 
@@ -45,22 +46,21 @@ def compiled(graph: Graph) -> Program | None:
     program = _programs.get(graph)
     if program is not None:
         program.last_used = totals.cuts
+        program.reuses += 1
         forecasts.usual_steps += program.has_backward
         if program in forecasts.unproven:
             forecasts.note_reuse(program)
     return program
 
 
-def program_for(
-    graph: Graph, numbers_of: NumbersOf, cause: Cause, has_backward: bool, steered: bool
-) -> Program | Fit | Parted | Schedule:
+def program_for(graph: Graph, recorder: Recorder, cause: Cause) -> Program | Fit | Parted | Schedule:
     """The fused program to run, or another graph's that will do, or some for its parts, or else its calls."""
     if cause is Cause.EAGER or not may_fuse():
         return graph.schedule()
     if (program := compiled(graph)) is not None:
         return program
     schedule = graph.schedule()
-    calls = schedule.calls
+    calls, numbers_of, has_backward = schedule.calls, recorder.numbers_of, recorder.ends_a_pass
     operations = sum(map(attrgetter("operations"), calls))
     training = cause is Cause.STEP or (cause is Cause.LOSS and operations >= 4 and not forecasts.is_evaluating(graph))
     fitted, stretches = None, []
@@ -73,7 +73,7 @@ def program_for(
         if has_backward and not fitted:
             forecasts.unsettle()  # If such steps go on, looking for a fit to each would be in vain.
         ends_a_pass = has_backward and cause is not Cause.CAP
-        wanted = operations >= 2 and forecasts.will_repay(graph, schedule, training, ends_a_pass, steered)
+        wanted = operations >= 2 and forecasts.will_repay(graph, schedule, training, ends_a_pass, recorder)
         stretches = parts.find(schedule, training or ends_a_pass)
         if wanted and stretches:
             wanted = not forecasts.parts_will_do(graph, calls, training, parts.share_of(calls, stretches))
@@ -84,7 +84,7 @@ def program_for(
     except Exception as error:  # The per-operator tier confines the fault to the operator that has it.
         warn_unfused(error)
         return schedule
-    forecasts.await_reuse(program, graph, training)
+    forecasts.await_reuse(program, graph, calls, training)
     if program.has_backward:
         forecasts.unsettle()
     if len(_programs) > MAX_PROGRAMS:
@@ -155,6 +155,7 @@ def forced(tier: Tier) -> Iterator[None]:
 def forget() -> None:
     """Empty the caches, as in a new process."""
     _programs.clear()
+    accumulation.forget()
     forecasts.forget()
     parts.forget()
     turns.forget()

@@ -2,6 +2,7 @@
 
 import itertools
 import random
+from functools import partial
 
 import jax
 import numpy as np
@@ -73,6 +74,62 @@ def test_a_short_batch_does_not_stop_each_length_being_compiled():
     train = trainer(lambda weight, shape: (facade.tensor(np.ones((*shape, 3), np.float32)) @ weight).sum())
     shapes = [(3, 9), *((8, length) for length in (5, 2, 9, 4, 7, 3, 1, 10))]
     assert [compiles(lambda: train(shapes)) for _ in range(2)] == [len(shapes), 0]
+
+
+MAKERS = {
+    "sliced": lambda data, length: data[:4, :length],
+    "gathered and trimmed": lambda data, length: data[facade.tensor([5, 1, 2])][:, :length],
+    "drawn": lambda data, length: facade.rand(4, length, 3),
+    "as many as fit": lambda data, length: facade.tensor(np.ones((60 // length, length, 3), np.float32)),
+    "in multiples": lambda data, length: facade.tensor(np.ones((4, 128 * length, 3), np.float32)),
+}
+
+
+@pytest.mark.parametrize("make", MAKERS.values(), ids=MAKERS)
+def test_each_length_is_compiled_in_the_first_epoch_however_its_batch_is_made(make):
+    data, lengths = facade.tensor(np.ones((8, 20, 3), np.float32)), random.Random(0).sample(range(3, 15), 12)
+    train = trainer(lambda weight, length: (make(data, length) @ weight).sum())
+    train(lengths)
+    assert {(cut.fused, cut.compiles) for cut in cuts_of(lambda: train(sorted(lengths)))} == {(True, 0)}
+
+
+def test_sequences_that_are_padded_in_the_loop_need_one_program_for_each_longest_length():
+    def loss_of(weight, longest):
+        rows = [facade.tensor(np.ones((n, 3), np.float32)) for n in draw.permutation([longest, *draw.choice(9, 5)])]
+        return (facade.nn.utils.rnn.pad_sequence(rows) @ weight).sum()
+
+    draw, train, lengths = np.random.default_rng(0), trainer(loss_of), [*range(10, 22)]
+    assert compiles(lambda: train(lengths * 2)) <= len(lengths) + forecasts.MAX_CREDIT
+    steps = [cut for cut in cuts_of(lambda: train(lengths[::-1])) if cut.cause == tiers.Cause.STEP.value]
+    assert {(cut.fused, cut.compiles) for cut in steps} == {(True, 0)}
+
+
+def test_lengths_that_are_far_between_soon_stop_compiling():
+    assert compiles(lambda: trainer(batch)(random.Random(0).sample(range(100, 3000), 30))) <= forecasts.MAX_CREDIT
+
+
+def narrowed(weight, count):
+    return (facade.tensor(np.ones((99, 3), np.float32)) @ weight)[:count].sum()
+
+
+@pytest.mark.parametrize(("loss_of", "allowed"), [(batch, 8), (narrowed, 1)])
+def test_a_size_that_grows_every_few_steps_stops_compiling_until_it_stays(loss_of, allowed, monkeypatch):
+    monkeypatch.setattr(forecasts, "MAX_BATCH_SHAPES", 8)
+    train = trainer(loss_of)
+    assert compiles(lambda: train(np.repeat(range(2, 40), 5).tolist())) <= allowed + forecasts.MAX_CREDIT
+    assert was_fused(lambda: train([40] * 12))
+
+
+def test_growing_data_stops_compiling_although_each_size_has_a_new_optimizer(monkeypatch):
+    monkeypatch.setattr(forecasts, "MAX_BATCH_SHAPES", 8)
+    assert compiles(lambda: [trainer(batch)([size] * 5) for size in range(2, 40)]) <= 8 + 2 * forecasts.MAX_CREDIT
+
+
+def test_short_runs_of_many_models_are_each_compiled_at_the_first_step():
+    for count in range(2, 14):
+        train = trainer(narrowed)
+        assert was_fused(partial(train, [count]))
+        train([count] * 4)
 
 
 def test_a_loop_with_more_graphs_than_the_cache_holds_does_not_compile_at_each_step(monkeypatch):
@@ -267,6 +324,11 @@ def test_lengths_that_come_a_few_times_in_a_row_soon_stop_compiling(monkeypatch)
     read = reader(7)
     assert times_fused(lambda: [read(length) for length in range(2, 20) for _ in range(4)]) == 2 * 3
     assert times_fused(lambda: [read(2_000) for _ in range(20)]) > 10
+
+
+def test_short_graphs_that_come_a_few_times_in_a_row_soon_stop_compiling_too():
+    read = reader(2)
+    assert compiles(lambda: [read(length) for length in range(2, 40) for _ in range(4)]) <= 8
 
 
 def test_losses_that_no_backward_pass_follows_are_not_compiled_at_first_sight():
