@@ -43,6 +43,8 @@ from facade.runtime.values import Value
 
 RUN_AHEAD = 2
 """How many launches may still be running when the next one starts."""
+LEAST_OVERWRITTEN = 1 << 16
+"""Copying fewer elements takes no longer than holding back Ctrl-C."""
 
 Reference = Callable[[], Value | None]
 _instruction_of, _payload_of, _reference_of = map(itemgetter, range(3))
@@ -133,32 +135,11 @@ def _run(recorder: Recorder, cause: Cause) -> None:
     recorder.programs_run += fused or parts > 0
     recorder.ran_a_metric = is_a_metric
 
-    def deliver(slots: Sequence[int], results: Sequence[Any]) -> None:
-        receivers = [*map(references.__getitem__, slots)]
-        for value, buffer in zip(map(call, receivers), results, strict=False):
-            if value is not None:
-                value.buffer, value.recorder = buffer, None
-        recorder.note_launch(receivers)
-        recorder.clear()
-
-    def launch() -> None:
-        nonlocal program
-        assert isinstance(program, Program)
-        try:
-            results = program.launch(buffers or [*map(_payload_of, recorder.entries)])
-        except Exception as error:  # Out of memory, say. The per-operator tier confines the fault to its operator.
-            program = graph.schedule()
-            return tiers.warn_unfused(error)
-        inputs = recorder.inputs
-        deliver(program.outputs, results)
-        if program.mailbox:
-            recorder.sender = metrics.Sender(program, recorder.launched[-1], program.mailbox.array)
-        if program.checked:
-            _unverified.append(_Unverified(recorder, program, results[-1], sites, recorder.launched[-1], inputs, {}))
-
     if isinstance(program, Program):
-        # Between a launch that donates and the delivery, the weights exist only in `results`.
-        uninterrupted(launch) if program.donates else launch()
+        launch = partial(_launch, recorder, program, references, buffers)
+        # Between a launch that donates and the delivery, the weights exist only in its results.
+        if not (uninterrupted(launch) if program.donates else launch()):
+            program = graph.schedule()
     if not isinstance(program, Program):
         _verify()
         if may_fuse and not parts:
@@ -166,17 +147,10 @@ def _run(recorder: Recorder, cause: Cause) -> None:
         if turns and cause is Cause.CAP:
             garbage.make_room_for(len(instructions))
             garbage.end_step()
-        buffers = [*map(_payload_of, recorder.entries)]
-        if is_a_metric:
-            metrics.use_early_copies(recorder, buffers)
+        spare = _tables_to_overwrite(recorder, graph, program)
+        run = partial(_run_unfused, recorder, graph, program, references, turns, spare)
         with _sparing_xla(graph, parts):
-            results, failure = stepwise.run(program, buffers, sites, tiers.host_allowed(), recorder.on_host, turns)
-        if isinstance(graph.device, devices.Mesh):
-            meshes.keep_splits(graph.device, program.origins(), buffers, results)
-        outputs = graph.outputs()
-        if failure is not None:
-            recorder.failures.append(failure)
-        deliver(outputs, [results[slot] for slot in outputs])
+            uninterrupted(run) if spare else run()
 
     recorder.loops = cause is Cause.CAP and not isinstance(program, Program) and not turns and _all_on_host(program)
     if explanations.active:
@@ -189,6 +163,66 @@ def _run(recorder: Recorder, cause: Cause) -> None:
         and recompiles.note_miss(graph, sites, watched)
     ):
         recorder.watching = forecasts.RECENT_CUTS
+
+
+def _launch(recorder: Recorder, program: Program, references: list[Reference], payloads: list[Any] | None) -> bool:
+    """False if the program could not run, and the work is still pending."""
+    try:
+        results = program.launch(payloads or [*map(_payload_of, recorder.entries)])
+    except Exception as error:  # Out of memory, say. The per-operator tier confines the fault to its operator.
+        tiers.warn_unfused(error)
+        return False
+    inputs, sites = recorder.inputs, recorder.sites
+    _deliver(recorder, [*map(references.__getitem__, program.outputs)], results)
+    if program.mailbox:
+        recorder.sender = metrics.Sender(program, recorder.launched[-1], program.mailbox.array)
+    if program.checked:
+        _unverified.append(_Unverified(recorder, program, results[-1], sites, recorder.launched[-1], inputs, {}))
+    return True
+
+
+def _run_unfused(
+    recorder: Recorder,
+    graph: Graph,
+    schedule: Schedule,
+    references: list[Reference],
+    turns: Mapping[int, Turn],
+    spare: Sequence[int],
+) -> None:
+    """Run the calls one at a time. The recorder lets go of the `spare` inputs, so that they can be overwritten."""
+    payloads = [*map(_payload_of, recorder.entries)]
+    if recorder.ran_a_metric:
+        metrics.use_early_copies(recorder, payloads)
+    for slot in spare:
+        lost = Failure(RuntimeError, "a tensor's contents were lost to an error while they were being overwritten")
+        recorder.entries[slot] = graph.instructions[slot], lost, references[slot]
+    results, failure = stepwise.run(
+        schedule, payloads, recorder.sites, tiers.host_allowed(), recorder.on_host, turns, spare
+    )
+    if isinstance(graph.device, devices.Mesh):
+        meshes.keep_splits(graph.device, schedule.origins(), payloads, results)
+    outputs = graph.outputs()
+    if failure is not None:
+        recorder.failures.append(failure)
+    _deliver(recorder, [*map(references.__getitem__, outputs)], [*map(results.__getitem__, outputs)])
+
+
+def _deliver(recorder: Recorder, receivers: list[Reference], results: Sequence[Any]) -> None:
+    for value, buffer in zip(map(call, receivers), results, strict=False):
+        if value is not None:
+            value.buffer, value.recorder = buffer, None
+    recorder.note_launch(receivers)
+    recorder.clear()
+
+
+def _tables_to_overwrite(recorder: Recorder, graph: Graph, schedule: Schedule) -> list[int]:
+    """The large inputs that a loop writes parts of, and would otherwise copy at every cut.
+
+    Ctrl-C must wait while one is overwritten, so there are none unless all the calls are quick.
+    """
+    entries = recorder.entries
+    large = [s for s in graph.donated if type(entries[s][1]) is np.ndarray and entries[s][1].size >= LEAST_OVERWRITTEN]
+    return large if large and _all_on_host(schedule) else []
 
 
 def end_pass(recorder: Recorder) -> None:

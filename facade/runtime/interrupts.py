@@ -8,17 +8,19 @@ import threading
 from collections.abc import Callable
 from functools import partial
 from types import FrameType
-from typing import Any
+from typing import Any, TypeVar
+
+T = TypeVar("T")
 
 _NAMES = ("SIGINT", "SIGTERM", "SIGHUP", "SIGUSR1", "SIGUSR2", "SIGALRM")
 _SIGNALS = [getattr(signal, name) for name in _NAMES if hasattr(signal, name)]
 _STANDARD = (signal.SIG_DFL, signal.SIG_IGN, signal.default_int_handler, None)
 
 
-def uninterrupted(action: Callable[[], None]) -> None:
+def uninterrupted(action: Callable[[], T]) -> T:
     """Run `action` to its end, then deliver any Ctrl-C that arrived meanwhile."""
     handler = signal.getsignal(signal.SIGINT)
-    _holding({signal.SIGINT: handler} if callable(handler) else {}, action)
+    return _holding({signal.SIGINT: handler} if callable(handler) else {}, action)
 
 
 def before_handlers(action: Callable[[], None]) -> None:
@@ -30,7 +32,7 @@ def before_handlers(action: Callable[[], None]) -> None:
     _holding(handlers, action)
 
 
-def _holding(handlers: dict[int, Any], action: Callable[[], None]) -> None:
+def _holding(handlers: dict[int, Any], action: Callable[[], T]) -> T:
     if not handlers or threading.current_thread() is not threading.main_thread():
         return action()
     arrived: dict[int, FrameType | None] = {}
@@ -38,7 +40,7 @@ def _holding(handlers: dict[int, Any], action: Callable[[], None]) -> None:
     try:
         for number in handlers:
             signal.signal(number, lambda *signalled: take(*signalled))
-        action()
+        return action()
     finally:
         take = partial(_handle, handlers)  # Even if the next loop is cut short, no signal stays held.
         for number, handler in handlers.items():

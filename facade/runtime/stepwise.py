@@ -28,15 +28,21 @@ borrowed_xla: Callable[[Call, list[Any]], Sequence[Any]] | None = None
 
 def run(
     schedule: Schedule,
-    payloads: Sequence[Any],
+    payloads: list[Any],
     sites: Mapping[int, Site],
     use_host: bool,
     any_size: bool = False,
     turns: Mapping[int, Turn] | None = None,
+    spare: Sequence[int] = (),
 ) -> tuple[list[Any], Failure | None]:
-    """Give the buffer of each wanted slot, and the first failure. Calls that do not depend on it still run."""
+    """Give the buffer of each wanted slot, and the first failure. Calls that do not depend on it still run.
+
+    The `spare` inputs are taken out of the payloads. A write may then overwrite one, if nothing else refers to it.
+    """
     replaced = schedule.replaced
     buffers = [*payloads, *[None] * (schedule.size - len(payloads))]
+    for slot in spare:
+        payloads[slot] = None
     any_size = any_size or not devices.xla_is_usable()
     first = None
     may_be_spoiled = Failure in map(type, payloads)
@@ -126,7 +132,7 @@ def _is_spare(buffers: list[Any], operands: Sequence[int], spent: list[int]) -> 
     """Whether a call may overwrite its first operand. As in NumPy's own reuse, the reference count shows any view."""
     if not operands or (slot := operands[0]) not in spent or type(buffers[slot]) is not np.ndarray:
         return False
-    return buffers[slot].base is None and getrefcount(buffers[slot]) == 2
+    return buffers[slot].base is None and buffers[slot].flags.writeable and getrefcount(buffers[slot]) == 2
 
 
 def _on_xla(call: Call, arguments: list[Any]) -> Any:

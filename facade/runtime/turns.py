@@ -82,15 +82,17 @@ def find(graph: Graph, schedule: Schedule) -> dict[int, Turn]:
 
 def _starts(calls: list[Call]) -> list[int]:
     """The places of a call that comes once in each turn: the first of the rarest that recur through half the work."""
-    counts = Counter(calls)
-    if sum(call.results[0].numel * count for call, count in counts.items()) < LEAST_ELEMENTS * len(calls):
+    counts, least = Counter(calls), LEAST_ELEMENTS * len(calls)
+    if sum(call.results[0].numel * count for call, count in counts.items()) < least:
+        return []
+    if sum(call.elements_made * count for call, count in counts.items() if count >= FEWEST_TURNS) <= least:
         return []
     last = {call: place for place, call in enumerate(calls)}
     first = {call: place for place, call in reversed([*enumerate(calls)])}
     recurring = [c for c in counts if counts[c] >= FEWEST_TURNS and 2 * (last[c] - first[c]) >= len(calls)]
     fewest = min(map(counts.__getitem__, recurring), default=0)
     made = sum(call.elements_made * counts[call] for call in recurring)
-    if made <= max(LEAST_ELEMENTS * len(calls), LEAST_ELEMENTS_IN_A_TURN * fewest):
+    if made <= max(least, LEAST_ELEMENTS_IN_A_TURN * fewest):
         return []
     rarest = [call for call in recurring if counts[call] <= fewest + 1]  # The first or last turn may be incomplete.
     opener = next(filter(_openers.__contains__, rarest), rarest[0])
