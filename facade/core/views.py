@@ -15,7 +15,10 @@ from facade.core.modes import inference_mode, mode, no_grad
 from facade.core.nodes import Edge
 from facade.core.operators import Operator, parameters_of
 from facade.core.tensor import Tensor, wrap
-from facade.runtime.values import Shape, Value
+from facade.runtime.values import Shape, Value, concrete
+
+LARGE_VIEW = 1 << 14
+"""A view of fewer elements takes next to no time to copy."""
 
 
 class ViewOperator(Operator):
@@ -99,6 +102,11 @@ class View:
             return put_back(base, self.step.since(self.anchor), new)
         whole = put_back(whole_of(base), self.step.since(None), new)
         return whole if step is None else follow(whole, step.since(None))
+
+    def forget(self) -> None:
+        """Let go of a value that a write is about to outdate, or a cut would compute it for its own sake."""
+        self.version = -1
+        self.value = concrete(None, self.value.spec)
 
     def refresh(self, tensor: Tensor) -> None:
         """Catch up with a write. If the write gave the base a new node, derive this view's from it."""

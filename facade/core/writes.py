@@ -8,7 +8,7 @@ from typing import Any
 
 from facade.core.modes import inference_mode, mode, no_grad
 from facade.core.tensor import Cell, Tensor, wrap
-from facade.core.views import SEALED, SealedView, View, move_on_tape, put_back, strides_of, view_of
+from facade.core.views import LARGE_VIEW, SEALED, SealedView, View, move_on_tape, put_back, strides_of, view_of
 from facade.runtime import dtypes
 from facade.runtime.recording import note_write
 from facade.runtime.values import Value
@@ -69,6 +69,8 @@ def write(target: Tensor, new: Tensor, uniform: bool = False) -> Tensor:
         move_on_tape(target, new._edge if new._edge is not None or not new._requires_grad else new.clone()._edge)
     if view is not None:
         value = put_back(wrap(target._cell.value), view.step.since(None), wrap(value))._value()
+        if view.value.spec.numel >= LARGE_VIEW:
+            view.forget()
     store(target._cell, value)
     return target
 

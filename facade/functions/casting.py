@@ -19,12 +19,13 @@ from facade.core.nodes import Node
 from facade.core.tensor import Tensor, wrap
 from facade.functions.copying import cast, clone
 from facade.runtime import allocator, devices, dtypes, xla
-from facade.runtime.calls import HOST_ELEMENTS, Call
+from facade.runtime.calls import Call
 from facade.runtime.checks import Failure
 from facade.runtime.cuts import buffer_of
 from facade.runtime.devices import DeviceLike
 from facade.runtime.dtypes import dtype
 from facade.runtime.formats import check_memory_format, memory_format
+from facade.runtime.host_types import HOST_ELEMENTS
 from facade.runtime.pending import current
 from facade.runtime.recording import record
 from facade.runtime.tiers import Cause

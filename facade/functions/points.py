@@ -19,7 +19,7 @@ from facade.core.views import Step, View, apply_view, step_of
 from facade.core.writes import write
 from facade.functions.copying import cast
 from facade.functions.operands import check_fits
-from facade.functions.slicing import SELECT, SELECT_AT, known_position, put_selected_at
+from facade.functions.slicing import SELECT, SELECT_AT, as_a_block, known_position, put_selected_at
 
 Point = tuple[int, ...]
 
@@ -61,7 +61,9 @@ def select_at(input: Tensor, point: Point) -> Tensor:
     if type(view) is View and view.taped and (base := view.live_base(input)) is not None and not base._requires_grad:
         start, first = _way(view.step)
         if first and start is step_of(base):
-            input, point = base, first + point
+            input, point, view = base, first + point, None
+    if view is not None and (block := as_a_block(input, 0, point)) is not None:
+        return block
     return apply_view(SELECT_AT, (input, *point), (len(point),))
 
 

@@ -24,6 +24,9 @@ from facade.functions.operands import check_fits, checked, same_dtype
 _ACCUMULATING = checked(COMMON, same_dtype)
 _REDUCTIONS = {name: name for name in ("sum", "prod", "mean", "amax", "amin")} | {"max": "amax", "min": "amin"}
 
+# To fill one slice in so many, or fewer, a scatter is quicker than a pass over them all.
+_SPARSE = 16
+
 
 def overwrite(input: Array, subscript: Any, values: Array) -> Array:
     # Declaring the positions unique makes the gradient a plain gather, which is PyTorch's even when they repeat.
@@ -202,6 +205,8 @@ def _combine_slices(
         miscounted = values.ndim != target.ndim or values.shape[dim] != rows.size
         error = IndexError if miscounted and reduce is None else RuntimeError
         raise error(f"for {rows.size} indices the source must have shape {list(expected)}, not {list(source.shape)}")
+    if dim and include_self and reduce in (None, "sum"):  # With no transposition, a large input can stay where it is.
+        return (accumulate_at if reduce else overwrite)(target, (*[slice(None)] * dim, rows), values)
     combined = _combine(jnp.moveaxis(target, dim, 0), rows, jnp.moveaxis(values, dim, 0), reduce, include_self)
     return jnp.moveaxis(combined, 0, dim).reshape(input.shape)
 
@@ -227,7 +232,7 @@ def index_reduce(input: Array, dim: int, index: Raw, source: Array, reduce: str,
 
 
 @op(linear=True)
-def _index_fill(input: Array, dim: int, index: Raw, value: Scalar) -> Array:
+def _index_fill(input: Array, dim: int, index: Raw, value: Scalar, by_scattering: bool) -> Array:
     dim = wrap_dim(dim, input.ndim)
     check_index_dtype(index.dtype, allow_int32=False, error=IndexError)
     if index.ndim > 1:
@@ -235,7 +240,10 @@ def _index_fill(input: Array, dim: int, index: Raw, value: Scalar) -> Array:
     if jnp.iscomplexobj(value) and not jnp.iscomplexobj(input):
         raise RuntimeError(f"a complex value cannot be stored as {input.dtype}")
     target = jnp.atleast_1d(input)
-    chosen = jnp.zeros(target.shape[dim], bool).at[slice_positions(input, dim, index, negative=True)].set(True)
+    positions = slice_positions(input, dim, index, negative=True)
+    if by_scattering:
+        return overwrite(target, (*[slice(None)] * dim, positions), cast(value, input.dtype)).reshape(input.shape)
+    chosen = jnp.zeros(target.shape[dim], bool).at[positions].set(True)
     mask = lax.broadcast_in_dim(chosen, target.shape, [dim])
     return jnp.where(mask, cast(value, input.dtype), target).reshape(input.shape)
 
@@ -244,7 +252,9 @@ def _index_fill(input: Array, dim: int, index: Raw, value: Scalar) -> Array:
 def index_fill(input: Tensor, dim: int, index: Tensor, value: Tensor | Number) -> Tensor:
     """Fill the slices at the given positions along `dim` with `value`."""
     check_fits("index_fill", value, input.dtype)
-    return _index_fill(input, dim, index, value)
+    is_sparse = input.ndim > 0 and _SPARSE * index.numel() <= input.size(dim)
+    # A scatter would give a tensor's gradient twice for a position that repeats.
+    return _index_fill(input, dim, index, value, is_sparse and not isinstance(value, Tensor))
 
 
 @op(linear=True, inplace=True, out=False)

@@ -15,8 +15,10 @@ from jax import lax
 from facade.core.declare import METHOD, TOP, composite, op, view_op
 from facade.core.kernels import Array, Offset, Raw, Shape, require_in_range, wrap_dim
 from facade.core.layouts import Layout
+from facade.core.modes import mode
 from facade.core.tensor import Tensor, wrap
-from facade.core.views import Step, ViewOperator, apply_view, as_view, step_of
+from facade.core.views import LARGE_VIEW, Step, View, ViewOperator, apply_view, as_view, step_of
+from facade.functions.blocks import BLOCK, Subscript, block_of, subscript_of_block
 from facade.functions.parts import MAX_PARTS, in_groups
 from facade.runtime import devices, dtypes
 from facade.runtime.pending import current
@@ -106,8 +108,10 @@ def known_position(index: Tensor) -> int | None:
     return None if None in subscripts else int(reduce(operator.getitem, subscripts, read(whole)))
 
 
-def _subscript_of(step: Step) -> tuple[Any, ...] | None:
+def _subscript_of(step: Step) -> Subscript | None:
     """NumPy's form of a step that selects or slices."""
+    if step.operator is BLOCK:
+        return subscript_of_block(step)
     if step.operator is SELECT_AT:
         return step.offsets
     if step.operator is SELECT:
@@ -118,10 +122,24 @@ def _subscript_of(step: Step) -> tuple[Any, ...] | None:
     return None
 
 
+def as_a_block(input: Tensor, dim: int, items: Subscript) -> Tensor | None:
+    """If `input` is a large part of its base: these items of it from `dim` on, taken straight from the base."""
+    view: Any = input._view
+    if type(view) is not View or view.value.spec.numel < LARGE_VIEW or input._requires_grad:
+        return None
+    base = view.live_base(input)
+    if base is None or base._requires_grad or (mode.taping and not view.taped):
+        return None
+    first = _subscript_of(view.step) if view.step.previous is step_of(base) else None
+    return None if first is None else block_of(base, first, (slice(None),) * dim + items)
+
+
 def select_along(input: Tensor, dim: int, index: int, size: int) -> Tensor:
     """`select`, for a dimension that is known to exist and to have this size."""
     if not -size <= index < size:
         raise IndexError(f"index {index} is out of bounds for dimension {dim} with size {size}")
+    if input._view is not None and (block := as_a_block(input, dim, (index,))) is not None:
+        return block
     return apply_view(SELECT, (input, index % size), (dim,))
 
 
@@ -156,6 +174,8 @@ def slice_along(input: Tensor, dim: int, part: slice) -> Tensor:
     start, stop, step = part.indices(input._spec.shape[dim])
     if step < 0:
         raise ValueError("a slice's step must be greater than zero; flip() reverses a dimension")
+    if input._view is not None and (block := as_a_block(input, dim, (slice(start, stop, step),))) is not None:
+        return block
     return apply_view(_SLICE, (input, start), (dim, len(range(start, stop, step)), step))
 
 
@@ -178,7 +198,7 @@ def narrow(input: Tensor, dim: int, start: int | Tensor, length: int) -> Tensor:
     first += size * (first < 0)
     if length < 0 or first + length > size:
         raise RuntimeError(f"narrow: start ({first}) + length ({length}) is outside the dimension's size ({size})")
-    return _slice(input, dim, first, length, 1)
+    return slice_along(input, dim, slice(first, first + length))
 
 
 # One node for all the pieces makes the gradient one concatenation, in place of a full-size sum for each piece.

@@ -15,8 +15,9 @@ from facade.core.autocasting import WIDEST_ON_CUDA, suspended
 from facade.core.conversion import to_host_array
 from facade.core.declare import METHOD, composite, op
 from facade.core.kernels import Array, Raw, broadcast_shapes
+from facade.core.modes import mode
 from facade.core.tensor import Tensor, wrap
-from facade.core.views import step_of
+from facade.core.views import LARGE_VIEW, step_of
 from facade.core.writes import write
 from facade.functions.copying import copy_, fill_
 from facade.functions.gathering import in_range, take_rows
@@ -28,6 +29,7 @@ from facade.functions.shapes import broadcasts, check_tensors, unsqueeze, view
 from facade.functions.slicing import select, select_along, slice_along
 from facade.functions.tangents import picked
 from facade.runtime import dtypes
+from facade.runtime.pending import current
 from facade.runtime.values import from_host
 
 # The tensors in a subscript, by the first dimension that each one indexes.
@@ -209,6 +211,34 @@ def _assigned(input: Tensor, indices: Indices, value: Any, accumulate: bool) -> 
     return _index_put(input, positions, value, accumulate, mask_dims)
 
 
+def _tensors_first(input: Tensor, index: Any, part: Tensor) -> tuple[tuple[Any, ...], tuple[Any, ...]] | None:
+    """A subscript as two: its tensors, then its integers and slices. None unless that touches much less than `part`.
+
+    `x[batch, 1:]` would otherwise copy most of `x` to pick a few rows.
+    """
+    if part is input or part._spec.numel < LARGE_VIEW or input.requires_grad:
+        return None
+    items = [*map(_plain, _as_tuple(index))]
+    if any(isinstance(item, Tensor) and item.dtype in _MASK_TYPES for item in items):
+        return None
+    places = [place for place, item in enumerate(items) if isinstance(item, Tensor) and item.ndim]
+    first, last = places[0], places[-1]
+    if len(tensors := items[first : last + 1]) > len(places):
+        return None
+    if any(item is ... for item in items[:first]):
+        dim = input.ndim - sum(map(_dims_used, items[first:]))
+    else:
+        dim = sum(map(_dims_used, items[:first]))
+    try:
+        chosen = broadcast_shapes(*(item.shape for item in tensors))
+    except RuntimeError:
+        return None
+    others = input.shape[:dim] + input.shape[dim + len(tensors) :]
+    if 0 in chosen or 2 * math.prod(chosen) * others.numel() > part._spec.numel:
+        return None
+    return (*[slice(None)] * dim, *tensors), (*items[:first], *[slice(None)] * len(chosen), *items[last + 1 :])
+
+
 @composite(at=METHOD)
 def __getitem__(self: Tensor, index: Any) -> Tensor:
     kind = type(index)
@@ -220,6 +250,8 @@ def __getitem__(self: Tensor, index: Any) -> Tensor:
     if point := point_in(self, index):
         return select_at(self, point)
     part, indices = _apply_basic(self, index)
+    if indices and (split := _tensors_first(self, index, part)):
+        return self[split[0]][split[1]].clone()
     if indices:
         return _index(part, *_positions(indices))
     return view(self, self.shape) if part is self else part
@@ -237,6 +269,14 @@ def _is_same_view(part: Tensor, value: Tensor) -> bool:
     return one is other
 
 
+def _may_write_whole_rows(input: Tensor, value: Any) -> bool:
+    """A row that is named twice would count twice in a gradient. An expanded tensor's rows overlap."""
+    may_be_differentiated = current.recorder.symbolic or (
+        isinstance(value, Tensor) and value.requires_grad and mode.taping
+    )
+    return not may_be_differentiated and ((step := step_of(input)) is None or not step.may_repeat_elements())
+
+
 @composite(at=METHOD)
 def __setitem__(self: Tensor, index: Any, value: Any) -> None:
     point = point_in(self, index)
@@ -252,7 +292,11 @@ def __setitem__(self: Tensor, index: Any, value: Any) -> None:
     if index is False:
         return
     part, indices = (select_at(self, point), {}) if point else _apply_basic(self, None if index is True else index)
-    if indices:
+    if indices and _may_write_whole_rows(self, value) and (split := _tensors_first(self, index, part)):
+        rows = self[split[0]]
+        rows[split[1]] = value
+        self[split[0]] = rows
+    elif indices:
         write(part, _assigned(part, indices, value, False))
     elif isinstance(value, Tensor) and _is_same_view(part, value):
         return  # `x[i] += y` has already written through the view that it now assigns.

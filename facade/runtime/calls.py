@@ -12,16 +12,14 @@ import jax
 import numpy as np
 from jax import Array, lax
 
-from facade.runtime import allocator, checks, choices, devices, dtypes, host, host_costs, mappings, xla
-from facade.runtime.host_types import ELEMENTS_PER_COST, cost_of_compiling
+from facade.runtime import allocator, checks, choices, devices, dtypes, host, host_costs, mappings, patches, xla
+from facade.runtime.host_types import ELEMENTS_PER_COST, HOST_ELEMENTS, cost_of_compiling
 from facade.runtime.jaxprs import calls_python, evaluate
 from facade.runtime.listings import Listing, multiplications
 from facade.runtime.symbols import Sizes, can_be_filled, open_spec
 from facade.runtime.values import Spec
 
-# Up to this many elements in any array, running once on NumPy is far cheaper than compiling.
-HOST_ELEMENTS = 1 << 18
-# A call that makes arrays of up to this many runs there until that has cost about as much as compiling it.
+# A call that makes arrays of up to this many elements runs on NumPy until that has cost about as much as compiling it.
 TRIAL_ELEMENTS = 1 << 24
 # NumPy multiplies matrices of so many terms in about the time that it takes to launch on an accelerator and wait.
 _TERMS_PER_LAUNCH = 1 << 22
@@ -149,18 +147,31 @@ class Call:
         """Whether its results show the signs, order or pivots that a factorisation chose."""
         return choices.is_a_choice(self.jaxpr.jaxpr) if self._like is None else self._like[0].is_a_choice
 
+    @property
+    def route(self) -> patches.Route | None:
+        """The steps from an operand to its only result, if they just reshape and patch."""
+        return patches.route_of(listing) if len(self.results) == 1 and (listing := self.listing) else None
+
+    @cached_property
+    def is_a_patch(self) -> bool:
+        """Whether it gives its first operand with a part replaced."""
+        route = self.route if self.operands[:1] == self.results else None
+        return route is not None and route.source == 0 and len(route.patches) == 1
+
     @cached_property
     def on_host_in_place(self) -> host.Function | None:
         """For a call that only replaces part of its first operand, NumPy code that does so without a copy."""
-        if self.listing is None or self.checks or not host.can_overwrite(self.listing):
+        if not (self.is_a_patch and self.listing and self.route):
             return None
-        return host.translate(self.listing, spare=self.listing.inputs[:1])
+        return host.overwriting(self.listing, *self.route.patches)
 
     @cached_property
     def elements(self) -> int:
         """About the size of the largest array that it works through."""
         if self.listing is None:
             return max(spec.numel for spec in self.operands + self.results)
+        if self.is_a_patch and (route := self.route):
+            return host_costs.largest_array_in_place(self.listing, route)
         return host_costs.largest_array(self.listing)
 
     @cached_property

@@ -5,7 +5,9 @@ from __future__ import annotations
 from collections.abc import Callable, Mapping, Sequence
 from contextlib import AbstractContextManager, nullcontext
 from functools import partial
+from itertools import filterfalse
 from operator import call, itemgetter
+from types import NoneType
 from typing import Any, NamedTuple
 from weakref import WeakValueDictionary, ref
 
@@ -23,17 +25,18 @@ from facade.runtime import (
     metrics,
     recompiles,
     stepwise,
+    tables,
     tiers,
     xla,
 )
 from facade.runtime.bundles import own_buffer
-from facade.runtime.calls import HOST_ELEMENTS
 from facade.runtime.checks import Failure
 from facade.runtime.counters import totals
 from facade.runtime.dividing import Parted
 from facade.runtime.fitting import Fit
 from facade.runtime.fused import Program
 from facade.runtime.graphs import Graph, Schedule
+from facade.runtime.host_types import HOST_ELEMENTS
 from facade.runtime.interrupts import before_handlers, uninterrupted
 from facade.runtime.pending import Recorder, lock, recorders
 from facade.runtime.sites import Site
@@ -43,8 +46,6 @@ from facade.runtime.values import Value
 
 RUN_AHEAD = 2
 """How many launches may still be running when the next one starts."""
-LEAST_OVERWRITTEN = 1 << 16
-"""Copying fewer elements takes no longer than holding back Ctrl-C."""
 
 Reference = Callable[[], Value | None]
 _instruction_of, _payload_of, _reference_of = map(itemgetter, range(3))
@@ -97,13 +98,18 @@ def is_idle(recorder: Recorder) -> bool:
     return not recorder.failures
 
 
-def _run(recorder: Recorder, cause: Cause) -> None:
-    if _unverified:
-        _verify(_launches_left_running(recorder))
+def _pending(recorder: Recorder) -> tuple[Graph, list[Reference]]:
     instructions, references = tuple(map(_instruction_of, recorder.entries)), [*map(_reference_of, recorder.entries)]
     # No local holds the values. The traceback of a Ctrl-C would keep them, and the next step could not donate them.
     wanted = bytes(map(bool, map(call, references)))
-    graph = Graph(instructions, wanted, tuple(recorder.writes), _donated(recorder), recorder.device)
+    return Graph(instructions, wanted, tuple(recorder.writes), _donated(recorder), recorder.device), references
+
+
+def _run(recorder: Recorder, cause: Cause) -> None:
+    if _unverified:
+        _verify(_launches_left_running(recorder))
+    graph, references = _pending(recorder)
+    instructions = graph.instructions
     sites, watched, compiles = recorder.sites, bool(recorder.watching), totals.compiles
     totals.cuts += 1
     # Outside training, a long graph that is read is the nearest thing to a step.
@@ -127,8 +133,12 @@ def _run(recorder: Recorder, cause: Cause) -> None:
         _upload(recorder, program if type(program) is Schedule else None, graph.donated)
     buffers: list[Any] | None = None
     if isinstance(program, Fit):
+        spare = [s for s in _tables(graph, program.schedule) if s not in program.outputs] if program.prelude else []
+        prelude = partial(_run_prelude, recorder, program, turns, spare)
         with _sparing_xla(graph, parts):
-            buffers = _run_prelude(recorder, program, turns)
+            buffers = uninterrupted(prelude) if spare else prelude()
+        if spare:
+            graph, references = _pending(recorder)
         program = graph.schedule() if buffers is None else program.program
         compiles = compiles if parts else totals.compiles
     fused = type(program) is Program and not parts
@@ -147,7 +157,7 @@ def _run(recorder: Recorder, cause: Cause) -> None:
         if turns and cause is Cause.CAP:
             garbage.make_room_for(len(instructions))
             garbage.end_step()
-        spare = _tables_to_overwrite(recorder, graph, program)
+        spare = _tables(graph, program)
         run = partial(_run_unfused, recorder, graph, program, references, turns, spare)
         with _sparing_xla(graph, parts):
             uninterrupted(run) if spare else run()
@@ -189,13 +199,9 @@ def _run_unfused(
     turns: Mapping[int, Turn],
     spare: Sequence[int],
 ) -> None:
-    """Run the calls one at a time. The recorder lets go of the `spare` inputs, so that they can be overwritten."""
-    payloads = [*map(_payload_of, recorder.entries)]
+    payloads = _payloads(recorder, spare)
     if recorder.ran_a_metric:
         metrics.use_early_copies(recorder, payloads)
-    for slot in spare:
-        lost = Failure(RuntimeError, "a tensor's contents were lost to an error while they were being overwritten")
-        recorder.entries[slot] = graph.instructions[slot], lost, references[slot]
     results, failure = stepwise.run(
         schedule, payloads, recorder.sites, tiers.host_allowed(), recorder.on_host, turns, spare
     )
@@ -204,7 +210,25 @@ def _run_unfused(
     outputs = graph.outputs()
     if failure is not None:
         recorder.failures.append(failure)
-    _deliver(recorder, [*map(references.__getitem__, outputs)], [*map(results.__getitem__, outputs)])
+    results = [*map(results.__getitem__, outputs)]
+    _deliver(
+        recorder, [*map(references.__getitem__, outputs)], [*map(tables.given_back, results)] if spare else results
+    )
+
+
+def _tables(graph: Graph, schedule: Schedule) -> list[int]:
+    return tables.to_overwrite(graph, schedule) if graph.donated and tiers.host_allowed() else []
+
+
+def _payloads(recorder: Recorder, spare: Sequence[int]) -> list[Any]:
+    """The recorder lets go of the `spare` inputs, so that they can be overwritten."""
+    payloads = [*map(_payload_of, recorder.entries)]
+    for slot in spare:
+        spec, _, reference = recorder.entries[slot]
+        lost = Failure(RuntimeError, "a tensor's contents were lost to an error while they were being overwritten")
+        recorder.entries[slot] = spec, lost, reference
+        payloads[slot] = tables.borrowed(payloads[slot], spec)
+    return payloads
 
 
 def _deliver(recorder: Recorder, receivers: list[Reference], results: Sequence[Any]) -> None:
@@ -213,16 +237,6 @@ def _deliver(recorder: Recorder, receivers: list[Reference], results: Sequence[A
             value.buffer, value.recorder = buffer, None
     recorder.note_launch(receivers)
     recorder.clear()
-
-
-def _tables_to_overwrite(recorder: Recorder, graph: Graph, schedule: Schedule) -> list[int]:
-    """The large inputs that a loop writes parts of, and would otherwise copy at every cut.
-
-    Ctrl-C must wait while one is overwritten, so there are none unless all the calls are quick.
-    """
-    entries = recorder.entries
-    large = [s for s in graph.donated if type(entries[s][1]) is np.ndarray and entries[s][1].size >= LEAST_OVERWRITTEN]
-    return large if large and _all_on_host(schedule) else []
 
 
 def end_pass(recorder: Recorder) -> None:
@@ -236,13 +250,16 @@ def _sparing_xla(graph: Graph, parts: int) -> AbstractContextManager[Any]:
     return blas.on_one_thread() if parts and devices.is_host(graph.device) else nullcontext()
 
 
-def _run_prelude(recorder: Recorder, fit: Fit, turns: Mapping[int, Turn]) -> list[Any] | None:
+def _run_prelude(recorder: Recorder, fit: Fit, turns: Mapping[int, Turn], spare: Sequence[int]) -> list[Any] | None:
     """Gives the payloads for the program. None if something has failed, which the rest must then be kept from."""
     _verify()
     if recorder.has_spoiled_input:
         return None
-    payloads, compiles = [*map(_payload_of, recorder.entries)], totals.compiles
-    results, failure = stepwise.run(fit.schedule, payloads, recorder.sites, tiers.host_allowed(), turns=turns)
+    payloads, compiles = _payloads(recorder, spare), totals.compiles
+    results, failure = stepwise.run(fit.schedule, payloads, recorder.sites, tiers.host_allowed(), False, turns, spare)
+    if spare:
+        results = [*map(tables.given_back, results)]
+        _settle(recorder, fit, results, failure)
     if failure is not None:
         return None
     for slot in fit.outputs:
@@ -251,6 +268,20 @@ def _run_prelude(recorder: Recorder, fit: Fit, turns: Mapping[int, Turn]) -> lis
     if explanations.active and fit.prelude and fit.schedule.steps:
         explanations.note_cut(fit.prelude, Cause.PRELUDE, False, totals.compiles - compiles)
     return fit.payloads(payloads, results)
+
+
+def _settle(recorder: Recorder, fit: Fit, results: list[Any], failure: Failure | None) -> None:
+    """Make a prelude's results inputs of the work that is left. Having overwritten its own, it cannot run again."""
+    assert fit.prelude is not None
+    for first, instruction in enumerate(fit.prelude.instructions):
+        for slot, spec in enumerate(instruction[0].results, first) if type(instruction) is tuple else ():
+            if (value := _reference_of(recorder.entries[slot])()) is not None:
+                value.buffer, value.recorder = results[slot], None
+            recorder.entries[slot] = spec, results[slot], NoneType
+    recorder.writes[:] = filterfalse(set(fit.prelude.writes).__contains__, recorder.writes)
+    if failure is not None:
+        recorder.failures.append(failure)
+        recorder.has_spoiled_input = True
 
 
 def _all_on_host(schedule: Schedule) -> bool:

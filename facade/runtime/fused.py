@@ -13,7 +13,8 @@ import jax.numpy as jnp
 import numpy as np
 from jax import Array
 
-from facade.runtime import allocator, devices, rewrites, xla
+from facade.runtime import allocator, devices, patches, rewrites, xla
+from facade.runtime.calls import Call
 from facade.runtime.checks import Failure
 from facade.runtime.counters import totals
 from facade.runtime.graphs import Graph, NumbersOf, Schedule, Step, failed_check, places_of_numbers
@@ -25,12 +26,34 @@ from facade.runtime.sites import Site
 from facade.runtime.values import Spec
 
 _MANY_EQUATIONS = 200
+# Choosing between two whole arrays with fewer elements costs next to nothing.
+_LARGE_TABLE = 1 << 12
 # A GPU gets through a program with fewer in its calls' results in about the time that the launch takes.
 _AUTOTUNED_ELEMENTS = 1 << 24
 
 
 def _all_hold(flags: Sequence[Array]) -> Array:
     return reduce(jnp.logical_and, flags[::2], jnp.array(True))
+
+
+_Replayed = tuple[Call, Sequence[int], list[Array]]
+"""A call in a trace, with the slots of its operands and all its inputs."""
+
+
+def _route_to(
+    new: int, replaced: Mapping[int, int], replayed: Mapping[int, _Replayed]
+) -> list[tuple[Call, list[Array], int]]:
+    """If a write only patches a large array: each call on the way, with its inputs and the array's place among them."""
+    old, found = replaced[new], list[tuple[Call, list[Array], int]]()
+    while new != old:
+        if new not in replayed or (found and new in replaced):
+            return []
+        call, operands, inputs = replayed[new]
+        if call.results[0].numel < _LARGE_TABLE or not (route := call.route) or route.source >= len(operands):
+            return []
+        found.append((call, inputs, route.source))
+        new = operands[route.source]
+    return found[::-1]
 
 
 class Program:
@@ -116,6 +139,7 @@ class Program:
         relies_on: dict[int, frozenset[int]] = {}
         nothing: frozenset[int] = frozenset()
         all_hold: dict[frozenset[int], Array] = {}
+        replayed: dict[int, _Replayed] = {}
 
         def settle(slots: Sequence[int], relied: frozenset[int], number: int, result: Array) -> Array:
             """A write that follows a failed check does not happen, so a bad label cannot spoil the weights."""
@@ -126,7 +150,13 @@ class Program:
             relies_on[slots[number]] = relies_on.get(old, nothing)
             if relied not in all_hold:
                 all_hold[relied] = reduce(jnp.logical_and, (flags[i] for i in sorted(relied)))
-            return jax.lax.select(all_hold[relied], result, arrays[old])
+            if not (route := _route_to(slots[number], self._replaced, replayed)):
+                return jax.lax.select(all_hold[relied], result, arrays[old])
+            result = arrays[old]
+            for call, inputs, place in route:
+                inputs = [*inputs[:place], result, *inputs[place + 1 :]]
+                result = rewrites.replay(call.jaxpr, inputs, partial(patches.only_if, all_hold[relied]))[0]
+            return result
 
         early, urgent = [self.outputs[position] for position in self.early], bool(self.early)
         boxes = arguments[len(arguments) - len(self._boxes) :]
@@ -147,6 +177,7 @@ class Program:
                 inputs[last], letter, parcels, flags[::2] = jax.lax.optimization_barrier(
                     (inputs[last], [arrays[slot] for slot in early], parcels, flags[::2])
                 )
+            replayed[slots[0]] = call, operands, inputs
             own = range(len(flags), len(flags) + 2 * call.checks, 2)
             finish = partial(settle, slots, nothing.union(own, *(relies_on.get(o, nothing) for o in operands)))
             if len(slots) > 1 and slots[0] in self._replaced and not call.checks:

@@ -25,7 +25,7 @@ import numpy as np
 from facade.runtime.host_complex import COMPLEX_RULES
 from facade.runtime.host_linalg import LINALG_RULES
 from facade.runtime.host_loops import LOOP_RULES, Body
-from facade.runtime.host_rules import BROADCASTING, HALVES, ONLY_MOVE, RULES, update_in_place
+from facade.runtime.host_rules import BROADCASTING, HALVES, IN_PLACE, ONLY_MOVE, RULES
 from facade.runtime.host_types import Unsupported
 from facade.runtime.listings import LOOPS, Listing, Step, Variable, is_ordinary, listing_of, pruned
 from facade.runtime.sites import GENERATED_FILENAME
@@ -77,15 +77,26 @@ def simplified(jaxpr: Any) -> Listing | None:
     return pruned(Listing(listing.inputs, steps, [*map(same.get, listing.outputs, listing.outputs)]))
 
 
-def can_overwrite(listing: Listing) -> bool:
-    """Whether all that it does with its first input is to replace a part of it."""
-    uses = [
-        (step.name, place)
-        for step in listing.steps
-        for place, operand in enumerate(step.operands)
-        if operand is listing.inputs[0]
-    ]
-    return uses == [("dynamic_update_slice", 0)] and listing.inputs[0] not in listing.outputs
+def overwriting(listing: Listing, patch: Step) -> Function | None:
+    """`translate`, for steps that give their first input with one patch. That is made in place, if the checks hold."""
+    table, *flags = listing.outputs
+    if patch.operands[0] is listing.inputs[0] and patch.results[0] is table and not flags:
+        return translate(listing, spare=listing.inputs[:1])
+    operands = [*map(Variable, patch.operands)]
+    prepare = translate(pruned(listing._replace(outputs=[*flags, *patch.operands[1:]])))
+    write = translate(Listing(operands, [patch._replace(operands=tuple(operands))], [*patch.results]), operands[:1])
+    if prepare is None or write is None or not _is_exact(patch):
+        return None
+    count, shape = len(flags), operands[0].shape
+
+    def overwrite(array: HostArray, *others: Any) -> list[HostArray]:
+        array = np.asarray(array, order="C")
+        prepared = prepare(array, *others)
+        if all(prepared[:count:2]):
+            write(array.reshape(shape), *prepared[count:])
+        return [array, *prepared[:count]]
+
+    return overwrite
 
 
 def translate(listing: Listing, spare: Container[Variable] = ()) -> Function | None:
@@ -101,9 +112,9 @@ def translate(listing: Listing, spare: Container[Variable] = ()) -> Function | N
     lines = [f"def run({names(listing.inputs)}):", *(f"r{n} = asarray(r{n})" for n in range(len(listing.inputs)))]
     for step, spent in zip(listing.steps, _last_uses(listing), strict=True):
         try:
-            in_place = step.name == "dynamic_update_slice" and step.operands[0] in spare
+            in_place = step.name in IN_PLACE and step.operands[0] in spare and _is_exact(step)
             in_place = in_place and step.operands[0] not in constants  # A constant serves every run.
-            rule = update_in_place(step) if in_place else _rule_for(step)
+            rule = IN_PLACE[step.name](step) if in_place else _rule_for(step)
         except Unsupported:
             return None
         several, result = step.primitive.multiple_results, step.results[0]
@@ -138,6 +149,11 @@ def _last_uses(listing: Listing) -> list[list[Variable]]:
 def _compiled(source: str) -> CodeType:
     """An operator has the same source at most shapes."""
     return compile(source, GENERATED_FILENAME, "exec")
+
+
+def _is_exact(patch: Step) -> bool:
+    dtype = patch.results[0].dtype
+    return patch.name in ONLY_MOVE or dtype in _USUAL_DTYPES or (dtype in HALVES and patch.name in _ALSO_HALVES)
 
 
 def _rule_for(step: Step) -> Callable[..., Any]:

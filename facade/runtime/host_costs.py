@@ -6,12 +6,14 @@ import math
 
 import numpy as np
 
-from facade.runtime.host_rules import BROADCASTING, HALVES, ONLY_MOVE
+from facade.runtime.host_rules import BROADCASTING, HALVES, ONLY_MOVE, is_a_view
 from facade.runtime.host_types import ELEMENTS_PER_COST
 from facade.runtime.listings import LOOPS, Listing, Step, listing_of, multiplications
+from facade.runtime.patches import Route
 
 # These look at only part of their first operand, or at worst copy it, so its size does not matter.
-_SPARSE = ("dynamic_slice", "dynamic_update_slice", "gather", "slice")
+_READ_A_PART = ("dynamic_slice", "gather", "slice")
+_SPARSE = (*_READ_A_PART, "dynamic_update_slice")
 # NumPy has vectorised loops for these. Control flow counts its own cost as it goes.
 _QUICK = BROADCASTING.union(
     ONLY_MOVE,
@@ -31,7 +33,21 @@ _SAVED_IN_SORTING, _LONG_ROW = 128, 16
 
 def largest_array(listing: Listing) -> int:
     """About the number of elements in the largest array that NumPy would have to work through."""
-    return max(map(_elements, listing.steps), default=0)
+    return max(map(_elements, _at_work(listing)), default=0)
+
+
+def _at_work(listing: Listing) -> list[Step]:
+    """Its steps, less those that give a view of which only a part is then read."""
+    read = {*listing.outputs, *(x for step in listing.steps for x in step.operands[step.name in _READ_A_PART :])}
+    views = {step.results[0] for step in listing.steps if step.name == "reshape" or is_a_view(step)} - read
+    return [step for step in listing.steps if step.results[0] not in views]
+
+
+def largest_array_in_place(listing: Listing, route: Route) -> int:
+    """`largest_array`, if the array on this route is overwritten."""
+    on_the_way = {step.results[0] for step in route.steps}
+    others = (_elements(step) for step in listing.steps if step.results[0] not in on_the_way)
+    return max([*others, *(part.size for step in route.patches for part in step.operands[1:])])
 
 
 def largest_result(listing: Listing) -> int:
@@ -46,9 +62,9 @@ def effort(listing: Listing) -> int:
 
 
 def only_reads_matrices(listing: Listing, small: int) -> bool:
-    """Whether all that it does with larger arrays is to transpose a matrix, or to multiply one by a vector.
+    """Whether all that it does with larger arrays is to slice one, transpose a matrix or multiply one by a vector.
 
-    NumPy does the first without a copy, and BLAS does the second as fast as the matrix can be read.
+    NumPy does the first two without a copy, and BLAS does the last as fast as the matrix can be read.
     """
 
     def reads(step: Step) -> bool:
@@ -56,7 +72,7 @@ def only_reads_matrices(listing: Listing, small: int) -> bool:
         is_once_over = step.name == "transpose" or multiplications(step) == largest.size
         return is_once_over and len(largest.shape) == 2 and largest.dtype in (np.float32, np.float64)
 
-    return all(reads(step) for step in listing.steps if _elements(step) > small)
+    return all(is_a_view(step) or reads(step) for step in listing.steps if _elements(step) > small)
 
 
 def duration(listing: Listing) -> float:

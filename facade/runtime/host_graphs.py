@@ -16,6 +16,7 @@ import numpy as np
 
 from facade.runtime import host
 from facade.runtime.graphs import Schedule, places_of_numbers
+from facade.runtime.host_rules import is_a_view
 from facade.runtime.host_types import Unsupported
 from facade.runtime.listings import Listing, Variable
 
@@ -99,8 +100,9 @@ def _spare(listing: Listing) -> set[Variable]:
     overwritten: set[Variable] = set()
     for step in listing.steps:
         spare -= overwritten.intersection(step.operands)
-        # These two copy what they take from their first operand. Any other step might give a view of it.
-        spare.difference_update(step.operands[step.name in ("dynamic_slice", "dynamic_update_slice") :])
+        # These copy what they take from their first operand. Any other step might give a view of it.
+        copies = step.name in ("dynamic_slice", "dynamic_update_slice") and not is_a_view(step)
+        spare.difference_update(step.operands[copies:])
         if step.name == "dynamic_update_slice":
             overwritten.add(step.operands[0])
             spare.add(step.results[0])

@@ -77,7 +77,9 @@ def gather_rule(step: Step) -> Function:
 
     def gather(x: Any, indices: Any) -> Any:
         if axis is not None and _all_below(indices, x.shape[axis]):
-            return x.take(indices[..., 0], axis)
+            if x.flags.c_contiguous:  # Any other, `take` would first copy whole.
+                return x.take(indices[..., 0], axis)
+            return x[(*[slice(None)] * axis, indices[..., 0])]
         where, inside = positions(indices)
         return np.where(inside, x[where], np.asarray(step.params["fill_value"], x.dtype)) if fills else x[where]
 
@@ -85,6 +87,8 @@ def gather_rule(step: Step) -> Function:
 
 
 def scatter_with(combine: Function) -> Rule:
+    """The rule changes its first argument."""
+
     def rule(step: Step) -> Function:
         operand, _, moved = step.operands
         clips = step.params["mode"] == lax.GatherScatterMode.CLIP
@@ -94,19 +98,19 @@ def scatter_with(combine: Function) -> Rule:
         width = operand.size // operand.shape[0]
 
         def scatter(x: Any, indices: Any, updates: Any) -> Any:
-            target = result = np.array(x, order="C")
+            target = x
             if axis is not None and _all_below(indices, x.shape[axis]):
                 where = (*[slice(None)] * axis, indices[..., 0])
-                if flattens and axis == 0:
+                if flattens and axis == 0 and x.flags.c_contiguous:
                     where = ((indices.astype(np.int64) * width + np.arange(width)).ravel(),)
-                    target, updates = result.reshape(-1), updates.ravel()
+                    target, updates = x.reshape(-1), updates.ravel()
             else:
                 where, inside = positions(indices)
                 if not inside.all():
                     inside, *whole = np.broadcast_arrays(inside, *where)
                     where, updates = tuple(position[inside] for position in whole), updates[inside]
             combine(target, where, updates)
-            return result
+            return x
 
         return scatter
 

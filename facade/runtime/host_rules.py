@@ -20,7 +20,7 @@ from facade.runtime.host_linalg import LINALG_RULES
 from facade.runtime.host_reductions import REDUCTION_RULES, bounds
 from facade.runtime.host_sorting import sort_rule, top_k_rule
 from facade.runtime.host_special import SPECIAL_RULES
-from facade.runtime.host_types import Function, Rule, Unsupported
+from facade.runtime.host_types import HOST_ELEMENTS, Function, Rule, Unsupported
 from facade.runtime.host_windows import convolution, padded, pool
 from facade.runtime.listings import Step
 from facade.runtime.selection import by_partitioning
@@ -134,11 +134,16 @@ def _iota(step: Step) -> Function:
     return cache(iota) if result.shape[axis] <= _KEPT_POSITIONS else iota
 
 
+def is_a_view(step: Step) -> bool:
+    """Whether it is a slice that is left where it lies. A smaller one is copied, or it would hold on to its source."""
+    is_a_slice = step.name in ("slice", "dynamic_slice")
+    return is_a_slice and step.results[0].size > max(HOST_ELEMENTS, step.operands[0].size // 4)
+
+
 def _slice(step: Step) -> Function:
     starts, limits = step.params["start_indices"], step.params["limit_indices"]
     window = tuple(map(slice, starts, limits, step.params["strides"] or [1] * len(starts)))
-    # A copy, because a view would keep all of a large array alive.
-    return lambda x: x[window].copy()
+    return (lambda x: x[window]) if is_a_view(step) else lambda x: x[window].copy()
 
 
 def _window(shape: Any, sizes: Any) -> Function:
@@ -167,14 +172,15 @@ def _dynamic_slice(step: Step) -> Function:
         start = int(start)
         return (x[start : start + count] if 0 <= start <= last else x[window((start,))]).copy()
 
+    if is_a_view(step):
+        return lambda x, *starts: x[window(starts)]
     if shape and shape[1:] == sizes[1:]:
         count, last = sizes[0], shape[0] - sizes[0]
         return rows
     return lambda x, *starts: x[window(starts)].copy()
 
 
-def update_in_place(step: Step) -> Function:
-    """`dynamic_update_slice`, for an array that nothing else can see. It is the one rule that changes its argument."""
+def _update_slice(step: Step) -> Function:
     window = _window(step.results[0].shape, step.operands[1].shape)
 
     def update(x: Any, new: Any, *starts: Any) -> Any:
@@ -184,9 +190,12 @@ def update_in_place(step: Step) -> Function:
     return update
 
 
-def _dynamic_update_slice(step: Step) -> Function:
-    update = update_in_place(step)
-    return lambda x, *others: update(np.array(x), *others)
+def _on_a_copy(rule: Rule) -> Rule:
+    def copying(step: Step) -> Function:
+        update = rule(step)
+        return lambda x, *others: update(np.array(x, order="C"), *others)
+
+    return copying
 
 
 def _unless_empty(rule: Rule) -> Rule:
@@ -287,7 +296,18 @@ ONLY_MOVE = """bitcast_convert_type broadcast_in_dim concatenate dynamic_slice d
     rev scatter select_n slice split squeeze stack tile transpose unstack""".split()
 """The rules that do no arithmetic, and so are exact in every dtype."""
 
+IN_PLACE: dict[str, Rule] = {
+    "dynamic_update_slice": _update_slice,
+    "scatter": scatter_with(np.ndarray.__setitem__),
+    "scatter-add": scatter_with(np.add.at),
+    "scatter-max": scatter_with(np.maximum.at),
+    "scatter-min": scatter_with(np.minimum.at),
+    "scatter-mul": scatter_with(np.multiply.at),
+}
+"""The only rules that change an argument, their first. They are for an array that nothing else can see."""
+
 RULES: dict[str, Rule] = {
+    **{name: _on_a_copy(rule) for name, rule in IN_PLACE.items()},
     **{name: _direct(getattr(np, name)) for name in _SAME_NAME.split()},
     **{name: _direct(function) for name, function in _RENAMED.items()},
     **DRAW_RULES,
@@ -304,7 +324,6 @@ RULES: dict[str, Rule] = {
     "div": _div,
     "dot_general": _dot,
     "dynamic_slice": _dynamic_slice,
-    "dynamic_update_slice": _dynamic_update_slice,
     "empty2": lambda step: partial(np.zeros, step.results[0].shape, step.results[0].dtype),
     "fft": _unless_empty(_fft),
     "facade_select": lambda step: by_partitioning,
@@ -319,11 +338,6 @@ RULES: dict[str, Rule] = {
     "reshape": _reshape,
     "rev": lambda step: lambda x: np.flip(x, step.params["dimensions"]),
     "round": _round,
-    "scatter": scatter_with(np.ndarray.__setitem__),
-    "scatter-add": scatter_with(np.add.at),
-    "scatter-max": scatter_with(np.maximum.at),
-    "scatter-min": scatter_with(np.minimum.at),
-    "scatter-mul": scatter_with(np.multiply.at),
     "select_n": _select,
     "shift_left": _shift(np.left_shift, "iu"),
     "shift_right_arithmetic": _shift(np.right_shift, "i"),

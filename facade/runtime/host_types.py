@@ -13,6 +13,8 @@ Rule = Callable[[Step], Function]
 
 # Costs are counted in NumPy calls on small arrays, of about a microsecond each. So many additions take as long.
 ELEMENTS_PER_COST = 2048
+# Up to this many elements in any array, running once on NumPy is far cheaper than compiling.
+HOST_ELEMENTS = 1 << 18
 
 
 def cost_of_compiling(steps: int) -> int:

@@ -17,6 +17,7 @@ from facade.runtime.graphs import Schedule, Step, failed_check
 from facade.runtime.host_types import Unsupported
 from facade.runtime.memory import failure_of
 from facade.runtime.sites import Site
+from facade.runtime.tables import is_no_view
 from facade.runtime.turns import Turn
 
 _Work = tuple[Step, list[int]]
@@ -132,7 +133,7 @@ def _is_spare(buffers: list[Any], operands: Sequence[int], spent: list[int]) -> 
     """Whether a call may overwrite its first operand. As in NumPy's own reuse, the reference count shows any view."""
     if not operands or (slot := operands[0]) not in spent or type(buffers[slot]) is not np.ndarray:
         return False
-    return buffers[slot].base is None and buffers[slot].flags.writeable and getrefcount(buffers[slot]) == 2
+    return is_no_view(buffers[slot]) and buffers[slot].flags.writeable and getrefcount(buffers[slot]) == 2
 
 
 def _on_xla(call: Call, arguments: list[Any]) -> Any:

@@ -5,8 +5,11 @@ XLA copies a weight before it updates it in place, unless the update depends on 
 
 from __future__ import annotations
 
+from collections.abc import Iterator
+
 from facade.runtime.cpu.storing import ELEMENTWISE, REDUCTIONS, SMALL
 from facade.runtime.listings import Listing, Variable
+from facade.runtime.patches import is_a_patch
 
 _WORTH_WAITING = 4 * SMALL
 
@@ -29,7 +32,38 @@ def anchored(listing: Listing) -> set[Variable]:
 def awaited(listing: Listing, updated: set[Variable]) -> dict[Variable, list[Variable]]:
     """For the result of a step that reads large weights, those of them whose later uses should wait for it."""
     weights = [variable for variable in listing.inputs if variable.size >= _WORTH_WAITING]
-    return _last_products(listing, weights) | _side_results(listing, [w for w in weights if w in updated])
+    found = _last_products(listing, weights) | _side_results(listing, [w for w in weights if w in updated])
+    for result, table in _readers_of_tables(listing):
+        found[result] = [*found.get(result, ()), table]
+    return found
+
+
+def _to_be_patched(listing: Listing) -> set[Variable]:
+    """The large arrays that a step patches, and those that they are reshaped from."""
+    found = set()
+    for step in reversed(listing.steps):
+        result = step.results[0]
+        if (is_a_patch(step) and result.size >= _WORTH_WAITING) or (step.name == "reshape" and result in found):
+            found.add(step.operands[0])
+    return found
+
+
+def _readers_of_tables(listing: Listing) -> Iterator[tuple[Variable, Variable]]:
+    """The small results that come from an input which is yet to be patched, each with the input's latest form."""
+    awaiting = _to_be_patched(listing)
+    latest = {table: table for table in listing.inputs if table in awaiting}
+    tables = dict(latest)  # For each array that has been computed from a table element by element, that table.
+    for step in listing.steps if tables else ():
+        result = step.results[0]
+        for table in dict.fromkeys(tables[operand] for operand in step.operands if operand in tables):
+            if step.operands[0] is latest[table] and (
+                is_a_patch(step) or (step.name == "reshape" and result in awaiting)
+            ):
+                tables[result], latest[table] = table, result
+            elif result.size == table.size and (step.name in ELEMENTWISE or step.name in ("reshape", "transpose")):
+                tables[result] = table
+            elif latest[table] in awaiting and 2 * result.size <= table.size:
+                yield result, latest[table]
 
 
 def _last_products(listing: Listing, weights: list[Variable]) -> dict[Variable, list[Variable]]:
