@@ -2,13 +2,13 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Container, Mapping, Sequence
 from contextlib import AbstractContextManager, nullcontext
 from functools import partial
 from itertools import filterfalse
 from operator import call, itemgetter
 from types import NoneType
-from typing import Any, NamedTuple
+from typing import Any
 from weakref import WeakValueDictionary, ref
 
 import jax
@@ -39,32 +39,20 @@ from facade.runtime.graphs import Graph, Schedule
 from facade.runtime.host_types import HOST_ELEMENTS
 from facade.runtime.interrupts import before_handlers, uninterrupted
 from facade.runtime.pending import Recorder, lock, recorders
-from facade.runtime.sites import Site
 from facade.runtime.tiers import Cause
 from facade.runtime.turns import Turn
 from facade.runtime.values import Value
+from facade.runtime.verification import (
+    Reference,
+    Unverified,
+    await_mail,
+    launches_left_running,
+    unverified,
+    verify,
+    verify_all,
+)
 
-RUN_AHEAD = 2
-"""How many launches may still be running when the next one starts."""
-
-Reference = Callable[[], Value | None]
 _instruction_of, _payload_of, _reference_of = map(itemgetter, range(3))
-
-
-class _Unverified(NamedTuple):
-    """A launch whose checks nobody has looked at yet. Looking at once would mean waiting for the device."""
-
-    recorder: Recorder
-    program: Program
-    flags: Any
-    sites: Mapping[int, Site]
-    results: list[Reference]
-    inputs: dict[ref[Value], int]
-    spoiled_inputs: dict[int, Failure]
-    """Filled in when an earlier launch turns out to have failed."""
-
-
-_unverified: list[_Unverified] = []
 _shared: WeakValueDictionary[int, Any] = WeakValueDictionary()
 
 
@@ -94,7 +82,7 @@ def is_idle(recorder: Recorder) -> bool:
     """Whether a launch could go around the recorder unnoticed: it has no work to run and no failure to report."""
     if recorder.entries or recorder.on_host:
         return False
-    _verify_all()
+    verify_all()
     return not recorder.failures
 
 
@@ -106,8 +94,8 @@ def _pending(recorder: Recorder) -> tuple[Graph, list[Reference]]:
 
 
 def _run(recorder: Recorder, cause: Cause) -> None:
-    if _unverified:
-        _verify(_launches_left_running(recorder))
+    if unverified:
+        verify(launches_left_running(recorder))
     graph, references = _pending(recorder)
     instructions = graph.instructions
     sites, watched, compiles = recorder.sites, bool(recorder.watching), totals.compiles
@@ -129,11 +117,11 @@ def _run(recorder: Recorder, cause: Cause) -> None:
     recorder.reads_in_step += cause is Cause.READ or cause is Cause.LOSS
     if cause is Cause.STEP or recorder.ends_a_pass:
         end_pass(recorder)
+    spare = _tables_of_prelude(graph, program) if isinstance(program, Fit) else ()
     if recorder.host_inputs and not recorder.on_host:
-        _upload(recorder, program if type(program) is Schedule else None, graph.donated)
+        _upload(recorder, program if type(program) is Schedule else None, {*graph.donated}.difference(spare))
     buffers: list[Any] | None = None
     if isinstance(program, Fit):
-        spare = [s for s in _tables(graph, program.schedule) if s not in program.outputs] if program.prelude else []
         prelude = partial(_run_prelude, recorder, program, turns, spare)
         with _sparing_xla(graph, parts):
             buffers = uninterrupted(prelude) if spare else prelude()
@@ -151,7 +139,7 @@ def _run(recorder: Recorder, cause: Cause) -> None:
         if not (uninterrupted(launch) if program.donates else launch()):
             program = graph.schedule()
     if not isinstance(program, Program):
-        _verify()
+        verify()
         if may_fuse and not parts:
             turns = tiers.turns_in(graph, program)
         if turns and cause is Cause.CAP:
@@ -187,7 +175,7 @@ def _launch(recorder: Recorder, program: Program, references: list[Reference], p
     if program.mailbox:
         recorder.sender = metrics.Sender(program, recorder.launched[-1], program.mailbox.array)
     if program.checked:
-        _unverified.append(_Unverified(recorder, program, results[-1], sites, recorder.launched[-1], inputs, {}))
+        unverified.append(Unverified(recorder, program, results[-1], sites, recorder.launched[-1], inputs, {}))
     return True
 
 
@@ -216,8 +204,12 @@ def _run_unfused(
     )
 
 
-def _tables(graph: Graph, schedule: Schedule) -> list[int]:
+def _tables(graph: Graph, schedule: Schedule) -> Sequence[int]:
     return tables.to_overwrite(graph, schedule) if graph.donated and tiers.host_allowed() else []
+
+
+def _tables_of_prelude(graph: Graph, fit: Fit) -> Sequence[int]:
+    return [slot for slot in _tables(graph, fit.schedule) if slot not in fit.outputs] if fit.prelude else []
 
 
 def _payloads(recorder: Recorder, spare: Sequence[int]) -> list[Any]:
@@ -252,7 +244,7 @@ def _sparing_xla(graph: Graph, parts: int) -> AbstractContextManager[Any]:
 
 def _run_prelude(recorder: Recorder, fit: Fit, turns: Mapping[int, Turn], spare: Sequence[int]) -> list[Any] | None:
     """Gives the payloads for the program. None if something has failed, which the rest must then be kept from."""
-    _verify()
+    verify()
     if recorder.has_spoiled_input:
         return None
     payloads, compiles = _payloads(recorder, spare), totals.compiles
@@ -300,7 +292,7 @@ def _donated(recorder: Recorder) -> tuple[int, ...]:
     return tuple(slot for slot in slots if id(recorder.entries[slot][1]) not in _shared) if _shared else slots
 
 
-def _upload(recorder: Recorder, unfused: Schedule | None, donated: Sequence[int]) -> None:
+def _upload(recorder: Recorder, unfused: Schedule | None, donated: Container[int]) -> None:
     """Move NumPy inputs to the device where that beats copying them at the launch.
 
     One that is used a second time will probably come again. A large one that is overwritten, such as a weight that was
@@ -330,79 +322,6 @@ def _needs_xla(schedule: Schedule, slot: int) -> bool:
     return not tiers.host_allowed() or any(slot in step[1] and not step[0].suits_host for step in schedule.steps)
 
 
-def _launches_left_running(recorder: Recorder) -> int:
-    """How many of the latest launches the recorder's work need not wait for.
-
-    An accelerator must not stand idle, so its work goes ahead and is spoiled afterwards if need be. On the CPU
-    waiting costs little, and lets a write that uses a spoiled value be skipped.
-    """
-    if not devices.is_host(recorder.device):
-        return RUN_AHEAD
-    for count, launch in enumerate(reversed(_unverified)):
-        at_risk = {id(launch.results[position]) for position in launch.program.at_risk}
-        if count == RUN_AHEAD or not at_risk.isdisjoint(map(id, recorder.inputs)):
-            return count
-    return len(_unverified)
-
-
-def _verify_all() -> None:
-    """`_verify`, from outside a cut."""
-    if _unverified:
-        before_handlers(_verify)
-
-
-def _verify(except_latest: int = 0) -> None:
-    """Look at the checks of earlier launches, and mark every value that a failed one spoiled."""
-    while len(_unverified) > except_latest:
-        launch = _unverified[0]
-        sound = len(_unverified) == 1 and launch.program.on_host and _collect_mail(launch)
-        first, spoiled = (None, {}) if sound else launch.program.failures(launch.flags, launch.sites)
-        if first is not None:
-            launch.recorder.failures.append(first)
-        if launch.spoiled_inputs:
-            spoiled |= launch.program.dependents(launch.spoiled_inputs)
-        for slot, reference in zip(launch.program.outputs, launch.results, strict=True) if spoiled else ():
-            if slot in spoiled:
-                _spoil(reference, spoiled[slot])
-        del _unverified[0]
-
-
-def _collect_mail(latest: _Unverified) -> bool:
-    """Give a running launch's early scalars to their values. True if that shows all its checks to hold."""
-    program = latest.program
-    if program.mailbox is None or (scalars := program.mailbox.collect()) is None:
-        return False
-    for position, scalar in zip(program.early, scalars, strict=True):
-        if (value := latest.results[position]()) is not None:
-            value.buffer = scalar
-    return True
-
-
-def _await_mail(value: Value) -> None:
-    """Give a value its contents if a running GPU step sends them ahead.
-
-    That letter speaks only for the checks before the backward pass, so the launch stays unverified.
-    """
-    latest = _unverified[-1]
-    if any(latest.results[position]() is value for position in latest.program.early):
-        _verify(except_latest=1)
-        if not latest.spoiled_inputs:
-            _collect_mail(latest)
-
-
-def _spoil(reference: Any, failure: Failure) -> None:
-    if (value := reference()) is not None:
-        value.buffer = failure
-    for later in _unverified:
-        later.spoiled_inputs.update({slot: failure for known, slot in later.inputs.items() if known is reference})
-    for recorder in recorders:
-        for known, slot in () if recorder.symbolic else recorder.inputs.items():
-            if known is reference:
-                instruction, _, unwanted = recorder.entries[slot]
-                recorder.entries[slot] = (instruction, failure, unwanted)
-                recorder.has_spoiled_input = True
-
-
 def _report(recorder: Recorder) -> None:
     failures, recorder.failures = recorder.failures, []
     for failure in failures:
@@ -421,10 +340,10 @@ def buffer_of(value: Value, reader: Any, cause: Cause) -> Any:
             reader.check_read(value)
         if value.recorder is not None:
             cut(value.recorder, cause, report=False)
-        if _unverified and type(value.buffer) is not np.ndarray and not _unverified[-1].program.on_host:
-            before_handlers(partial(_await_mail, value))
+        if unverified and type(value.buffer) is not np.ndarray and not unverified[-1].program.on_host:
+            before_handlers(partial(await_mail, value))
         if type(value.buffer) is not np.ndarray:
-            _verify_all()
+            verify_all()
         if type(value.buffer) is Failure:
             if not value.buffer.reported:
                 reader.failures.clear()  # One bad label fails in the forward and the backward call. Once is enough.
@@ -437,7 +356,7 @@ def buffer_of(value: Value, reader: Any, cause: Cause) -> Any:
 def wait(recorder: Recorder) -> None:
     """Wait until the recorder's launches have finished."""
     with lock:
-        _verify_all()
+        verify_all()
         values = [value for results in recorder.launched for value in map(call, results) if value is not None]
         recorder.launched.clear()
     for value in values:

@@ -14,7 +14,7 @@ import facade.nn.functional as F
 from facade import nn
 from facade.functions import fused_attention
 from facade.modules import recurrence
-from facade.runtime import cuts, fused, tiers, xla
+from facade.runtime import fused, tiers, verification, xla
 
 
 @pytest.fixture(autouse=True)
@@ -78,8 +78,8 @@ def test_a_step_is_one_launch_and_the_host_runs_a_bounded_way_ahead_of_its_check
     before = facade.stats()
     for _ in range(6):
         training.step()
-        ahead.append(len(cuts._unverified))
-    assert ahead == [min(count, cuts.RUN_AHEAD + 1) for count in range(1, 7)]
+        ahead.append(len(verification.unverified))
+    assert ahead == [min(count, verification.RUN_AHEAD + 1) for count in range(1, 7)]
     assert facade.stats().launches - before.launches == 6
 
 
@@ -88,14 +88,14 @@ def test_work_without_checks_is_bounded_too():
     for _ in range(6):
         x.mul_(2)
         facade.cuda.Event().record()
-    assert len(cuts._unverified) == cuts.RUN_AHEAD + 1
+    assert len(verification.unverified) == verification.RUN_AHEAD + 1
 
 
 def test_a_bad_label_is_raised_within_the_run_ahead_although_nothing_is_read():
     training = Training()
     training.step(label=3)
     with pytest.raises(IndexError, match="Target 3"):
-        for _ in range(cuts.RUN_AHEAD + 1):
+        for _ in range(verification.RUN_AHEAD + 1):
             training.step()
 
 
@@ -103,7 +103,7 @@ def test_work_that_uses_an_unchecked_result_does_not_wait_for_it():
     training, total = Training(), facade.zeros(()).cuda()
     for _ in range(6):
         total += training.step().detach()
-    assert len(cuts._unverified) == cuts.RUN_AHEAD + 1
+    assert len(verification.unverified) == verification.RUN_AHEAD + 1
 
 
 def test_a_bad_label_spares_the_weights_and_spoils_what_later_launches_made_of_its_loss():
@@ -232,7 +232,7 @@ def test_a_loss_is_read_before_its_step_has_been_waited_for():
     for _ in range(4):
         late = twin.step()
         facade.sync()
-        assert late.item() == training.step().item() and len(cuts._unverified) == 1
+        assert late.item() == training.step().item() and len(verification.unverified) == 1
 
 
 def test_a_loss_that_is_sent_ahead_does_not_hide_a_failure():

@@ -10,7 +10,7 @@ import pytest
 
 import facade
 from facade import nn
-from facade.runtime import cuts, fused, interrupts, recording, tiers
+from facade.runtime import cuts, fused, interrupts, recording, tiers, verification
 
 pytestmark = pytest.mark.skipif(not hasattr(signal, "SIGUSR1"), reason="there are no such signals here")
 
@@ -27,7 +27,7 @@ def handling(number, handler):
 @contextmanager
 def signalled_at(line):
     """Raise a signal before the runtime's line that is so many from the start. Gives a list of how many there were."""
-    files, seen = {cuts.__file__, recording.__file__}, [0]
+    files, seen = {cuts.__file__, recording.__file__, verification.__file__}, [0]
 
     def trace(frame, event, _):
         if frame.f_code.co_filename not in files:
