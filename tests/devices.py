@@ -45,6 +45,8 @@ ABOUT_THE_CPU = """
     runtime/test_host_graphs.py::test_samples_that_are_stacked_into_batches_compile_nothing
     runtime/test_mappings.py::*
     runtime/test_metrics.py::*
+    runtime/test_tables.py::test_a_loan_*
+    runtime/test_tables.py::test_programs_and_numpy_take_turns_on_one_array
 """.split()
 
 
