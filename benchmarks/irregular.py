@@ -79,6 +79,27 @@ def decoding(lib: Any) -> Timings:
     yield "the same, repeated", timed(generate)
 
 
+def caches(lib: Any) -> Timings:
+    nn, width = lib.nn, 512
+    layers = [(nn.Linear(width, 3 * width), models.mlp(lib, [width, 4 * width, width])) for _ in range(6)]
+    cache = lib.zeros(6, 2, 8, 4096, 64)
+
+    @lib.no_grad()
+    def generate() -> None:
+        x = lib.ones(1, width)
+        for place in range(200):
+            for number, (project, transform) in enumerate(layers):
+                heads = project(nn.functional.layer_norm(x, [width])).view(3, 8, 1, 64)
+                cache[number, :, :, place : place + 1] = heads[1:]
+                keys, values = cache[number, :, :, : place + 1]
+                x = x + nn.functional.scaled_dot_product_attention(heads[0], keys, values).view(1, width)
+                x = x + transform(nn.functional.layer_norm(x, [width]))
+            x.argmax().item()
+
+    yield "decoding 200 tokens into a cache made for 4,096, with 6 layers of width 512, at first", timed(generate)
+    yield "the same, repeated", timed(generate)
+
+
 def evaluation(lib: Any) -> Timings:
     model, batches = STEPS["cnn"].build(lib).eval(), STEPS["cnn"].batches(5) * 20
 
@@ -164,6 +185,21 @@ def experts(lib: Any) -> Timings:
         optimizer.step()
 
     yield from _after_a_while("four experts whose rows are chosen by masks", step)
+
+
+def banks(lib: Any) -> Timings:
+    encode, bank = models.mlp(lib, [64, 256, 128]), lib.zeros(200_000, 128)
+    optimizer, draw = lib.optim.Adam(encode.parameters()), np.random.default_rng(0)
+
+    def step() -> None:
+        rows = lib.tensor(draw.choice(len(bank), 64, replace=False))
+        codes = encode(lib.tensor(draw.random((64, 64), np.float32)))
+        optimizer.zero_grad()
+        (codes - bank[rows]).square().mean().backward()
+        optimizer.step()
+        bank[rows] = (bank[rows] + codes.detach()) / 2
+
+    yield from _after_a_while("training that reads and writes 64 rows of a 100 MB memory bank", step)
 
 
 def episodes(lib: Any) -> Timings:
@@ -276,8 +312,8 @@ def lengths(lib: Any) -> Timings:
 WORKLOADS = {
     each.__name__: each
     for each in (
-        *(generation, texts, decoding, evaluation, simulation, counting, preprocessing, trees),
-        *(experts, episodes, graphs, sentences, clips, targets, masks, lengths),
+        *(generation, texts, decoding, caches, evaluation, simulation, counting, preprocessing, trees),
+        *(experts, banks, episodes, graphs, sentences, clips, targets, masks, lengths),
     )
 }
 
