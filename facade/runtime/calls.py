@@ -13,6 +13,7 @@ import numpy as np
 from jax import Array, lax
 
 from facade.runtime import allocator, checks, choices, devices, dtypes, host, host_costs, mappings, patches, xla
+from facade.runtime.frames import roomy
 from facade.runtime.host_types import ELEMENTS_PER_COST, HOST_ELEMENTS, cost_of_compiling
 from facade.runtime.jaxprs import calls_python, evaluate
 from facade.runtime.listings import Listing, multiplications
@@ -90,7 +91,7 @@ class Call:
             return results + [array for _, holds, detail in found for array in (holds, detail)]
 
         with xla.tracing():
-            self._traced = jax.make_jaxpr(with_checks)(*self._arguments), conditions
+            self._traced = _jaxpr_of(with_checks, self._arguments), conditions
         return self._traced
 
     @property
@@ -232,6 +233,11 @@ class Call:
 
     def __repr__(self) -> str:
         return f"{self.name}({', '.join(map(repr, self.operands))})"
+
+
+@roomy
+def _jaxpr_of(function: Callable[..., Sequence[Array]], arguments: Sequence[jax.ShapeDtypeStruct]) -> Any:
+    return jax.make_jaxpr(function)(*arguments)
 
 
 @lru_cache(maxsize=16)

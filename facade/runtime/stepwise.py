@@ -13,12 +13,16 @@ from facade.runtime import devices, host_graphs
 from facade.runtime.calls import Call
 from facade.runtime.checks import Failure
 from facade.runtime.counters import totals
+from facade.runtime.frames import roomy
 from facade.runtime.graphs import Schedule, Step, failed_check
 from facade.runtime.host_types import Unsupported
 from facade.runtime.memory import failure_of
 from facade.runtime.sites import Site
 from facade.runtime.tables import is_no_view
 from facade.runtime.turns import Turn
+
+# Fewer calls would notice the cost of `roomy`.
+_MANY_CALLS = 64
 
 _Work = tuple[Step, list[int]]
 """A step, and the slots that are not needed after it."""
@@ -40,11 +44,25 @@ def run(
 
     The `spare` inputs are taken out of the payloads. A write may then overwrite one, if nothing else refers to it.
     """
-    replaced = schedule.replaced
     buffers = [*payloads, *[None] * (schedule.size - len(payloads))]
     for slot in spare:
         payloads[slot] = None
-    any_size = any_size or not devices.xla_is_usable()
+    fill = _fill_roomily if len(schedule.steps) >= _MANY_CALLS else _fill
+    failure = fill(buffers, schedule, payloads, sites, use_host, any_size or not devices.xla_is_usable(), turns)
+    totals.launches += len(schedule.steps)
+    return buffers, failure
+
+
+def _fill(
+    buffers: list[Any],
+    schedule: Schedule,
+    payloads: list[Any],
+    sites: Mapping[int, Site],
+    use_host: bool,
+    any_size: bool,
+    turns: Mapping[int, Turn] | None,
+) -> Failure | None:
+    replaced = schedule.replaced
     first = None
     may_be_spoiled = Failure in map(type, payloads)
     steps: Iterator[_Work] = zip(schedule.steps, schedule.last_uses, strict=True)
@@ -89,8 +107,10 @@ def run(
             for slot in spent:
                 buffers[slot] = None
             results = result = ()
-    totals.launches += len(schedule.steps)
-    return buffers, first
+    return first
+
+
+_fill_roomily = roomy(_fill)
 
 
 def _outside(

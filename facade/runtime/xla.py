@@ -19,6 +19,7 @@ from facade.runtime.cpu.tuning import tuned
 from facade.runtime.disk_cache import Key, Lowering
 from facade.runtime.faults import around_faults
 from facade.runtime.fingerprints import fingerprint
+from facade.runtime.frames import roomy
 from facade.runtime.memory import Needs, needs_of, require_room
 from facade.runtime.meshes import MeshProgram
 from facade.runtime.rewrites import everywhere
@@ -158,6 +159,7 @@ def _build_for_mesh(target: Any, autotune: bool, jitted: Any, arguments: Sequenc
     return _build(target, lambda: _with_options(jitted.lower(*arguments), target.platform, {}, autotune).compile())[0]
 
 
+@roomy
 def _build(target: Any, compile_: Callable[[], Any]) -> tuple[Any, Needs]:
     if target.platform == "cpu":
         mappings.make_room()
