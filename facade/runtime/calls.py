@@ -162,9 +162,9 @@ class Call:
     @cached_property
     def on_host_in_place(self) -> host.Function | None:
         """For a call that only replaces part of its first operand, NumPy code that does so without a copy."""
-        if not (self.is_a_patch and self.listing and self.route):
+        if not (self.is_a_patch and self.listing and (route := self.route)):
             return None
-        return host.overwriting(self.listing, *self.route.patches)
+        return host.overwriting(self.listing, *route.patches)
 
     @cached_property
     def elements(self) -> int:

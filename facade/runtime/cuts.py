@@ -231,6 +231,12 @@ def _deliver(recorder: Recorder, receivers: list[Reference], results: Sequence[A
     recorder.clear()
 
 
+def _deliver_early(recorder: Recorder, slot: int, buffer: Any) -> None:
+    """Give one value its contents while the rest of the work is still pending."""
+    if (value := _reference_of(recorder.entries[slot])()) is not None:
+        value.buffer, value.recorder = buffer, None
+
+
 def end_pass(recorder: Recorder) -> None:
     """Note the cut that ends a training step or a backward pass."""
     recorder.reads_in_step, recorder.has_read_a_shape = 0, False
@@ -255,8 +261,7 @@ def _run_prelude(recorder: Recorder, fit: Fit, turns: Mapping[int, Turn], spare:
     if failure is not None:
         return None
     for slot in fit.outputs:
-        if (value := _reference_of(recorder.entries[slot])()) is not None:
-            value.buffer, value.recorder = results[slot], None
+        _deliver_early(recorder, slot, results[slot])
     if explanations.active and fit.prelude and fit.schedule.steps:
         explanations.note_cut(fit.prelude, Cause.PRELUDE, False, totals.compiles - compiles)
     return fit.payloads(payloads, results)
@@ -267,8 +272,7 @@ def _settle(recorder: Recorder, fit: Fit, results: list[Any], failure: Failure |
     assert fit.prelude is not None
     for first, instruction in enumerate(fit.prelude.instructions):
         for slot, spec in enumerate(instruction[0].results, first) if type(instruction) is tuple else ():
-            if (value := _reference_of(recorder.entries[slot])()) is not None:
-                value.buffer, value.recorder = results[slot], None
+            _deliver_early(recorder, slot, results[slot])
             recorder.entries[slot] = spec, results[slot], NoneType
     recorder.writes[:] = filterfalse(set(fit.prelude.writes).__contains__, recorder.writes)
     if failure is not None:
@@ -277,7 +281,7 @@ def _settle(recorder: Recorder, fit: Fit, results: list[Any], failure: Failure |
 
 
 def _all_on_host(schedule: Schedule) -> bool:
-    return tiers.host_allowed() and all(call.suits_host for call in set(schedule.calls))
+    return tiers.host_allowed() and schedule.suits_host()
 
 
 def _donated(recorder: Recorder) -> tuple[int, ...]:

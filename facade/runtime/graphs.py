@@ -60,6 +60,10 @@ class Schedule:
         """How many there are in all its calls' results."""
         return sum(spec.numel for call, *_ in self.steps for spec in call.results)
 
+    def suits_host(self) -> bool:
+        """Whether NumPy can run all its calls quickly."""
+        return all(call.suits_host for call in set(self.calls))
+
     def origins(self) -> dict[int, int]:
         """For each slot that was written in place, in order, the slot that its chain of writes began with."""
         written = (new for _, _, results, _, _ in self.steps for new in results if new in self.replaced)

@@ -152,6 +152,7 @@ def _compiled(source: str) -> CodeType:
 
 
 def _is_exact(patch: Step) -> bool:
+    """Whether its rule in `IN_PLACE` rounds as XLA does, with no detour through a copy in another dtype."""
     dtype = patch.results[0].dtype
     return patch.name in ONLY_MOVE or dtype in _USUAL_DTYPES or (dtype in HALVES and patch.name in _ALSO_HALVES)
 

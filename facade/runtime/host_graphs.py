@@ -118,7 +118,7 @@ def is_joined(schedule: Schedule) -> bool:
 
 def _suits(schedule: Schedule) -> bool:
     calls = schedule.calls
-    if len(calls) < FEWEST_CALLS or not all(call.suits_host for call in calls):
+    if len(calls) < FEWEST_CALLS or not schedule.suits_host():
         return False
     steps = sum(len(call.listing.steps) * count for call, count in Counter(calls).items() if call.listing)
     return steps <= _STEPS_PER_CALL * len(calls) and sum(call.elements_made for call in calls) <= _MAX_ELEMENTS

@@ -37,7 +37,7 @@ def to_overwrite(graph: Graph, schedule: Schedule) -> list[int]:
             large.remove(operands[0])
             if not large:
                 break
-    if not found or all(call.suits_host for call in set(schedule.calls)):
+    if not found or schedule.suits_host():
         return found
     copying = sum(graph.instructions[slot].numel for slot in found) / ELEMENTS_PER_COST
     return found if sum(map(attrgetter("duration"), schedule.calls)) <= _COPIES_IN_A_CUT * copying else []
