@@ -1,5 +1,6 @@
 import gc
 import warnings
+from collections import Counter
 
 import pytest
 
@@ -15,8 +16,14 @@ def pytest_configure():
         raise pytest.UsageError(f"cannot test on {devices.DEVICE}: {error}") from None
 
 
+@pytest.hookimpl(tryfirst=True)  # Before `-m` chooses among them.
 def pytest_collection_modifyitems(items):
+    cases = Counter()
     for item in items:
+        if sampled := item.get_closest_marker("sampled"):
+            if cases[item.function] % sampled.kwargs["every"]:
+                item.add_marker(pytest.mark.sweep)
+            cases[item.function] += 1
         if devices.DEVICE != "cpu" and devices.is_about_the_cpu(item.nodeid):
             item.add_marker(pytest.mark.skip(reason="it is about the CPU"))
 
@@ -43,3 +50,12 @@ def tier(request):
     """Runs a test once in each tier."""
     with tiers.forced(request.param):
         yield request.param
+
+
+@pytest.fixture
+def programs_on_disk(tmp_path_factory, monkeypatch):
+    """Saves time in tests that compile the same programs over again. A program that is loaded still counts as compiled.
+
+    The cache's key cannot see a patch to the CPU's rewrites, so tests that make one must do without it.
+    """
+    monkeypatch.setenv("FACADE_CACHE_DIR", str(tmp_path_factory.getbasetemp() / "programs"))

@@ -145,5 +145,6 @@ def test_random_programs_match_pytorch(seed, points):
 
 @pytest.mark.parametrize("seed", [100, 101])
 @pytest.mark.parametrize("points", [False, True])
+@pytest.mark.sampled(every=2)
 def test_random_programs_match_pytorch_in_every_tier(seed, points, tier):
     check(seed, 10, points)

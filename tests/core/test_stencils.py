@@ -86,6 +86,7 @@ def test_new_sizes_are_no_longer_traced(name, traces):
 
 
 @pytest.mark.parametrize("name", UNTRACED | TRACED)
+@pytest.mark.sampled(every=3)
 def test_results_are_right_at_sizes_of_every_kind(name):
     with tiers.forced("host"):
         for size in (*range(21, 31, 2), *OTHERS):

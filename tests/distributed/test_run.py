@@ -53,6 +53,7 @@ WAITING = """
 
 
 @pytest.mark.parametrize("start", [LAUNCHER, ("-m", "facade")], ids=["launcher", "spawn"])
+@pytest.mark.sampled(every=2)
 def test_a_pytorch_script_trains_unchanged(job, start):
     job.write(TRAINING)
     process = job.start(*start, "script.py", "--nnodes", "-m", MASTER_ADDR="localhost", MASTER_PORT=free_port())

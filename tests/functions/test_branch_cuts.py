@@ -9,6 +9,7 @@ FUNCTIONS = "sqrt rsqrt log log1p acos acosh asin asinh atan atanh sin cos tan s
 
 
 @pytest.mark.parametrize("name", FUNCTIONS.split())
+@pytest.mark.sampled(every=5)
 def test_a_complex_function_takes_pytorchs_side_of_its_cut_and_keeps_its_digits_near_zero(name, tier):
     points = GRID[GRID != 0] if name in ("rsqrt", "log") else GRID
     agree(lambda lib: getattr(lib, name)(lib.tensor(points)), rtol=3e-5, atol=1e-30)

@@ -14,7 +14,7 @@ LENGTHS = [*range(3, 11)]
 
 
 @pytest.fixture(autouse=True)
-def afresh(monkeypatch):
+def afresh(monkeypatch, programs_on_disk):
     monkeypatch.setattr(accumulation, "LEAST_COST", 0)
     tiers.forget()
 
@@ -54,6 +54,7 @@ def steps_of(action):
 
 
 @pytest.mark.parametrize("passes", [2, 4])
+@pytest.mark.sampled(every=2)
 def test_each_length_compiles_once_wherever_it_falls_in_a_step(passes):
     trainer = Trainer(facade, passes)
     steps = steps_of(lambda: trainer.train(shuffled(8)))
@@ -69,6 +70,7 @@ def test_batches_in_a_fixed_order_compile_nothing_in_the_second_epoch():
 
 @pytest.mark.parametrize("set_to_none", [True, False])
 @pytest.mark.parametrize("hooked", [False, True])
+@pytest.mark.sampled(every=3)
 def test_the_numbers_are_pytorchs(set_to_none, hooked):
     def halve(leaf):
         leaf.grad.mul_(0.5)

@@ -91,6 +91,7 @@ def test_logits_are_still_overwritten_by_their_gradient(monkeypatch):
 
 
 @pytest.mark.parametrize("seed", range(8))
+@pytest.mark.sampled(every=3)
 def test_batches_of_any_shape_and_order(seed):
     random = np.random.default_rng(seed)
     sizes = dict(zip("bhmkn", random.integers([5, 5, 40, 40, 40], [9, 9, 90, 90, 90]).tolist(), strict=True))

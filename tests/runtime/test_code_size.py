@@ -73,6 +73,7 @@ def scalars(lib, x, weight):
 
 
 @pytest.mark.parametrize(("loop", "growth"), [(cells, 1.4), (scalars, 1.4), (springs, 2), (returns, 2)])
+@pytest.mark.sampled(every=4)
 def test_twice_the_turns_of_a_loop_bring_less_than_twice_the_code(loop, growth, programs):
     def gradient(lib, turns):
         x, weight = (lib.tensor(array / 2) for array in normal((2, turns, 4), (4,)))

@@ -17,7 +17,7 @@ from tests.counting import compiles, cuts_of
 
 
 @pytest.fixture(autouse=True)
-def afresh():
+def afresh(programs_on_disk):
     tiers.forget()
 
 

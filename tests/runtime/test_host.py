@@ -173,6 +173,7 @@ def test_a_special_function_compiles_once_for_all_shapes(name):
 
 @pytest.mark.parametrize("name", SPECIAL_FUNCTIONS)
 @pytest.mark.parametrize("dtype", [np.float32, np.float64])
+@pytest.mark.sampled(every=3)
 def test_scipy_agrees_with_xla_on_each_kind_of_number(name, dtype):
     kernel, plain = SPECIAL_FUNCTIONS[name], abs(X.ravel()).astype(dtype)
     with xla.tracing(), np.errstate(all="ignore"):

@@ -27,7 +27,8 @@ def has_batch_innermost(function, *arrays):
     return any(len(image.shape) == 4 and image.shape[-1] == len(arrays[0]) for image in images)
 
 
-@pytest.mark.parametrize("seed", [*range(12), *(pytest.param(seed, marks=pytest.mark.sweep) for seed in range(12, 60))])
+@pytest.mark.parametrize("seed", range(60))
+@pytest.mark.sampled(every=5)
 def test_two_layers_and_their_gradients(seed):
     random = np.random.default_rng(seed)
 

@@ -40,6 +40,7 @@ def assert_all_alike(function, dtype):
 
 
 @pytest.mark.parametrize("dtype", DTYPES)
+@pytest.mark.sampled(every=3)
 def test_a_stable_sort(dtype):
     def orders(x):
         return [jnp.argsort(x, 1), jnp.argsort(x.ravel(), descending=True), *lax.sort_key_val(x, x[::-1], 0)]
@@ -48,6 +49,7 @@ def test_a_stable_sort(dtype):
 
 
 @pytest.mark.parametrize("dtype", DTYPES)
+@pytest.mark.sampled(every=3)
 def test_the_greatest_elements(dtype):
     def greatest(x):
         return [*lax.top_k(x.mT, 7), *lax.top_k(x.mT, 100), *lax.top_k(x.ravel(), 1), *lax.top_k(x.ravel(), 600)]

@@ -23,7 +23,7 @@ ROWS = 48
 
 
 @pytest.fixture(autouse=True)
-def small_models_count(monkeypatch):
+def small_models_count(monkeypatch, programs_on_disk):
     facade.sync()
     tiers.forget()
     monkeypatch.setattr(parts, "LEAST_COST", 4)
@@ -97,7 +97,8 @@ HABITS = "ties weights,uses SGD,prepares labels,hooks,writes,keeps features,mask
 HABITS += "accumulates", "reads early", "checkpoints", "clips"
 
 
-@pytest.mark.parametrize("seed", [*range(6), *(pytest.param(seed, marks=pytest.mark.sweep) for seed in range(6, 16))])
+@pytest.mark.parametrize("seed", range(16))
+@pytest.mark.sampled(every=7)
 def test_parts_give_pytorchs_numbers(seed):
     habits = HABITS[seed::6] if seed < 6 else random.Random(seed).sample(HABITS, 5)
     cuts = cuts_of(lambda: agree(lambda lib: Loop(lib, *habits).steps().results(), rtol=1e-3, atol=1e-4))

@@ -99,7 +99,8 @@ class Loop:
         return [as_numpy(x) if isinstance(x, lib.Tensor) else x for x in [table, *kept]]
 
 
-@pytest.mark.parametrize("seed", [*range(12), *(pytest.param(n, marks=pytest.mark.sweep) for n in range(12, 60))])
+@pytest.mark.parametrize("seed", range(60))
+@pytest.mark.sampled(every=15)
 def test_a_loop_gives_pytorchs_table_and_leaves_what_was_kept(seed, monkeypatch):
     monkeypatch.setattr(tables, "_ELEMENTS_PER_COMPILATION", 0)
     loop = Loop(seed)

@@ -129,6 +129,7 @@ def test_scatters_of_any_length_stay_in_place_and_compile_nothing(name):
 
 
 @pytest.mark.parametrize("name", SCATTERS | THROUGH_VIEWS)
+@pytest.mark.sampled(every=5)
 def test_a_scatter_with_one_bad_index_writes_nothing(name, tier):
     write = (SCATTERS | THROUGH_VIEWS)[name]
     ours, theirs = facade.tensor(np.zeros(LARGE, np.float32)), torch.zeros(LARGE)

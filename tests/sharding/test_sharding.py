@@ -13,6 +13,7 @@ from tests.devices import DEVICE, run_tests_apart
 
 
 @pytest.mark.parametrize("file", ["on_four_devices.py", "split_steps.py"])
+@pytest.mark.sampled(every=2)
 def test_meshes_work_on_four_virtual_devices(file):
     run_tests_apart(Path(__file__).parent / file, "cpu", JAX_NUM_CPU_DEVICES="4")
 
