@@ -8,6 +8,7 @@ compiles nothing.
 from __future__ import annotations
 
 from collections.abc import Callable, Iterable, Sequence
+from functools import cached_property
 from itertools import chain
 from typing import Any, ClassVar, TypeAlias
 
@@ -15,14 +16,17 @@ import jax.numpy as jnp
 import numpy as np
 from jax import lax
 
+from facade.core.anticipation import contents_of
 from facade.core.kernels import Array, DType, Raw, Scalar
 from facade.core.modes import enable_grad, set_grad_enabled
 from facade.core.operators import Operator, parameters_of
 from facade.core.tensor import Tensor, wrap
 from facade.optim._batches import Batch, Form, step_together
 from facade.optim._checks import check_options
+from facade.optim._cohorts import Cohorts
 from facade.optim.optimizer import Group, Optimizer, ParamsT
 from facade.runtime import dtypes
+from facade.runtime.recording import takes_routines
 from facade.runtime.values import Value, concrete, from_host
 
 Arrays: TypeAlias = dict[str, Array]
@@ -151,6 +155,8 @@ class ElementwiseOptimizer(Optimizer):
                 loss = closure()
         with set_grad_enabled(bool(self.defaults.get("differentiable"))):
             params = [*chain.from_iterable(group["params"] for group in self.param_groups)]
+            if self._counters and takes_routines() and self._cohorts.divide(params):
+                self._separate_counters()
             if len(set(params)) == len(params):
                 step_together([batch for group in self.param_groups for batch in self._batches(group, group["params"])])
             else:  # A parameter that is listed twice takes its second step after its first.
@@ -158,6 +164,20 @@ class ElementwiseOptimizer(Optimizer):
                     for param in group["params"]:
                         step_together(self._batches(group, [param]))
         return loss
+
+    @cached_property
+    def _cohorts(self) -> Cohorts:
+        return Cohorts()
+
+    def _separate_counters(self) -> None:
+        """Give each cohort its own copy of the values that its counters share with others."""
+        copies: dict[tuple[int, Value], Value] = {}
+        for param, cohort in self._cohorts.numbers.items():
+            for counter in map(self.state.get(param, {}).get, self._counters):
+                if isinstance(counter, Tensor) and counter._view is None:
+                    if (key := (cohort, counter._value())) not in copies:
+                        copies[key] = from_host(np.array(contents_of(counter)), counter._spec.device)
+                    counter._cell.value = copies[key]
 
     def _batches(self, group: Group, params: list[Tensor]) -> list[Batch]:
         """This runs for each parameter at each step, and is written for speed."""
@@ -212,7 +232,7 @@ class ElementwiseOptimizer(Optimizer):
         dtype = np.float64 if dtypes.get_default_dtype() is dtypes.float64 else np.float32
         counts = [float(state[name] if name in state else self._initial_value(group, name)) for name in self._counters]
         for name, count in zip(self._counters, counts, strict=True):
-            key = (param.dtype, param._spec.device, name, *counts)
+            key = (self._cohorts.numbers.get(param), param.dtype, param._spec.device, name, *counts)
             if key not in shared:
                 shared[key] = from_host(np.array(count, dtype), param._spec.device)
             state[name] = wrap(shared[key])
