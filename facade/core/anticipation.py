@@ -27,7 +27,7 @@ from facade.core.nodes import Edge, next_sequence
 from facade.core.operators import Operator, parameters_of
 from facade.core.shortcut import Gradients, Tape, release, survey
 from facade.core.tensor import Tensor, wrap
-from facade.runtime import forecasts
+from facade.runtime import forecasts, questions
 from facade.runtime.devices import Mesh
 from facade.runtime.pending import current, lock
 from facade.runtime.postponed import Part, Postponed
@@ -85,6 +85,8 @@ def contents_of(tensor: Tensor, cause: Cause = Cause.READ) -> HostArray:
 
 def before_reading(value: Value, cause: Cause = Cause.READ) -> Cause:
     """Call when the user is to have a value's contents. Gives the cause to cut for."""
+    if value.recorder is not None:
+        questions.answer(value)
     return cause if value.recorder is None else _anticipate(value) or cause
 
 

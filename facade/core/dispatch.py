@@ -73,7 +73,7 @@ def apply(operator: Operator, operands: tuple[Any, ...], static: tuple[Any, ...]
             if operand._edge is not None or not operand._requires_grad:
                 edges.append(operand._edge)
             else:
-                if (recorder := current.recorder).ends_a_pass or recorder.has_stepped:
+                if (recorder := current.recorder).ends_a_pass or not recorder.is_in_a_pass:
                     begin_forward_pass()
                 edges.append(leaf_edge(operand))
     return run(plan, values, scalars, edges)

@@ -26,6 +26,7 @@ TRIAL_ELEMENTS = 1 << 24
 _TERMS_PER_LAUNCH = 1 << 22
 # Handing a call its operands takes as long as so many NumPy calls on small arrays.
 _HANDLING = 4
+_IN_LAYERS = frozenset(("dot_general", "conv_general_dilated", "scan"))
 
 
 class Call:
@@ -193,6 +194,13 @@ class Call:
             return False
         assert self.listing is not None
         return devices.is_host(self.device) or sum(map(multiplications, self.listing.steps)) <= _TERMS_PER_LAUNCH
+
+    @cached_property
+    def is_light(self) -> bool:
+        """Whether it suits NumPy and has no matrix product, convolution or recurrence, as a model's layers have."""
+        if self.results[0].numel > HOST_ELEMENTS or self.listing is None:
+            return False
+        return _IN_LAYERS.isdisjoint(step.name for step in self.listing.steps) and self.suits_host
 
     @cached_property
     def costly_to_fetch(self) -> list[int]:

@@ -5,9 +5,7 @@ from __future__ import annotations
 from collections.abc import Container, Mapping, Sequence
 from contextlib import AbstractContextManager, nullcontext
 from functools import partial
-from itertools import filterfalse
 from operator import call, itemgetter
-from types import NoneType
 from typing import Any
 from weakref import WeakValueDictionary, ref
 
@@ -270,11 +268,9 @@ def _run_prelude(recorder: Recorder, fit: Fit, turns: Mapping[int, Turn], spare:
 def _settle(recorder: Recorder, fit: Fit, results: list[Any], failure: Failure | None) -> None:
     """Make a prelude's results inputs of the work that is left. Having overwritten its own, it cannot run again."""
     assert fit.prelude is not None
-    for first, instruction in enumerate(fit.prelude.instructions):
-        for slot, spec in enumerate(instruction[0].results, first) if type(instruction) is tuple else ():
-            _deliver_early(recorder, slot, results[slot])
-            recorder.entries[slot] = spec, results[slot], NoneType
-    recorder.writes[:] = filterfalse(set(fit.prelude.writes).__contains__, recorder.writes)
+    calls = [(first, each[0]) for first, each in enumerate(fit.prelude.instructions) if type(each) is tuple]
+    slots = [slot for first, subject in calls for slot in range(first, first + len(subject.results))]
+    recorder.settle_early({slot: results[slot] for slot in slots})
     if failure is not None:
         recorder.failures.append(failure)
         recorder.has_spoiled_input = True

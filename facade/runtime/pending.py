@@ -5,8 +5,9 @@ from __future__ import annotations
 import os
 import threading
 from collections import deque
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from operator import call
+from types import NoneType
 from typing import Any
 from weakref import WeakSet, ref
 
@@ -72,6 +73,17 @@ class Recorder:
             self.launched[-1] = [*filter(call, self.launched[-1])]
         self.launched.append(results)
 
+    def settle_early(self, results: Mapping[int, Any]) -> None:
+        """Make some calls' results inputs of the work that is left, given the buffer for each of their slots."""
+        for first in results:
+            instruction = self.entries[first][0]
+            for slot, spec in enumerate(instruction[0].results, first) if type(instruction) is tuple else ():
+                reference, self.entries[slot] = self.entries[slot][2], (spec, results[slot], NoneType)
+                if (value := reference()) is not None:
+                    value.buffer, value.recorder = results[slot], None
+                    self.inputs[ref(value)] = slot
+        self.writes[:] = [write for write in self.writes if write[0] not in results]
+
     def clear(self) -> None:
         self.batch = object()
         """Marks the values that have a slot among the present entries."""
@@ -93,6 +105,10 @@ class Recorder:
         """How many of those are no longer pending."""
         self.ends_a_pass = False
         """Set by the tape once a backward pass is pending, so that the next forward pass starts a new program."""
+        self.is_in_a_pass = False
+        """Whether some entry is a taped call on a parameter."""
+        self.answered = 0
+        """About how many elements `questions` has computed among them."""
         self.forward_pass_at = 0
         """The slot at which a forward pass first used a parameter. The entries before it prepare its batch."""
         self.limit = 0

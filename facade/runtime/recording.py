@@ -15,7 +15,7 @@ from weakref import ref
 
 import numpy as np
 
-from facade.runtime import cuts, devices, forecasts, metrics, xla
+from facade.runtime import cuts, devices, forecasts, metrics, questions, xla
 from facade.runtime.bundles import Bundle, own_buffer
 from facade.runtime.calls import Call
 from facade.runtime.checks import Failure
@@ -180,13 +180,13 @@ def cut(cause: Cause) -> None:
 
 
 def begin_forward_pass() -> None:
-    """Call when a parameter is used, if the recorder `ends_a_pass` or `has_stepped`."""
+    """Call when a parameter is used, unless the recorder already `is_in_a_pass` that no backward pass has ended."""
     recorder = current.recorder
-    if recorder.ends_a_pass:
-        cuts.cut(recorder, Cause.STEP)
-    elif forecasts.separating:
-        cuts.cut(recorder, Cause.DATA)
-    recorder.has_stepped, recorder.forward_pass_at = False, len(recorder.entries)
+    if recorder.ends_a_pass or recorder.has_stepped:
+        if recorder.ends_a_pass or forecasts.separating:
+            cuts.cut(recorder, Cause.STEP if recorder.ends_a_pass else Cause.DATA)
+        recorder.has_stepped, recorder.forward_pass_at = False, len(recorder.entries)
+    recorder.is_in_a_pass = True
 
 
 def cut_apart() -> None:
@@ -204,6 +204,7 @@ def read(value: Value, cause: Cause = Cause.READ) -> HostArray:
 
 def read_for_a_shape(value: Value) -> HostArray:
     """`read`, by an operator whose result's shape depends on the contents."""
+    questions.answer(value)
     contents = read(value)
     current.recorder.has_read_a_shape = True
     return contents
