@@ -4,6 +4,9 @@ The read must run the forward pass. On its own, that program would have to write
 one to read. So the backward pass joins it, and its gradients wait on the loss's node. If some other pass comes
 instead, the activations are computed again, and the line that read the loss is not trusted until it has been right.
 A line that reads anything else, such as an accuracy, starts out that way.
+
+The loss may still be scaled after the read. The pass therefore begins with the factor that its line had last time, and
+`rescaling` corrects the gradients if that has changed.
 """
 
 from __future__ import annotations
@@ -19,8 +22,9 @@ from weakref import ref
 import jax.numpy as jnp
 import numpy as np
 
+from facade.core import rescaling
 from facade.core.dispatch import apply
-from facade.core.kernels import Array
+from facade.core.kernels import Array, Scalar
 from facade.core.leaves import AccumulateGrad, state_of
 from facade.core.modes import mode
 from facade.core.nodes import Edge, next_sequence
@@ -50,11 +54,15 @@ class _Guess(NamedTuple):
     gradients: Gradients
     activations: Callable[[], Postponed | None] = NoneType
     """A weak reference, because a guess that nobody claims lasts as long as its loss."""
+    factor: float = 1.0
+    """What the pass began with."""
 
 
 # A guess counts against its line from the start, until it is claimed.
 _is_trusted: dict[Site, bool] = {}
 _misses: Counter[Site] = Counter()
+# The gradient that each line's loss last began with, which is not 1 if it is scaled after the read.
+_factors: dict[Site, float] = {}
 _hooks_of, _saved_of = attrgetter("_hooks"), attrgetter("_saved")
 
 
@@ -62,7 +70,12 @@ def _one(output: Array) -> Array:
     return jnp.ones_like(output)
 
 
+def _filled(output: Array, factor: Scalar) -> Array:
+    return jnp.full_like(output, factor)
+
+
 _ONE = Operator("one", _one, parameters_of(_one), differentiable=False)
+_FILLED = Operator("seed", _filled, parameters_of(_filled), differentiable=False)
 
 
 @lru_cache(maxsize=8)
@@ -102,6 +115,8 @@ def _anticipate(wanted: Value) -> Cause | None:
     if recorder.choices > recorder.choices_run:  # Its activations could not be computed again.
         return None
     site, edge = user_site(), (root, 0)
+    if (chain := _guessed_behind(edge)) and chain[-1]._guess.seed is not None:  # That pass will serve this one too.
+        return None
     root._guess = _Guess(site, None, [], [])
     trusted = _is_trusted.get(site, wanted is loss and next_sequence() == root._sequence + 1)
     if not trusted or (tape := survey(edge)) is None or loss.spec.dtype.is_complex:
@@ -113,7 +128,8 @@ def _anticipate(wanted: Value) -> Cause | None:
     _trust(site, False)
     _misses[site] += 1
     with lock:
-        seed = seed_for(wrap(loss), edge)._value()
+        factor = _factors.get(site, 1.0)
+        seed = apply(_FILLED, (wrap(loss), factor), ())._value()
         activations = Postponed(tape.saved)
         try:
             gradients, _ = tape.record(seed)
@@ -124,7 +140,7 @@ def _anticipate(wanted: Value) -> Cause | None:
             if node._saved:
                 node._saved = Part(activations, start, start := start + len(node._saved))
         one = concrete(_ones(seed.spec), seed.spec)
-        root._guess = _Guess(site, one, tape.nodes[1:], gradients, ref(activations))
+        root._guess = _Guess(site, one, tape.nodes[1:], gradients, ref(activations), factor)
     return Cause.LOSS
 
 
@@ -138,14 +154,35 @@ def _is_trained(tape: Tape) -> bool:
     return any(type(node) is AccumulateGrad and state_of(node.variable).optimized for node, _ in tape.edges)
 
 
+def _guessed_behind(root: Edge) -> list[Any]:
+    """The chain of scalars from the root to the first that has a guess. Empty if none has."""
+    if "_guess" in vars(root[0]):
+        return [root[0]]
+    chain = []
+    for node in rescaling.chain_from(root):
+        chain.append(node)
+        if "_guess" in vars(node):
+            return chain
+    return []
+
+
 def claim(root: Edge, seed: Value, retain_graph: bool) -> Gradients | None:
-    """The gradients of the plain pass from `root`, if it has been run ahead and the tape is as it was."""
-    guess = vars(root[0]).pop("_guess", None)
-    if guess is None or (guess.seed is not None and guess.seed is not seed):
+    """The gradients of the plain pass from `root`, if it has been run ahead and the tape is as it was.
+
+    That may have been for a loss that the root is only a function of.
+    """
+    if not (chain := _guessed_behind(root)):
         return None
-    nodes = [root[0], *guess.earlier_nodes]
+    *later, loss = chain
+    guess: _Guess = vars(loss).pop("_guess")
+    nodes, factor = [loss, *guess.earlier_nodes], 1.0
     if any(map(_hooks_of, nodes)) or (guess.seed is not None and None in map(_saved_of, nodes)):
         return None
+    if guess.seed is not None:
+        factor = 1.0 if guess.seed is seed and not later else rescaling.factor_of(later, seed)
+        _factors[guess.site] = factor if rescaling.is_moderate(factor) else guess.factor
+        if factor != guess.factor and not rescaling.can_wait(factor / guess.factor, nodes):
+            return None
     activations = guess.activations()
     if not retain_graph and not (activations and activations.was_needed):
         _misses[guess.site] -= guess.seed is not None
@@ -154,13 +191,13 @@ def claim(root: Edge, seed: Value, retain_graph: bool) -> Gradients | None:
     if guess.seed is None:
         return None
     if not retain_graph:
-        release(nodes)
+        release(later + nodes)
     forecasts.passes += 1  # It may have left nothing pending for a cut to count.
-    gradients: Gradients = guess.gradients
-    return gradients
+    return guess.gradients if factor == guess.factor else rescaling.rescaled(guess.gradients, factor / guess.factor)
 
 
 def forget() -> None:
     """Know nothing of any line, as in a new process."""
     _is_trusted.clear()
     _misses.clear()
+    _factors.clear()

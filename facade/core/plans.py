@@ -38,6 +38,12 @@ class Plan:
         self.node_class: Any = None
         self.backward_plans: dict[tuple[bool, ...], Plan] = {}
 
+    @cached_property
+    def scales_freely(self) -> bool:
+        """Whether its backward step is linear in practice. A user's may not be, and float16 has too little range."""
+        operator, specs = self.call.recipe[0][0], self.call.operands + self.call.results
+        return operator.built_in and all(spec.dtype is not dtypes.float16 for spec in specs)
+
     def backward(self, pattern: tuple[bool, ...]) -> Plan:
         """The plan of `jax.vjp`. `pattern` marks the operands that need a gradient, then the results that have one.
 

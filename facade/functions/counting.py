@@ -6,6 +6,7 @@ from typing import Any
 
 import numpy as np
 
+from facade.core.anticipation import contents_of
 from facade.core.declare import composite, op
 from facade.core.kernels import Array, Raw, wrap_dim
 from facade.core.tensor import Tensor, wrap
@@ -95,7 +96,7 @@ def bincount(input: Tensor, weights: Tensor | None = None, minlength: int = 0) -
         raise NotImplementedError(f"bincount: not implemented for {input.dtype}")
     if minlength < 0:
         raise RuntimeError(f"bincount: minlength cannot be negative, but got {minlength}")
-    labels = read(input._value()).astype(np.int64)
+    labels = contents_of(input).astype(np.int64)
     if labels.ndim != 1 or labels.min(initial=0) < 0:
         raise RuntimeError("bincount: the input must be a vector of integers that are not negative")
     if weights is None or not labels.size:

@@ -14,7 +14,6 @@ from facade.core.modes import mode
 from facade.core.printing import format_tensor
 from facade.core.tensor import Tensor, wrap
 from facade.runtime import devices, dtypes, formats
-from facade.runtime.recording import read
 from facade.runtime.tiers import Cause
 from facade.runtime.values import from_host
 
@@ -231,4 +230,4 @@ def __repr__(self: Tensor) -> str:
 def __contains__(self: Tensor, element: Any) -> bool:
     if not isinstance(element, (Tensor, int, float, complex, np.number, np.bool_)):
         raise RuntimeError(f"`in` looks for a Tensor or a number, not a {type(element).__name__}")
-    return bool(read((self == element)._value()).any())
+    return bool(contents_of(self == element).any())

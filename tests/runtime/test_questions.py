@@ -18,6 +18,7 @@ QUESTIONS = {
     "a fixed mask": "m = ~lib.eye(6, dtype=lib.bool); k = m.float()[m].view(6, 5); h = h[m].view(6, 5)[k > 0]",
     "a length": "h = h[: (labels * 0 + 4).max().item()]",
     "a further result": "values, places = x.sort(1); h = h * values[:, :1] * places[0].tolist()[0]",
+    "counts": "h = h * lib.bincount(labels + 0, minlength=6) * (2 if 9 in labels else 3)",
     "a counter": "calls.add_(1); h = h * calls.item(); calls.mul_(2)",
     "a write through a view": "x2 = x.clone(); x2[0] = 5; h = h * x2.mean().item(); x2[1] += 1; h = h + x2.sum()",
     "a weight": "scale = bias.exp(); h = h * scale / (scale.max().item() + 1)",
@@ -27,12 +28,12 @@ QUESTIONS = {
 class Loop:
     def __init__(self, lib, question):
         self.lib, self.question, self.numbers = lib, question, np.random.default_rng(0)
-        self.weights = [sample(lib, *shape, seed=1, requires_grad=True) for shape in ((4, 6), (6,))]
+        self.weights = [sample(lib, *shape, seed=1).double().requires_grad_() for shape in ((4, 6), (6,))]
         self.optimizer, self.calls = lib.optim.SGD(self.weights, lr=0.01), lib.zeros(())
 
     def step(self):
         lib, (weight, bias) = self.lib, self.weights
-        x, labels = lib.tensor(self.numbers.normal(size=(6, 4))).float(), lib.tensor(self.numbers.integers(0, 6, 6))
+        x, labels = lib.tensor(self.numbers.normal(size=(6, 4))), lib.tensor(self.numbers.integers(0, 6, 6))
         names = dict(lib=lib, x=x, labels=labels, bias=bias, calls=self.calls, h=(x @ weight + bias).tanh())
         exec(self.question, names)
         self.optimizer.zero_grad()
@@ -59,7 +60,7 @@ def test_the_step_is_one_program_with_pytorchs_numbers(name):
 def test_questions_in_any_order(seed):
     chosen = random.Random(seed).choices([text for name, text in QUESTIONS.items() if name != "a fixed mask"], k=5)
     with tiers.forced("host"):
-        agree(lambda lib: Loop(lib, "\n".join(text for text in chosen if "h[:" not in text)).results(2), rtol=1e-3)
+        agree(lambda lib: Loop(lib, "\n".join(text for text in chosen if "h[:" not in text)).results(2))
 
 
 @pytest.mark.parametrize(
@@ -89,7 +90,7 @@ def test_a_draw_is_the_same_as_with_a_cut_and_keeps_the_value_that_was_read():
 
 def test_a_failed_question_names_its_line():
     loop = Loop(facade, "")
-    hidden = facade.ones(6, 4) @ loop.weights[0]
+    hidden = facade.ones(6, 4).double() @ loop.weights[0]
     picked = facade.arange(3)[facade.tensor([7])]
     with pytest.raises(IndexError, match=r"7.*test_questions\.py"):
         picked.item()
