@@ -84,6 +84,16 @@ class Recorder:
                     self.inputs[ref(value)] = slot
         self.writes[:] = [write for write in self.writes if write[0] not in results]
 
+    def drop_last_inputs(self, first: int) -> None:
+        """Forget the entries from this slot on, which are inputs that nothing uses. No recording may be under way."""
+        for reference in [reference for reference, slot in self.inputs.items() if slot >= first]:
+            del self.inputs[reference]
+            self.overwritten.pop(reference, None)
+            if (value := reference()) is not None and value.batch is self.batch:
+                value.batch = None
+        self.host_inputs[:] = filter(self.inputs.__contains__, self.host_inputs)
+        del self.entries[first:]
+
     def clear(self) -> None:
         self.batch = object()
         """Marks the values that have a slot among the present entries."""
@@ -108,7 +118,7 @@ class Recorder:
         self.is_in_a_pass = False
         """Whether some entry is a taped call on a parameter."""
         self.answered = 0
-        """About how many elements `questions` has computed among them."""
+        """About how many elements `questions` has left among them."""
         self.forward_pass_at = 0
         """The slot at which a forward pass first used a parameter. The entries before it prepare its batch."""
         self.limit = 0

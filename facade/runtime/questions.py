@@ -9,6 +9,8 @@ from __future__ import annotations
 
 from functools import partial
 from itertools import count
+from sys import getrefcount
+from typing import Any
 
 import numpy as np
 
@@ -21,7 +23,7 @@ from facade.runtime.values import Spec, Value
 from facade.runtime.verification import verify
 
 MAX_SLOTS = 48
-# What has been answered stays in memory until the next cut. However small a value is, it counts as `_LEAST_ELEMENTS`.
+# What stays among the entries is held until the next cut. Each value counts as `_LEAST_ELEMENTS` more than it has.
 MAX_ELEMENTS, _LEAST_ELEMENTS = 1 << 24, 1 << 12
 
 
@@ -68,6 +70,16 @@ def _answer(value: Value, recorder: Recorder) -> None:
     results, failure = stepwise.run(schedule, [*payloads], sites, use_host=True)
     if failure is not None:  # The cut that follows will meet it again, and spoil all that it should.
         return
-    recorder.answered += schedule.elements() + _LEAST_ELEMENTS * len(slots)
     recorder.reads_in_step += value.spec.dtype._numpy.kind in "iu"  # A whole number may be about to decide a shape.
-    uninterrupted(partial(recorder.settle_early, dict(zip(slots, results, strict=True))))
+    uninterrupted(partial(_settle, recorder, dict(zip(slots, results, strict=True))))
+
+
+def _settle(recorder: Recorder, results: dict[int, Any]) -> None:
+    """The newest entries are dropped, so that the graph does not show where the question came among the layers."""
+    recorder.settle_early(results)
+    first = len(recorder.entries)
+    # A signal's handler may be asking while an operation is half recorded. That has a reference to the entries.
+    while first - 1 in results and getrefcount(recorder.entries) == 2:
+        first -= 1
+    recorder.drop_last_inputs(first)
+    recorder.answered += sum(recorder.entries[slot][0].numel + _LEAST_ELEMENTS for slot in results if slot < first)

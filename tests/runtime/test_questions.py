@@ -6,9 +6,8 @@ import numpy as np
 import pytest
 
 import facade
-from facade.runtime import questions, tiers
-from facade.runtime.pending import current
-from tests.counting import cuts_of
+from facade.runtime import questions, recording, tiers
+from tests.counting import compiles, cuts_of
 from tests.oracle import agree, sample
 
 QUESTIONS = {
@@ -114,6 +113,45 @@ def test_endless_questions_hold_a_bounded_amount_of_memory(monkeypatch):
     monkeypatch.setattr(questions, "MAX_ELEMENTS", 1 << 17)
     weight = facade.ones(2, 2, requires_grad=True)
     hidden = weight @ weight
-    cuts = cuts_of(lambda: [facade.ones(1 << 14).sum().item() for _ in range(10)])
-    assert 0 < len(cuts) < 10 and not current.recorder.entries
+
+    def ask():
+        total = facade.ones(1 << 14).sum()
+        assert (total + 1).shape == () and total.item() == 1 << 14
+
+    assert 0 < len(cuts_of(lambda: [ask() for _ in range(10)])) < 10
     assert hidden.tolist() == [[2, 2]] * 2
+
+
+@pytest.mark.parametrize("draw", ["lib.rand([])", "lib.bernoulli(chances[n])", "chances[n].mul_(1)"])
+def test_one_program_serves_whichever_layer_a_draw_skips(draw):
+    tiers.forget()
+    lib, chances = facade, [facade.tensor(0.5) for _ in range(4)]
+    weight = sample(facade, 4, 4, requires_grad=True)
+    optimizer = facade.optim.SGD([weight], lr=0.1)
+
+    def step(skipped):
+        x = weight * 2
+        for n in range(4):
+            drawn = eval(draw, {"lib": lib, "chances": chances, "n": n})
+            x = x if drawn < (2 if n == skipped else -1) else (x @ weight).tanh()
+        optimizer.zero_grad()
+        x.sum().backward()
+        optimizer.step()
+
+    step(0), step(0)
+    assert compiles(lambda: [*map(step, range(4))]) == 0
+    assert [chance.item() for chance in chances] == [0.5] * 4
+
+
+def test_a_question_from_a_signals_handler_leaves_a_half_recorded_operation_sound(monkeypatch):
+    weight = facade.ones(2, requires_grad=True)
+    hidden, other, usual = weight * 3, facade.tensor([1.0, 2.0]), recording._input_slot
+    newest = facade.full((2,), 5.0)
+
+    def interrupted(*arguments):
+        assert newest.tolist() == [5, 5]
+        return usual(*arguments)
+
+    monkeypatch.setattr(recording, "_input_slot", interrupted)
+    total = newest + other
+    assert (total.tolist(), hidden.tolist()) == ([6, 7], [3, 3])
