@@ -1,6 +1,6 @@
 """Probability distributions, each in the submodule where PyTorch has it."""
 
-from facade.distributions import constraints, transforms, utils
+from facade.distributions import _cross_entropies, constraints, transforms, utils
 from facade.distributions.bernoulli import Bernoulli
 from facade.distributions.beta import Beta
 from facade.distributions.binomial import Binomial

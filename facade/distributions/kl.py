@@ -8,8 +8,6 @@ from collections.abc import Callable
 from functools import cache
 from typing import Any, TypeVar
 
-import numpy as np
-
 from facade import Tensor, linalg
 from facade.distributions.bernoulli import Bernoulli
 from facade.distributions.beta import Beta
@@ -18,10 +16,7 @@ from facade.distributions.categorical import Categorical
 from facade.distributions.cauchy import Cauchy
 from facade.distributions.dirichlet import Dirichlet
 from facade.distributions.distribution import Distribution, _validation
-from facade.distributions.exponential import Exponential
-from facade.distributions.gamma import Gamma
 from facade.distributions.geometric import Geometric
-from facade.distributions.gumbel import Gumbel
 from facade.distributions.half_normal import HalfNormal
 from facade.distributions.independent import Independent
 from facade.distributions.laplace import Laplace
@@ -30,7 +25,6 @@ from facade.distributions.normal import Normal
 from facade.distributions.one_hot_categorical import OneHotCategorical
 from facade.distributions.poisson import Poisson
 from facade.distributions.transformed_distribution import TransformedDistribution
-from facade.distributions.uniform import Uniform
 from facade.distributions.utils import _sum_rightmost
 from facade.nn.functional import logsigmoid
 
@@ -117,35 +111,10 @@ def _beta(p: Beta, q: Beta) -> Tensor:
     return _dirichlet(p._dirichlet, q._dirichlet)
 
 
-@register_kl(Gamma, Gamma)
-@register_kl(Exponential, Gamma)
-def _gamma(p: Gamma | Exponential, q: Gamma) -> Tensor:
-    mean_log = (p.concentration.digamma() if isinstance(p, Gamma) else -np.euler_gamma) - p.rate.log()
-    normaliser = q.concentration.lgamma() - q.concentration * q.rate.log()
-    return normaliser + q.rate * p.mean - (q.concentration - 1) * mean_log - p.entropy()
-
-
-@register_kl(Beta, Exponential)
-@register_kl(Exponential, Exponential)
-@register_kl(Gamma, Exponential)
-def _to_exponential(p: Distribution, q: Exponential) -> Tensor:
-    return q.rate * p.mean - q.rate.log() - p.entropy()
-
-
 @register_kl(Normal, Normal)
 def _normal(p: Normal, q: Normal) -> Tensor:
     ratio = p.scale / q.scale
     return (ratio.square() + ((p.loc - q.loc) / q.scale).square() - 1) / 2 - ratio.log()
-
-
-@register_kl(Beta, Normal)
-@register_kl(Exponential, Normal)
-@register_kl(Gamma, Normal)
-@register_kl(Gumbel, Normal)
-@register_kl(Laplace, Normal)
-@register_kl(Uniform, Normal)
-def _to_normal(p: Distribution, q: Normal) -> Tensor:
-    return q.entropy() - p.entropy() + ((p.variance + (p.mean - q.loc).square()) / q.variance - 1) / 2
 
 
 @register_kl(HalfNormal, HalfNormal)
@@ -159,27 +128,9 @@ def _laplace(p: Laplace, q: Laplace) -> Tensor:
     return (gap + p.scale * (-gap / p.scale).exp()) / q.scale - (p.scale / q.scale).log() - 1
 
 
-@register_kl(Normal, Laplace)
-def _normal_to_laplace(p: Normal, q: Laplace) -> Tensor:
-    z = (p.loc - q.loc) / (p.scale * math.sqrt(2))
-    mean_gap = p.scale * math.sqrt(2) * ((-z.square()).exp() / math.sqrt(math.pi) + z * z.erf())
-    return mean_gap / q.scale + (2 * q.scale).log() - p.entropy()
-
-
 @register_kl(Cauchy, Cauchy)
 def _cauchy(p: Cauchy, q: Cauchy) -> Tensor:
     return (((p.scale - q.scale).square() + (p.loc - q.loc).square()) / (4 * p.scale * q.scale)).log1p()
-
-
-@register_kl(Gumbel, Gumbel)
-def _gumbel(p: Gumbel, q: Gumbel) -> Tensor:
-    mean_exponential = ((q.loc - p.loc) / q.scale + (1 + p.scale / q.scale).lgamma()).exp()
-    return q.scale.log() + (p.mean - q.loc) / q.scale + mean_exponential - p.entropy()
-
-
-@register_kl(Uniform, Uniform)
-def _uniform(p: Uniform, q: Uniform) -> Tensor:
-    return (q.entropy() - p.entropy()).masked_fill((p.low < q.low) | (p.high > q.high), math.inf)
 
 
 @register_kl(MultivariateNormal, MultivariateNormal)

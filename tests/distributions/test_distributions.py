@@ -1,3 +1,4 @@
+import itertools
 import math
 
 import numpy as np
@@ -137,21 +138,45 @@ def test_kl_within_a_family_matches_pytorch(case):
     agree(program, rtol=2e-4, atol=2e-5)
 
 
-@pytest.mark.parametrize(
-    "pair",
-    [
-        *((p, "Normal") for p in ("Beta", "Exponential", "Gamma", "Gumbel", "Laplace", "Uniform")),
-        ("Beta", "Exponential"),
-        ("Gamma", "Exponential"),
-        ("Exponential", "Gamma"),
-        ("Normal", "Laplace"),
-        ("MultivariateNormal", "MultivariateNormal factor"),
-        ("MultivariateNormal factor", "MultivariateNormal"),
-    ],
-    ids=" to ".join,
-)
-def test_kl_between_families_matches_pytorch(pair):
-    agree(lambda lib: lib.distributions.kl_divergence(build(lib, pair[0])[0], build(lib, pair[1], 1.2)[0]), rtol=2e-4)
+@pytest.mark.parametrize("step", [1, -1])
+def test_kl_between_forms_of_a_covariance_matches_pytorch(step):
+    p, q = ("MultivariateNormal", "MultivariateNormal factor")[::step]
+    agree(lambda lib: lib.distributions.kl_divergence(build(lib, p)[0], build(lib, q, 1.2)[0]), rtol=2e-4)
+
+
+PARAMETERS = {
+    "Bernoulli": [[0.2, 0.6, 0.9]],
+    "Beta": [[0.7, 2.0, 3.0], [1.5, 0.6, 4.0]],
+    "Binomial": [[3.0, 5.0, 1.0], [0.2, 0.5, 0.7]],
+    "Exponential": [[0.5, 1.0, 3.0]],
+    "Gamma": [[0.7, 2.0, 5.0], [1.5, 0.6, 4.0]],
+    "Gumbel": [[-1.0, 0.3, 2.0], [0.5, 1.0, 3.0]],
+    "Laplace": [[-1.0, 0.3, 2.0], [0.7, 1.0, 2.0]],
+    "Normal": [[-0.5, 0.0, 1.0], [0.4, 1.0, 2.0]],
+    "Poisson": [[0.5, 1.0, 3.0]],
+    "Uniform": [[-0.5, 0.1, 0.5], [1.5, 0.8, 2.0]],
+}
+
+
+@pytest.mark.parametrize("names", [*itertools.permutations(PARAMETERS, 2)], ids=" to ".join)
+def test_kl_between_families_matches_pytorch(names):
+    def program(lib):
+        own, other = ([lib.tensor(row).double().requires_grad_() for row in PARAMETERS[name]] for name in names)
+        p = getattr(lib.distributions, names[0])(*(row.expand(3, 3) for row in own))
+        q = getattr(lib.distributions, names[1])(*(column[:, None].expand(3, 3) for column in other))
+        if (divergence := attempt(lambda: lib.distributions.kl_divergence(p, q))) is None:
+            return None
+        is_finite = bool(divergence.isfinite().all())
+        return divergence.detach(), is_finite and gradients(lib, divergence, own + other)
+
+    agree(program)
+
+
+def test_an_infinite_divergence_has_the_shape_of_both_and_lies_where_p_strays():
+    d, rates = distributions, facade.ones(2, 1)
+    assert d.kl_divergence(d.Normal(facade.zeros(3), 1), d.Exponential(rates)).tolist() == [[math.inf] * 3] * 2
+    partly = d.kl_divergence(d.Uniform(facade.tensor([-1.0, 0.0]), 1), d.Exponential(rates))
+    assert partly.tolist() == [[math.inf, 0.5]] * 2
 
 
 def test_a_masked_category_adds_nothing_and_gets_no_gradient():
