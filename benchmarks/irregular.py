@@ -292,6 +292,24 @@ def masks(lib: Any) -> Timings:
     yield from _after_a_while("a 4-layer encoder whose loss picks tokens by a mask", step)
 
 
+def skips(lib: Any) -> Timings:
+    nn, draw = lib.nn, np.random.default_rng(0)
+    layers = nn.ModuleList(nn.TransformerEncoderLayer(128, 4, 256, dropout=0.0, batch_first=True) for _ in range(6))
+    head = nn.Linear(128, 10)
+    optimizer = lib.optim.Adam([*layers.parameters(), *head.parameters()])
+
+    def step() -> None:
+        x = lib.tensor(draw.random((8, 32, 128), np.float32))
+        for layer in layers:
+            x = x if lib.rand([]) < 0.1 else layer(x)
+        optimizer.zero_grad()
+        head(x).square().mean().backward()
+        optimizer.step()
+
+    lib.manual_seed(0)
+    yield from _after_a_while("a 6-layer encoder that skips a tenth of its layers by `rand`", step)
+
+
 def lengths(lib: Any) -> Timings:
     model = models.gpt(lib, layers=2, width=64, heads=4, context=64, vocabulary=65)
     optimizer, draw = lib.optim.Adam(model.parameters()), np.random.default_rng(0)
@@ -313,7 +331,7 @@ WORKLOADS = {
     each.__name__: each
     for each in (
         *(generation, texts, decoding, caches, evaluation, simulation, counting, preprocessing, trees),
-        *(experts, banks, episodes, graphs, sentences, clips, targets, masks, lengths),
+        *(experts, banks, episodes, graphs, sentences, clips, targets, masks, skips, lengths),
     )
 }
 
