@@ -62,7 +62,7 @@ class _Guess(NamedTuple):
 _is_trusted: dict[Site, bool] = {}
 _misses: Counter[Site] = Counter()
 # The gradient that each line's loss last began with, which is not 1 if it is scaled after the read.
-_factors: dict[Site, float] = {}
+_factors: dict[tuple[Site, Spec], float] = {}
 _hooks_of, _saved_of = attrgetter("_hooks"), attrgetter("_saved")
 
 
@@ -128,7 +128,7 @@ def _anticipate(wanted: Value) -> Cause | None:
     _trust(site, False)
     _misses[site] += 1
     with lock:
-        factor = _factors.get(site, 1.0)
+        factor = _factors.get((site, loss.spec), 1.0)
         seed = apply(_FILLED, (wrap(loss), factor), ())._value()
         activations = Postponed(tape.saved)
         try:
@@ -180,7 +180,7 @@ def claim(root: Edge, seed: Value, retain_graph: bool) -> Gradients | None:
         return None
     if guess.seed is not None:
         factor = 1.0 if guess.seed is seed and not later else rescaling.factor_of(later, seed)
-        _factors[guess.site] = factor if rescaling.is_moderate(factor) else guess.factor
+        _factors[guess.site, guess.seed.spec] = factor if rescaling.is_moderate(factor) else guess.factor
         if factor != guess.factor and not rescaling.can_wait(factor / guess.factor, nodes):
             return None
     activations = guess.activations()

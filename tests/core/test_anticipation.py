@@ -227,10 +227,11 @@ def test_gradients_of_any_type_are_rescaled(dtype):
     def program(lib):
         weight = sample(lib, 3).to(getattr(lib, dtype)).requires_grad_()
         optimizer = lib.optim.SGD([weight], lr=0)
-        loss = (weight * weight).abs().sum()
-        loss.item()
-        (loss / 3).backward()
-        del optimizer
+        for count in (3, 3, 7):
+            loss = (weight * weight).abs().sum()
+            loss.item()
+            (loss / count).backward()
+            optimizer.step()
         return weight.grad
 
     agree(program, rtol={"bfloat16": 2e-2, "float64": 1e-13}.get(dtype, 1e-5), atol=0)
