@@ -43,6 +43,8 @@ from facade.runtime.values import HostArray, Spec, Value, concrete
 MAX_SITES = 1024
 MAX_MISSES = 3
 """A line that has been wrong this often is never trusted again."""
+# A tape so short would notice one more input to its program, and is quickly compiled again if it needs that.
+_FEW_NODES = 16
 
 
 class _Guess(NamedTuple):
@@ -115,7 +117,8 @@ def _anticipate(wanted: Value) -> Cause | None:
     if recorder.choices > recorder.choices_run:  # Its activations could not be computed again.
         return None
     site, edge = user_site(), (root, 0)
-    if (chain := _guessed_behind(edge)) and chain[-1]._guess.seed is not None:  # That pass will serve this one too.
+    # It may be a function of a loss that was just read, and whose pass will serve it too.
+    if not recorder.is_in_a_pass and (chain := _guessed_behind(edge)) and chain[-1]._guess.seed is not None:
         return None
     root._guess = _Guess(site, None, [], [])
     trusted = _is_trusted.get(site, wanted is loss and next_sequence() == root._sequence + 1)
@@ -129,7 +132,8 @@ def _anticipate(wanted: Value) -> Cause | None:
     _misses[site] += 1
     with lock:
         factor = _factors.get((site, loss.spec), 1.0)
-        seed = apply(_FILLED, (wrap(loss), factor), ())._value()
+        is_fixed = factor == 1 and len(tape.nodes) <= _FEW_NODES
+        seed = (apply(_ONE, (wrap(loss),), ()) if is_fixed else apply(_FILLED, (wrap(loss), factor), ()))._value()
         activations = Postponed(tape.saved)
         try:
             gradients, _ = tape.record(seed)
@@ -171,18 +175,20 @@ def claim(root: Edge, seed: Value, retain_graph: bool) -> Gradients | None:
 
     That may have been for a loss that the root is only a function of.
     """
-    if not (chain := _guessed_behind(root)):
+    if not (later := _guessed_behind(root)):
         return None
-    *later, loss = chain
+    loss = later.pop()
     guess: _Guess = vars(loss).pop("_guess")
     nodes, factor = [loss, *guess.earlier_nodes], 1.0
     if any(map(_hooks_of, nodes)) or (guess.seed is not None and None in map(_saved_of, nodes)):
         return None
     if guess.seed is not None:
         factor = 1.0 if guess.seed is seed and not later else rescaling.factor_of(later, seed)
-        _factors[guess.site, guess.seed.spec] = factor if rescaling.is_moderate(factor) else guess.factor
-        if factor != guess.factor and not rescaling.can_wait(factor / guess.factor, nodes):
-            return None
+        if factor != guess.factor:
+            if rescaling.is_moderate(factor):
+                _factors[guess.site, guess.seed.spec] = factor
+            if not rescaling.can_wait(factor / guess.factor, nodes):
+                return None
     activations = guess.activations()
     if not retain_graph and not (activations and activations.was_needed):
         _misses[guess.site] -= guess.seed is not None
@@ -191,7 +197,7 @@ def claim(root: Edge, seed: Value, retain_graph: bool) -> Gradients | None:
     if guess.seed is None:
         return None
     if not retain_graph:
-        release(later + nodes)
+        release(nodes + later)
     forecasts.passes += 1  # It may have left nothing pending for a cut to count.
     return guess.gradients if factor == guess.factor else rescaling.rescaled(guess.gradients, factor / guess.factor)
 
