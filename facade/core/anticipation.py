@@ -100,7 +100,7 @@ def contents_of(tensor: Tensor, cause: Cause = Cause.READ) -> HostArray:
 
 def before_reading(value: Value, cause: Cause = Cause.READ) -> Cause:
     """Call when the user is to have a value's contents. Gives the cause to cut for."""
-    if value.recorder is not None:
+    if value.recorder is not None and value is not mode.newest_scalar[1]():  # That one is taken for a loss.
         questions.answer(value)
     return cause if value.recorder is None else _anticipate(value) or cause
 

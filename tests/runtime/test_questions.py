@@ -6,6 +6,7 @@ import numpy as np
 import pytest
 
 import facade
+from facade.core import anticipation
 from facade.runtime import questions, recording, tiers
 from tests.counting import compiles, cuts_of
 from tests.oracle import agree, sample
@@ -20,7 +21,7 @@ QUESTIONS = {
     "counts": "h = h * lib.bincount(labels + 0, minlength=6) * (2 if 9 in labels else 3)",
     "a counter": "calls.add_(1); h = h * calls.item(); calls.mul_(2)",
     "a write through a view": "x2 = x.clone(); x2[0] = 5; h = h * x2.mean().item(); x2[1] += 1; h = h + x2.sum()",
-    "a weight": "scale = bias.exp(); h = h * scale / (scale.max().item() + 1)",
+    "a weight": "scale = bias.exp(); h = h * scale / (scale.detach().max().item() + 1)",
 }
 
 
@@ -70,6 +71,17 @@ def test_a_read_of_a_layer_or_of_much_work_still_cuts(question):
     facade.sync()
     with tiers.forced("host"):
         assert len(cuts_of(loop.step)) == 2
+
+
+def test_the_loss_of_a_model_without_products_is_no_question():
+    anticipation.forget()
+    table = sample(facade, 9, 4, requires_grad=True)
+    optimizer, unrelated = facade.optim.SGD([table], lr=0.1), facade.ones(2) + 1
+    loss = (table[:4] * table[5:]).sum()
+    assert [cut.cause for cut in cuts_of(loss.item)] == ["a loss was read"]
+    loss.backward()
+    optimizer.step()
+    assert unrelated.tolist() == [2, 2]
 
 
 def test_a_draw_is_the_same_as_with_a_cut_and_keeps_the_value_that_was_read():
