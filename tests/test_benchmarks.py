@@ -39,6 +39,7 @@ def test_a_ratio_holds_when_the_machine_slows_down_within_a_round():
     assert Timing([2, 2, 4, 4, 4]).over(Timing([1, 1, 1, 2, 2])) == 2
 
 
+@pytest.mark.sweep
 def test_a_contender_in_its_own_process_gives_the_same_losses():
     workload = MINIATURES["lstm"]
     arguments = "facade", workload, workload.initial_weights(torch), "cpu"

@@ -120,6 +120,7 @@ def test_a_checkpoint_does_not_choose_again(vectors):
     assert len(calls) == 1
 
 
+@pytest.mark.sweep
 def test_a_pure_functions_derivatives_factorise_the_matrix_that_it_kept():
     def factors(x):
         return tuple(facade.linalg.svd(x.erf()))

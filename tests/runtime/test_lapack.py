@@ -38,6 +38,7 @@ for _ in range(200):
 """
 
 
+@pytest.mark.sweep
 def test_a_step_with_as_many_batches_as_threads_ends():
     environment = os.environ | {"JAX_PLATFORMS": "cpu"}
     command = [sys.executable, "-c", SIDE_BY_SIDE]

@@ -158,6 +158,7 @@ def test_a_step_that_changes_throughout_is_still_compiled_at_first_sight(monkeyp
     assert [cut.fused for cut in cuts_of(epoch)][-4:] == [True] * 4
 
 
+@pytest.mark.sweep
 def test_a_second_epoch_compiles_nothing_when_only_the_short_batches_ran_in_parts(monkeypatch):
     monkeypatch.setattr(parts, "share_of", lambda *arguments: 0.9 if count % 2 else 0.2)
     loop, cuts = Loop(facade), []
@@ -166,6 +167,7 @@ def test_a_second_epoch_compiles_nothing_when_only_the_short_batches_ran_in_part
     assert [(cut.fused, cut.compiles) for cut in cuts[-8:]] == [(False, 0), (True, 0)] * 4
 
 
+@pytest.mark.sweep
 def test_reads_in_a_forward_pass_each_get_their_parts():
     loop = Loop(facade)
 
