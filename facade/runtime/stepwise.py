@@ -106,7 +106,8 @@ def _fill(
                     buffers[target] = _copy(buffers[replaced[target]], failure) if target in replaced else failure
             for slot in spent:
                 buffers[slot] = None
-            results = result = ()
+            results = result = ()  # `_is_spare` counts references.
+            arguments.clear()
     return first
 
 
