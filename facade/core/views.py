@@ -15,6 +15,7 @@ from facade.core.modes import inference_mode, mode, no_grad
 from facade.core.nodes import Edge
 from facade.core.operators import Operator, parameters_of
 from facade.core.tensor import Tensor, wrap
+from facade.runtime.pending import current
 from facade.runtime.values import Shape, Value, concrete
 
 LARGE_VIEW = 1 << 14
@@ -110,17 +111,19 @@ class View:
 
     def refresh(self, tensor: Tensor) -> None:
         """Catch up with a write. If the write gave the base a new node, derive this view's from it."""
-        base = self.live_base(tensor)
+        base, recorder = self.live_base(tensor), current.recorder
         if tensor._requires_grad and tensor._edge is None:
             base = None  # This view was made a leaf, and stays one.
+        # If it is from outside a trace, it will outlast what that records, and must catch up once more.
+        lasts = not recorder.symbolic or recorder.made(tensor._cell.value)
         if base is not None and self.taped and base.grad_fn is not None and base._edge is not self.base_edge:
             with inference_mode(False):
                 fresh = self.derive(base)
             move_on_tape(tensor, fresh._edge)
-            self.base_edge = base._edge
+            self.base_edge = base._edge if lasts else None
         else:
             fresh = follow(wrap(tensor._cell.value), self.step.since(None))
-        self.value, self.version = fresh._value(), tensor._cell.version
+        self.value, self.version = fresh._value(), tensor._cell.version if lasts else -1
 
 
 def view_of(tensor: Tensor) -> View | None:
@@ -200,10 +203,15 @@ def apply_view(operator: ViewOperator, operands: tuple[Any, ...], static: tuple[
 
 
 def as_view(
-    result: Tensor, source: Tensor, operator: ViewOperator, offsets: tuple[Any, ...], static: tuple[Any, ...]
+    result: Tensor,
+    source: Tensor,
+    operator: ViewOperator,
+    offsets: tuple[Any, ...],
+    static: tuple[Any, ...],
+    kind: type[View] = View,
 ) -> Tensor:
     """Make `result`, a new tensor equal to this step of `source`, an alias of `source`."""
-    view = View()
+    view = kind()
     view.value = value = result._cell.value
     cell = source._cell
     view.version = cell.version
@@ -214,7 +222,8 @@ def as_view(
     step.previous, step.operator, step.layout = previous, operator, None
     step.offsets, step.static = offsets, static
     step.cell_shape, step.shape = cell.value.spec.shape, value.spec.shape
-    if type(outer) is not View or outer.base is None or (source._requires_grad and source._edge is None):
+    is_a_base = outer is None or outer.base is None or type(outer) is SealedView
+    if is_a_base or (source._requires_grad and source._edge is None):
         view.base, view.anchor, view.base_edge = source, previous, source._edge
     else:
         view.base, view.anchor, view.base_edge = outer.base, outer.anchor, outer.base_edge
@@ -254,8 +263,7 @@ class SealedView(View):
     def refresh(self, tensor: Tensor) -> None:
         if self.base is not None and self.base.grad_fn is not None and self.base._edge is not self.base_edge:
             raise RuntimeError(SEALED)
-        self.value = follow(wrap(tensor._cell.value), self.step.since(None))._value()
-        self.version = tensor._cell.version
+        super().refresh(tensor)
 
 
 SEALED = (
@@ -295,6 +303,12 @@ def strides_of(tensor: Tensor) -> Layout:
     """`layout_of`, for callers that do not use the offset. It never reads a value."""
     view: Any = tensor._view
     return contiguous_layout(tensor._cell.value.spec.shape) if view is None else _layout_at(view.step)
+
+
+def is_placed(tensor: Tensor) -> bool:
+    """Whether `layout_of` has no index to read."""
+    strides_of(tensor)
+    return (step := step_of(tensor)) is None or step.placed
 
 
 def _layout_at(last: Step) -> Layout:

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import warnings
+from functools import partial
 
 import jax.numpy as jnp
 from jax import lax
@@ -14,6 +15,7 @@ from facade.core.kernels import Array, Number, Operand, Scalar, require
 from facade.core.promotion import COMMON, FLOATING, INT_TO_FLOAT
 from facade.core.tensor import Tensor
 from facade.functions.operands import Operands, checked, dtype_of, is_inexact, no_bools, same_dtype, some_tensor
+from facade.functions.points import has_added
 from facade.functions.python_operators import binary_operator
 from facade.functions.tangents import with_tangents
 from facade.runtime import dtypes
@@ -254,8 +256,8 @@ def lerp(input: Array, end: Array, weight: Operand) -> Array:
     return interpolate_between(input, end, weight)
 
 
-binary_operator("add", _add)
-binary_operator("sub", _sub)
+binary_operator("add", _add, shortcut=has_added)
+binary_operator("sub", _sub, shortcut=partial(has_added, subtracts=True))
 binary_operator("mul", mul)
 binary_operator("truediv", true_divide, on_the_right=FLOAT32_ON_CUDA)  # PyTorch takes a reciprocal.
 binary_operator("div", true_divide)

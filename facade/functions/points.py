@@ -5,6 +5,7 @@ A *point* is a position in each of the first dimensions of a tensor that does no
 
 from __future__ import annotations
 
+import operator
 from collections.abc import Sequence
 from typing import Any
 
@@ -13,15 +14,25 @@ import numpy as np
 
 from facade.core.declare import op
 from facade.core.dispatch import apply
+from facade.core.elements import Point, pick, source_of
 from facade.core.kernels import Array, Offset, Scalar
+from facade.core.strided import layout_in_cell
 from facade.core.tensor import Tensor
-from facade.core.views import Step, View, apply_view, step_of
+from facade.core.views import LARGE_VIEW, Step, View, apply_view, is_placed, step_of
 from facade.core.writes import write
 from facade.functions.copying import cast
 from facade.functions.operands import check_fits
-from facade.functions.slicing import SELECT, SELECT_AT, as_a_block, known_position, put_selected_at
+from facade.functions.slicing import SELECT, SELECT_AT, as_a_block, known_position, put_selected_at, selected_at
+from facade.runtime import dtypes
+from facade.runtime.pending import current
+from facade.runtime.recording import cut
+from facade.runtime.tiers import Cause
 
-Point = tuple[int, ...]
+# Once so many elements of a pending tensor have been indices, the rest will probably follow, so it is read.
+_MANY_PICKS = 8
+_ADDED_AS_THEY_ARE = frozenset(
+    (dtypes.float32, dtypes.float64, dtypes.int64, dtypes.int32, dtypes.int16, dtypes.int8, dtypes.uint8)
+)
 
 
 def point_in(input: Tensor, index: Any) -> Point | None:
@@ -41,11 +52,21 @@ def _unusual_point(items: tuple[Any, ...], shape: Point) -> Point | None:
         if isinstance(item, np.integer):
             item = int(item)
         elif isinstance(item, Tensor):
+            if len(items) == len(shape):
+                _note_pick(item)
             item = known_position(item)
         if type(item) is not int or not -size <= item < size:
             return None
         point.append(item % size)
     return tuple(point)
+
+
+def _note_pick(index: Tensor) -> None:
+    """A loop over a batch's predictions should not look each one up in a program. In a training step, it has to."""
+    if (source := source_of(index)) is not None and (whole := source._value()).recorder is current.recorder:
+        whole.picks = getattr(whole, "picks", 0) + 1
+        if whole.picks >= _MANY_PICKS and not (current.recorder.is_in_a_pass or current.recorder.symbolic):
+            cut(Cause.READ)
 
 
 def _way(step: Step | None) -> tuple[Step | None, Point]:
@@ -62,9 +83,23 @@ def select_at(input: Tensor, point: Point) -> Tensor:
         start, first = _way(view.step)
         if first and start is step_of(base):
             input, point, view = base, first + point, None
+        elif base._spec.numel >= LARGE_VIEW and (found := _point_in_base(input, point, base)):
+            input, point = base, found
+    if len(point) == len(input._spec.shape):
+        return pick(SELECT_AT, input, point, (len(point),))
     if view is not None and (block := as_a_block(input, 0, point)) is not None:
         return block
     return apply_view(SELECT_AT, (input, *point), (len(point),))
+
+
+def _point_in_base(input: Tensor, point: Point, base: Tensor) -> Point | None:
+    """Where a view's element lies in its base. A write to it by way of the view would copy all of that."""
+    if len(point) < len(input._spec.shape) or base._view is not None or input._requires_grad:
+        return None
+    if not is_placed(input) or (layout := layout_in_cell(input)) is None:
+        return None
+    offset = layout.offset + sum(map(operator.mul, point, layout.strides))
+    return tuple(map(int, np.unravel_index(offset, base._spec.shape)))
 
 
 def is_view_at(input: Tensor, point: Point, value: Any) -> bool:
@@ -104,4 +139,25 @@ def has_put_at(input: Tensor, point: Point, value: Any) -> bool:
         return False
     assert SELECT_AT.put is not None
     write(input, apply(SELECT_AT.put, (input, value, *point), (len(point),)))
+    return True
+
+
+@op(differentiable=False)
+def _added_at(input: Array, amount: Scalar, point: Sequence[Offset], subtracts: bool) -> Array:
+    old, amount = selected_at(input, point), amount.astype(input.dtype)
+    return put_selected_at(input, old - amount if subtracts else old + amount, point)
+
+
+def has_added(element: Tensor, amount: Any, subtracts: bool = False) -> bool:
+    """Do `element += amount` in one operation on its source, unless that takes a view, a conversion or a gradient."""
+    if (source := source_of(element)) is None or source._view is not None or element._requires_grad:
+        return False
+    view: Any = element._view
+    spec, kind = view.value.spec, type(amount)
+    if spec.dtype not in _ADDED_AS_THEY_ARE:
+        return False
+    is_a_number = kind is int or (kind is float and spec.differentiable)
+    if not (is_a_number or (kind is Tensor and amount._spec is spec and not amount.requires_grad)):
+        return False
+    write(source, _added_at(source, amount, view.step.offsets, subtracts))
     return True

@@ -30,11 +30,15 @@ def _beside_array(symbol: str, tensor: Tensor, array: np.ndarray) -> tuple[Tenso
 
 
 def binary_operator(
-    symbol: str, function: Callable[..., Any], comparison: bool = False, on_the_right: Autocast | None = None
+    symbol: str,
+    function: Callable[..., Any],
+    comparison: bool = False,
+    on_the_right: Autocast | None = None,
+    shortcut: Callable[[Tensor, Any], bool] | None = None,
 ) -> None:
     """Publish `__symbol__`, and unless it is a comparison, `__rsymbol__` and `__isymbol__` too.
 
-    `on_the_right` is a policy for `__rsymbol__` alone.
+    `on_the_right` is a policy for `__rsymbol__` alone. `shortcut` may do the work of `__isymbol__`, and says if it has.
     """
 
     def forward(self: Tensor, other: Any) -> Tensor:
@@ -50,6 +54,8 @@ def binary_operator(
         return function(*_beside_array(symbol, self, other)[::-1]) if isinstance(other, np.ndarray) else NotImplemented
 
     def in_place(self: Tensor, other: Any) -> Tensor:
+        if shortcut is not None and self._view is not None and shortcut(self, other):
+            return self
         if isinstance(other, (_OPERAND_TYPES, np.ndarray)):
             return update(self, function(self, other), symbol)
         return NotImplemented

@@ -9,6 +9,7 @@ import numpy as np
 from facade.core.anticipation import contents_of
 from facade.core.conversion import to_host_array
 from facade.core.declare import METHOD, TOP, composite, tensor_property
+from facade.core.elements import known_number
 from facade.core.kernels import wrap_dim
 from facade.core.modes import mode
 from facade.core.printing import format_tensor
@@ -137,6 +138,8 @@ def item(self: Tensor) -> Any:
     """The only element, as a Python number."""
     if (count := self._spec.numel) != 1:
         raise RuntimeError(f"a Tensor with {count} elements cannot be converted to a number")
+    if (number := known_number(self)) is not None:
+        return number
     return contents_of(self, Cause.READ if self._edge is None else Cause.LOSS).item()
 
 

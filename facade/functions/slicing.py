@@ -13,6 +13,7 @@ import numpy as np
 from jax import lax
 
 from facade.core.declare import METHOD, TOP, composite, op, view_op
+from facade.core.elements import known_number, pick
 from facade.core.kernels import Array, Offset, Raw, Shape, require_in_range, wrap_dim
 from facade.core.layouts import Layout
 from facade.core.modes import mode
@@ -61,11 +62,15 @@ def put_selected_at(input: Array, new: Array, indices: Sequence[Array]) -> Array
     return lax.dynamic_update_slice(input, new, _corner(input, indices), allow_negative_indices=False)
 
 
-@view_op(layout=_selected_at, put=put_selected_at, node="SelectBackward0")
-def _select_at(input: Array, indices: Sequence[Offset]) -> Array:
+def selected_at(input: Array, indices: Sequence[Array]) -> Array:
     rest = input.shape[len(indices) :]
     sizes = (1,) * len(indices) + rest
     return lax.dynamic_slice(input, _corner(input, indices), sizes, allow_negative_indices=False).reshape(rest)
+
+
+@view_op(layout=_selected_at, put=put_selected_at, node="SelectBackward0")
+def _select_at(input: Array, indices: Sequence[Offset]) -> Array:
+    return selected_at(input, indices)
 
 
 def _position(index: Array, size: int, dim: int) -> Array:
@@ -100,8 +105,10 @@ def select(input: Tensor, dim: int, index: int | Tensor) -> Tensor:
 def known_position(index: Tensor) -> int | None:
     """The number in a 0-dim index that was picked out of a tensor in main memory. This runs no pending work."""
     whole, spec, step = index._cell.value, index._spec, step_of(index)
-    if spec.shape or spec.dtype not in (dtypes.int64, dtypes.int32) or whole.recorder is not None:
+    if spec.shape or spec.dtype not in (dtypes.int64, dtypes.int32):
         return None
+    if (number := known_number(index)) is not None or whole.recorder is not None:
+        return cast("int | None", number)
     if current.recorder.symbolic or not (devices.is_host(spec.device) or type(whole.buffer) is np.ndarray):
         return None
     subscripts: list[Any] = [*map(_subscript_of, step.since(None))] if step else []
@@ -138,6 +145,8 @@ def select_along(input: Tensor, dim: int, index: int, size: int) -> Tensor:
     """`select`, for a dimension that is known to exist and to have this size."""
     if not -size <= index < size:
         raise IndexError(f"index {index} is out of bounds for dimension {dim} with size {size}")
+    if len(input._spec.shape) == 1:
+        return pick(SELECT, input, (index % size,), (0,))
     if input._view is not None and (block := as_a_block(input, dim, (index,))) is not None:
         return block
     return apply_view(SELECT, (input, index % size), (dim,))

@@ -72,6 +72,8 @@ def cut(recorder: Recorder, cause: Cause, report: bool = True) -> None:
     with lock:
         if recorder.entries and not recorder.symbolic:
             before_handlers(partial(_run, recorder, cause))
+        elif not recorder.symbolic:
+            recorder.batch = object()  # Elements that were picked but not recorded belong to the old one.
         if report and recorder.failures:
             _report(recorder)
 

@@ -43,10 +43,17 @@ def route_of(listing: Listing) -> Route | None:
         steps.append(step)
         array = step.operands[0]
     on_the_way = {array, *(step.results[0] for step in steps)}
-    uses = [*listing.outputs, *(operand for step in listing.steps for operand in step.operands)]
+    # A patch may be worked out from the element that it replaces.
+    first = listing.steps.index(steps[-1]) if steps else 0
+    others = [step for place, step in enumerate(listing.steps) if place >= first or not _takes_an_element(step)]
+    uses = [*listing.outputs, *(operand for step in others for operand in step.operands)]
     if array not in listing.inputs or sum(map(on_the_way.__contains__, uses)) != len(on_the_way):
         return None
     return Route(listing.inputs.index(array), steps[::-1])
+
+
+def _takes_an_element(step: Step) -> bool:
+    return step.name == "dynamic_slice" and step.results[0].size == 1
 
 
 def only_if(condition: Array, equation: Any) -> Callable[..., Array] | None:

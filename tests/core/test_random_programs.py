@@ -84,6 +84,10 @@ POINT_WRITES = WRITES + 2 * [
     "{a}[{i}, {j}] = {source}",
     "{a}[{i}, places[{j}]] *= {k}",
     "{a}[{i}] = {a}.detach()[{j}]",
+    "{a}[{i}, {j}] -= {source}",
+    "{a} += {source}",
+    "seen.append({a}[{i}, {j}].item())",
+    "seen.append({a}.item())",
 ]
 ENDING = """
 loss = w.sum() + u.sum() + sum((x * sample(lib, *x.shape, seed=n)).sum() for n, x in enumerate(t))
@@ -141,6 +145,13 @@ def check(seed, length, points=False):
 def test_random_programs_match_pytorch(seed, points):
     with facade.runtime.tiers.forced("host"):
         check(seed, 16, points)
+
+
+@pytest.mark.parametrize("seed", range(30, 45))
+def test_random_programs_match_pytorch_if_their_tensors_count_as_large(seed, monkeypatch):
+    monkeypatch.setattr("facade.functions.points.LARGE_VIEW", 1)
+    with facade.runtime.tiers.forced("host"):
+        check(seed, 16, points=True)
 
 
 @pytest.mark.parametrize("seed", [100, 101])

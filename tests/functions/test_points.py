@@ -12,14 +12,16 @@ from tests.oracle import agree, both_raise, sample
 @pytest.mark.parametrize(
     "statement, operations",
     [
-        ("x[1, 2] += 1", 3),
-        ("x[-1, np.int64(2)] += 1", 3),
+        ("x[1, 2] += 1", 1),
+        ("x[-1, np.int64(2)] -= 1", 1),
         ("x[1] += 1", 3),
-        ("x[1][2] += 1", 4),
+        ("x[1][2] += 1", 2),
+        ("x[1, 2] += x[0, 1]", 2),
+        ("x[1, 2] *= 2", 3),
         ("x[1, 2] = 7", 1),
         ("x[1] = 0.5", 1),
         ("x[1, 2] = x[0, 0] + 1", 3),
-        ("x[places[0], places[1:][::2][1]] += 1", 7),
+        ("x[places[0], places[1:][::2][1]] += 1", 3),
     ],
 )
 def test_a_write_to_an_element_records_few_operations(statement, operations):

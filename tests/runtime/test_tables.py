@@ -1,6 +1,7 @@
 """A loop that writes parts of a large table must not copy it at every cut, nor change what others can still see."""
 
 import _thread
+import tracemalloc
 
 import jax.numpy as jnp
 import numpy as np
@@ -39,6 +40,27 @@ def test_it_stays_in_place_through_reads_and_caps(table, monkeypatch):
         assert table[row, 3].item() == 2
         assert address(table) == start
     assert table.sum().item() == 1 + 5 * 40 * 2
+
+
+@pytest.mark.parametrize(
+    "statement", ["x[i] = row", "x[i, 3] = 2", "x[:, i] = 2", "x.T[3, i] += 2", "x.view(-1)[7 * i] = 2"]
+)
+def test_it_stays_in_place_through_writes_in_a_row(table, statement):
+    def write(lib, x):
+        exec(f"for i in range(1, 9): {statement}", {"x": x, "row": lib.ones(SIDE)})
+        return x
+
+    theirs = write(torch, torch.tensor(table.tolist()))
+    write(facade, table)
+    facade.sync()
+    tracemalloc.start()
+    try:
+        write(facade, table)
+        facade.sync()
+        assert tracemalloc.get_traced_memory()[1] < table.nbytes
+    finally:
+        tracemalloc.stop()
+    assert_same(table, write(torch, theirs))
 
 
 @pytest.mark.parametrize(
