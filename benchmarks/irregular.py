@@ -147,6 +147,32 @@ def preprocessing(lib: Any) -> Timings:
     yield "`(data[i] - mean) / std` for each sample", timed(normalize)
 
 
+def elements(lib: Any) -> Timings:
+    draw = np.random.default_rng(0)
+    scores, labels = lib.tensor(draw.random((20_000, 10), np.float32)), lib.tensor(draw.integers(10, size=20_000))
+
+    def confuse() -> None:
+        counts = lib.zeros(10, 10)
+        for label, guess in zip(labels, scores.argmax(1), strict=True):
+            counts[label, guess] += 1
+        counts.sum().item()
+
+    def windows() -> None:
+        for _ in range(300):
+            lib.stack([labels[i + 1 : i + 9] for i in lib.randint(len(labels) - 9, (64,))]).sum().item()
+
+    def fill() -> None:
+        table, row = lib.zeros(20_000, 784), lib.ones(784)
+        for i in range(len(table)):
+            table[i] = row
+        table[-1, -1].item()
+
+    yield "a confusion matrix, counted from 20,000 pairs of elements", timed(confuse)
+    yield "reading 20,000 elements with `item()`", timed(lambda: [labels[i].item() for i in range(len(labels))])
+    yield "`text[i + 1 : i + 9]` for each `i` in a random tensor, stacked into batches", timed(windows)
+    yield "filling a 60 MB table row by row", timed(fill)
+
+
 def trees(lib: Any) -> Timings:
     words, join, chance = lib.nn.Embedding(50, 32), lib.nn.Linear(64, 32), random.Random(0)
     optimizer = lib.optim.SGD([*words.parameters(), *join.parameters()], lr=0.01)
@@ -330,7 +356,7 @@ def lengths(lib: Any) -> Timings:
 WORKLOADS = {
     each.__name__: each
     for each in (
-        *(generation, texts, decoding, caches, evaluation, simulation, counting, preprocessing, trees),
+        *(generation, texts, decoding, caches, evaluation, simulation, counting, preprocessing, elements, trees),
         *(experts, banks, episodes, graphs, sentences, clips, targets, masks, skips, lengths),
     )
 }

@@ -17,10 +17,12 @@ from facade.core.views import View, ViewOperator, apply_view, as_view, step_of
 from facade.runtime import devices
 from facade.runtime.host_types import HOST_ELEMENTS
 from facade.runtime.pending import current
-from facade.runtime.recording import read, record
+from facade.runtime.recording import cut, read, record
+from facade.runtime.tiers import Cause
 from facade.runtime.values import Spec, Value, concrete, spec_of
 
 Point = tuple[int, ...]
+MANY_PICKS = 8
 
 
 class Element(View):
@@ -41,7 +43,7 @@ class Element(View):
             return super().refresh(tensor)
         whole = source._value()
         # A cut would have computed it. If it is kept, as a label may be, its first use must look like its later ones.
-        if self.batch is not recorder.batch and is_at_hand(whole):
+        if self.batch is not recorder.batch and _is_at_hand(whole):
             self.value = concrete(np.array(read(whole)[step.offsets]), _placeholder(whole.spec).spec)
         else:
             plan = _plan(step.operator, step.static, whole.spec)
@@ -80,16 +82,41 @@ def source_of(tensor: Tensor) -> Tensor | None:
     return source if cell.version == view.picked_at and step_of(source) is view.step.previous else None
 
 
-def is_at_hand(value: Value) -> bool:
-    """Whether reading all of a value would run nothing, and fetch little."""
+def _is_at_hand(value: Value, may_fetch: bool = False) -> bool:
+    """Whether reading all of a value would run nothing. Fetching even a small one from an accelerator holds that up."""
     if value.recorder is not None or current.recorder.symbolic:
         return False
-    return type(value.buffer) is np.ndarray or value.spec.numel <= HOST_ELEMENTS or devices.is_host(value.spec.device)
+    is_near = type(value.buffer) is np.ndarray or devices.is_host(value.spec.device)
+    return is_near or (may_fetch and value.spec.numel <= HOST_ELEMENTS)
 
 
-def known_number(tensor: Tensor) -> Any:
-    """For an element that has no value yet: its number, if its source is at hand. Otherwise None."""
-    if (source := source_of(tensor)) is None or not is_at_hand(whole := source._value()):
-        return None
+def known_number(tensor: Tensor, may_fetch: bool = False) -> Any:
+    """The number in an element of a tensor at hand, or one that was worked out at once from such. Otherwise None."""
     view: Any = tensor._view
-    return read(whole).item(view.step.offsets)
+    if tensor._requires_grad:
+        return None
+    if view is None:
+        return None if current.recorder.symbolic else getattr(tensor._cell.value, "number", None)
+    if (source := source_of(tensor)) is not None:
+        return read(whole).item(view.step.offsets) if _is_at_hand(whole := source._value(), may_fetch) else None
+    is_fresh = type(view) is Element and view.version == tensor._cell.version
+    return read(view.value).item() if is_fresh and _is_at_hand(view.value) else None
+
+
+def known_index(index: Tensor) -> int | None:
+    """`known_number`. Once many elements of a tensor have been indices, it is read, unless that would split a step."""
+    number: int | None = known_number(index)
+    if number is None and (source := source_of(index)) is not None:
+        whole, recorder = source._value(), current.recorder
+        whole.picks = getattr(whole, "picks", 0) + 1
+        if whole.picks >= MANY_PICKS and not (recorder.is_in_a_pass or recorder.symbolic):
+            if whole.recorder is recorder:
+                cut(Cause.READ)
+            number = known_number(index, may_fetch=True)
+    return number
+
+
+def expect_picks(source: Tensor) -> None:
+    """Call when a loop is to go through a tensor's elements."""
+    if source._spec.numel >= MANY_PICKS:
+        source._value().picks = MANY_PICKS

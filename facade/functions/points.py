@@ -24,12 +24,7 @@ from facade.functions.copying import cast
 from facade.functions.operands import check_fits
 from facade.functions.slicing import SELECT, SELECT_AT, as_a_block, known_position, put_selected_at, selected_at
 from facade.runtime import dtypes
-from facade.runtime.pending import current
-from facade.runtime.recording import cut
-from facade.runtime.tiers import Cause
 
-# Once so many elements of a pending tensor have been indices, the rest will probably follow, so it is read.
-_MANY_PICKS = 8
 _ADDED_AS_THEY_ARE = frozenset(
     (dtypes.float32, dtypes.float64, dtypes.int64, dtypes.int32, dtypes.int16, dtypes.int8, dtypes.uint8)
 )
@@ -52,21 +47,11 @@ def _unusual_point(items: tuple[Any, ...], shape: Point) -> Point | None:
         if isinstance(item, np.integer):
             item = int(item)
         elif isinstance(item, Tensor):
-            if len(items) == len(shape):
-                _note_pick(item)
             item = known_position(item)
         if type(item) is not int or not -size <= item < size:
             return None
         point.append(item % size)
     return tuple(point)
-
-
-def _note_pick(index: Tensor) -> None:
-    """A loop over a batch's predictions should not look each one up in a program. In a training step, it has to."""
-    if (source := source_of(index)) is not None and (whole := source._value()).recorder is current.recorder:
-        whole.picks = getattr(whole, "picks", 0) + 1
-        if whole.picks >= _MANY_PICKS and not (current.recorder.is_in_a_pass or current.recorder.symbolic):
-            cut(Cause.READ)
 
 
 def _way(step: Step | None) -> tuple[Step | None, Point]:

@@ -12,6 +12,7 @@ from facade.core.conversion import to_host_array
 from facade.core.declare import METHOD, publish
 from facade.core.tensor import Tensor, wrap
 from facade.core.writes import update
+from facade.functions.known_numbers import RULES, at_once
 from facade.runtime import dtypes
 from facade.runtime.values import from_host
 
@@ -40,13 +41,19 @@ def binary_operator(
 
     `on_the_right` is a policy for `__rsymbol__` alone. `shortcut` may do the work of `__isymbol__`, and says if it has.
     """
+    has_a_rule = symbol in RULES
 
     def forward(self: Tensor, other: Any) -> Tensor:
+        may_be_known = has_a_rule and not (self._view or self._cell).value.spec.shape
+        if may_be_known and (known := at_once(symbol, self, other)) is not None:
+            return known
         if isinstance(other, _OPERAND_TYPES):
             return function(self, other)
         return function(*_beside_array(symbol, self, other)) if isinstance(other, np.ndarray) else NotImplemented
 
     def reflected(self: Tensor, other: Any) -> Tensor:
+        if has_a_rule and not self._spec.shape and (known := at_once(symbol, self, other, reflected=True)) is not None:
+            return known
         if on_the_right:
             (self,) = on_the_right.cast(self)
         if isinstance(other, _OPERAND_TYPES):

@@ -138,7 +138,7 @@ def item(self: Tensor) -> Any:
     """The only element, as a Python number."""
     if (count := self._spec.numel) != 1:
         raise RuntimeError(f"a Tensor with {count} elements cannot be converted to a number")
-    if (number := known_number(self)) is not None:
+    if (number := known_number(self, may_fetch=True)) is not None:
         return number
     return contents_of(self, Cause.READ if self._edge is None else Cause.LOSS).item()
 

@@ -13,7 +13,7 @@ import numpy as np
 from jax import lax
 
 from facade.core.declare import METHOD, TOP, composite, op, view_op
-from facade.core.elements import known_number, pick
+from facade.core.elements import known_index, pick
 from facade.core.kernels import Array, Offset, Raw, Shape, require_in_range, wrap_dim
 from facade.core.layouts import Layout
 from facade.core.modes import mode
@@ -103,12 +103,12 @@ def select(input: Tensor, dim: int, index: int | Tensor) -> Tensor:
 
 
 def known_position(index: Tensor) -> int | None:
-    """The number in a 0-dim index that was picked out of a tensor in main memory. This runs no pending work."""
+    """The number in a 0-dim index that was picked out of a tensor in main memory. This never splits a step."""
     whole, spec, step = index._cell.value, index._spec, step_of(index)
     if spec.shape or spec.dtype not in (dtypes.int64, dtypes.int32):
         return None
-    if (number := known_number(index)) is not None or whole.recorder is not None:
-        return cast("int | None", number)
+    if (number := known_index(index)) is not None or whole.recorder is not None:
+        return number
     if current.recorder.symbolic or not (devices.is_host(spec.device) or type(whole.buffer) is np.ndarray):
         return None
     subscripts: list[Any] = [*map(_subscript_of, step.since(None))] if step else []

@@ -14,6 +14,7 @@ import numpy as np
 from facade.core.autocasting import WIDEST_ON_CUDA, suspended
 from facade.core.conversion import to_host_array
 from facade.core.declare import METHOD, composite, op
+from facade.core.elements import expect_picks
 from facade.core.kernels import Array, Raw, broadcast_shapes
 from facade.core.modes import mode
 from facade.core.tensor import Tensor, wrap
@@ -342,4 +343,5 @@ def __iter__(self: Tensor) -> Iterator[Tensor]:
     if self.requires_grad:
         return iter(self.unbind())
     size = self.shape[0]
+    expect_picks(self)
     return (select_along(self, 0, index, size) for index in range(size))

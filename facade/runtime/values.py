@@ -82,7 +82,7 @@ class Value:
     No two values share a JAX array, which is what makes it safe to donate a dead value's.
     """
 
-    __slots__ = ("__weakref__", "batch", "buffer", "picks", "recorder", "sent", "serial", "slot", "spec")
+    __slots__ = ("__weakref__", "batch", "buffer", "number", "picks", "recorder", "sent", "serial", "slot", "spec")
     spec: Spec
     buffer: Any
     recorder: Any
@@ -91,8 +91,10 @@ class Value:
     slot: int
     serial: int
     """Only on values made from data: it increases with time, so a trace can tell its own constants."""
+    number: int
+    """Only on values that were worked out at once from single elements: their contents."""
     picks: int
-    """Only on values whose elements have served as indices while they were pending: how often."""
+    """Only on values whose elements have served as indices before they were at hand: how often."""
     sent: bool
     """Only on values whose NumPy buffer has been passed to a program."""
 

@@ -183,3 +183,46 @@ def test_a_traced_function_follows_writes_to_an_element_that_it_holds():
     assert doubled().item() == 4
     x[2] += 3
     assert (doubled().item(), element.item()) == (10, 5)
+
+
+NUMBERS = {"int64": [0, -3, 2**62, -(2**63)], "float32": [0.1, -0.0, np.nan, 2.0**24], "float64": [0.1, np.inf, 0, 3]}
+
+
+@pytest.mark.parametrize("dtype", [*NUMBERS, "uint8"])
+@pytest.mark.parametrize("symbol", ["+", "-", "*", "==", "!=", "<", "<=", ">", ">="])
+def test_an_operator_on_known_elements_gives_pytorchs_result(dtype, symbol):
+    def program(lib):
+        x = lib.tensor(NUMBERS.get(dtype, [0, 1, 200, 255]), dtype=getattr(lib, dtype))
+        others = ["x[1]", "x[2]", "3", "0.1", "lib.tensor([0.1], dtype=lib.float64)[0]"]
+        others += ["2**24 + 1"] * (dtype != "uint8")
+        forms = [f"x[{i}] {symbol} {other}" for i in range(4) for other in others]
+        forms += [f"{other} {symbol} x[{i}]" for i in range(4) for other in others]
+        return [eval(form, {"x": x, "lib": lib}) for form in forms]
+
+    agree(program)
+
+
+def test_windows_at_random_places_take_one_cut_to_find():
+    text, windows = facade.arange(100), []
+    facade.sync()
+    places = facade.randint(90, (32,))
+    assert len(cuts_of(lambda: windows.extend(text[i + 1 : i + 8 + 1] for i in places))) == 1
+    assert facade.stack(windows).equal(places[:, None] + facade.arange(1, 9))
+
+
+def test_a_number_that_was_worked_out_at_once_is_a_tensor_like_any_other():
+    x = facade.tensor([4, 5])
+    total = x[0] + 1
+    after = facade.jit.traced(lambda: total + x[1] * 2)
+    assert after().item() == 15
+    total += 2
+    x += 1
+    assert (after().item(), total.item(), (total + 1).item(), total._base) == (19, 7, 8, None)
+
+
+def test_an_element_is_compared_as_it_is_after_a_write():
+    x = facade.tensor([4, 5])
+    element = x[0]
+    assert element.clone().item() == 4
+    x[0] = 9
+    assert element == 9
