@@ -184,22 +184,26 @@ def claim(root: Edge, seed: Value, retain_graph: bool) -> Gradients | None:
         return None
     if guess.seed is not None:
         factor = 1.0 if guess.seed is seed and not later else rescaling.factor_of(later, seed)
-        if factor != guess.factor:
-            if rescaling.is_moderate(factor):
-                _factors[guess.site, guess.seed.spec] = factor
-            if not rescaling.can_wait(factor / guess.factor, nodes):
-                return None
-    activations = guess.activations()
-    if not retain_graph and not (activations and activations.was_needed):
-        _misses[guess.site] -= guess.seed is not None
-        if _misses[guess.site] < MAX_MISSES:
-            _trust(guess.site, True)
+        if factor != guess.factor and rescaling.is_moderate(factor):
+            _factors[guess.site, guess.seed.spec] = factor
+        if factor != guess.factor and not rescaling.can_wait(factor / guess.factor, nodes):
+            return None
+    if not retain_graph:
+        _note_hit(guess)
     if guess.seed is None:
         return None
     if not retain_graph:
         release(nodes + later)
     forecasts.passes += 1  # It may have left nothing pending for a cut to count.
     return guess.gradients if factor == guess.factor else rescaling.rescaled(guess.gradients, factor / guess.factor)
+
+
+def _note_hit(guess: _Guess) -> None:
+    """Its line was right, unless something else has needed the activations."""
+    if (activations := guess.activations()) is None or not activations.was_needed:
+        _misses[guess.site] -= guess.seed is not None
+        if _misses[guess.site] < MAX_MISSES:
+            _trust(guess.site, True)
 
 
 def forget() -> None:

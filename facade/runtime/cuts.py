@@ -270,9 +270,7 @@ def _run_prelude(recorder: Recorder, fit: Fit, turns: Mapping[int, Turn], spare:
 def _settle(recorder: Recorder, fit: Fit, results: list[Any], failure: Failure | None) -> None:
     """Make a prelude's results inputs of the work that is left. Having overwritten its own, it cannot run again."""
     assert fit.prelude is not None
-    calls = [(first, each[0]) for first, each in enumerate(fit.prelude.instructions) if type(each) is tuple]
-    slots = [slot for first, subject in calls for slot in range(first, first + len(subject.results))]
-    recorder.settle_early({slot: results[slot] for slot in slots})
+    recorder.settle_early([slot for slot, each in enumerate(fit.prelude.instructions) if type(each) is tuple], results)
     if failure is not None:
         recorder.failures.append(failure)
         recorder.has_spoiled_input = True
@@ -321,7 +319,9 @@ def _upload(recorder: Recorder, unfused: Schedule | None, donated: Container[int
 
 def _needs_xla(schedule: Schedule, slot: int) -> bool:
     """Whether a call that is too large for NumPy takes this slot. One that only picks a row of it is not."""
-    return not tiers.host_allowed() or any(slot in step[1] and not step[0].suits_host for step in schedule.steps)
+    if not tiers.host_allowed():
+        return True
+    return not schedule.suits_host() and any(slot in step[1] and not step[0].suits_host for step in schedule.steps)
 
 
 def _report(recorder: Recorder) -> None:

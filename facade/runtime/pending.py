@@ -5,7 +5,7 @@ from __future__ import annotations
 import os
 import threading
 from collections import deque
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from operator import call
 from types import NoneType
 from typing import Any
@@ -73,16 +73,15 @@ class Recorder:
             self.launched[-1] = [*filter(call, self.launched[-1])]
         self.launched.append(results)
 
-    def settle_early(self, results: Mapping[int, Any]) -> None:
-        """Make some calls' results inputs of the work that is left, given the buffer for each of their slots."""
-        for first in results:
-            instruction = self.entries[first][0]
-            for slot, spec in enumerate(instruction[0].results, first) if type(instruction) is tuple else ():
-                reference, self.entries[slot] = self.entries[slot][2], (spec, results[slot], NoneType)
-                if (value := reference()) is not None:
-                    value.buffer, value.recorder = results[slot], None
-                    self.inputs[ref(value)] = slot
-        self.writes[:] = [write for write in self.writes if write[0] not in results]
+    def settle_early(self, calls: Iterable[int], buffers: Sequence[Any] | Mapping[int, Any]) -> None:
+        """Make the results of the calls at these slots inputs of the work that is left. `buffers` goes by slot."""
+        specs = {slot: spec for first in calls for slot, spec in enumerate(self.entries[first][0][0].results, first)}
+        for slot, spec in specs.items():
+            reference, self.entries[slot] = self.entries[slot][2], (spec, buffers[slot], NoneType)
+            if (value := reference()) is not None:
+                value.buffer, value.recorder = buffers[slot], None
+                self.inputs[ref(value)] = slot
+        self.writes[:] = [write for write in self.writes if write[0] not in specs]
 
     def drop_last_inputs(self, first: int) -> None:
         """Forget the entries from this slot on, which are inputs that nothing uses. No recording may be under way."""

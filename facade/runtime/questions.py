@@ -32,8 +32,7 @@ def answer(value: Value) -> None:
     recorder = current.recorder
     if recorder.is_in_a_pass and recorder.answered < MAX_ELEMENTS and not recorder.symbolic and tiers.host_allowed():
         with lock:
-            if _needed_for(value, recorder):
-                before_handlers(partial(_answer, value, recorder))
+            before_handlers(partial(_answer, value, recorder))
 
 
 def _needed_for(value: Value, recorder: Recorder) -> list[int]:
@@ -56,7 +55,7 @@ def _needed_for(value: Value, recorder: Recorder) -> list[int]:
 
 
 def _answer(value: Value, recorder: Recorder) -> None:
-    if not (slots := _needed_for(value, recorder)):  # A signal's handler got in first.
+    if not (slots := _needed_for(value, recorder)):
         return
     instructions, payloads, _ = zip(*map(recorder.entries.__getitem__, slots), strict=True)
     if not {np.ndarray, tuple}.issuperset(map(type, payloads)):
@@ -76,7 +75,7 @@ def _answer(value: Value, recorder: Recorder) -> None:
 
 def _settle(recorder: Recorder, results: dict[int, Any]) -> None:
     """The newest entries are dropped, so that the graph does not show where the question came among the layers."""
-    recorder.settle_early(results)
+    recorder.settle_early([slot for slot in results if type(recorder.entries[slot][0]) is tuple], results)
     first = len(recorder.entries)
     # A signal's handler may be asking while an operation is half recorded. That has a reference to the entries.
     while first - 1 in results and getrefcount(recorder.entries) == 2:

@@ -182,9 +182,12 @@ def cut(cause: Cause) -> None:
 def begin_forward_pass() -> None:
     """Call when a parameter is used, unless the recorder already `is_in_a_pass` that no backward pass has ended."""
     recorder = current.recorder
-    if recorder.ends_a_pass or recorder.has_stepped:
-        if recorder.ends_a_pass or forecasts.separating:
-            cuts.cut(recorder, Cause.STEP if recorder.ends_a_pass else Cause.DATA)
+    if recorder.ends_a_pass:
+        cuts.cut(recorder, Cause.STEP)
+        recorder.has_stepped = True
+    elif recorder.has_stepped and forecasts.separating:
+        cuts.cut(recorder, Cause.DATA)
+    if recorder.has_stepped:
         recorder.has_stepped, recorder.forward_pass_at = False, len(recorder.entries)
     recorder.is_in_a_pass = True
 
