@@ -61,18 +61,25 @@ def _way(step: Step | None) -> tuple[Step | None, Point]:
     return step, ()
 
 
-def select_at(input: Tensor, point: Point) -> Tensor:
-    """`input[point]` as one step. `x[i][j]` becomes `x[i, j]`, so that a write to it need not go by way of the row."""
+def _from_base(input: Tensor, point: Point) -> tuple[Tensor, Point]:
+    """`x[i][j]` becomes `x[i, j]`, so that a write to it need not go by way of the row."""
     view: Any = input._view
     if type(view) is View and view.taped and (base := view.live_base(input)) is not None and not base._requires_grad:
         start, first = _way(view.step)
         if first and start is step_of(base):
-            input, point, view = base, first + point, None
-        elif base._spec.numel >= LARGE_VIEW and (found := _point_in_base(input, point, base)):
-            input, point = base, found
+            return base, first + point
+        if base._spec.numel >= LARGE_VIEW and (found := _point_in_base(input, point, base)):
+            return base, found
+    return input, point
+
+
+def select_at(input: Tensor, point: Point) -> Tensor:
+    """`input[point]` as one step."""
+    if input._view is not None:
+        input, point = _from_base(input, point)
     if len(point) == len(input._spec.shape):
         return pick(SELECT_AT, input, point, (len(point),))
-    if view is not None and (block := as_a_block(input, 0, point)) is not None:
+    if input._view is not None and (block := as_a_block(input, 0, point)) is not None:
         return block
     return apply_view(SELECT_AT, (input, *point), (len(point),))
 
@@ -110,9 +117,11 @@ def _filled_at(input: Array, value: Scalar, point: Sequence[Offset]) -> Array:
 
 def has_put_at(input: Tensor, point: Point, value: Any) -> bool:
     """Do `input[point] = value` in one operation, unless that takes a view, a conversion or a gradient."""
-    spec = input._spec
     if input._view is not None:
-        return False
+        input, point = _from_base(input, point)
+        if input._view is not None:
+            return False
+    spec = input._spec
     if type(value) is int or type(value) is float:
         check_fits("fill_", value, spec.dtype)
         write(input, _filled_at(input, value, point))

@@ -18,7 +18,7 @@ from facade.core.elements import expect_picks
 from facade.core.kernels import Array, Raw, broadcast_shapes
 from facade.core.modes import mode
 from facade.core.tensor import Tensor, wrap
-from facade.core.views import LARGE_VIEW, step_of
+from facade.core.views import LARGE_VIEW, Step, step_of
 from facade.core.writes import write
 from facade.functions.copying import copy_, fill_
 from facade.functions.gathering import in_range, take_rows
@@ -246,7 +246,7 @@ def __getitem__(self: Tensor, index: Any) -> Tensor:
     if (kind is int or kind is slice) and (shape := self._spec.shape):
         if kind is slice:
             return slice_along(self, 0, index)
-        if self._view is None or len(shape) > 1 or self._requires_grad:
+        if self._view is None or self._requires_grad:
             return select_along(self, 0, index, shape[0])
     if point := point_in(self, index):
         return select_at(self, point)
@@ -258,13 +258,16 @@ def __getitem__(self: Tensor, index: Any) -> Tensor:
     return view(self, self.shape) if part is self else part
 
 
+def _identity_of(step: Step) -> tuple[Any, ...]:
+    return step.operator, step.static, *(each._value() if isinstance(each, Tensor) else each for each in step.offsets)
+
+
 def _is_same_view(part: Tensor, value: Tensor) -> bool:
     if part._cell is not value._cell or part.requires_grad or value.requires_grad:
         return False
     one, other = step_of(part), step_of(value)
     while one is not None and other is not None:
-        plain = all(type(offset) is int for offset in one.offsets + other.offsets)
-        if not plain or (one.operator, one.static, one.offsets) != (other.operator, other.static, other.offsets):
+        if _identity_of(one) != _identity_of(other):
             return False
         one, other = one.previous, other.previous
     return one is other

@@ -86,6 +86,7 @@ POINT_WRITES = WRITES + 2 * [
     "{a}[{i}] = {a}.detach()[{j}]",
     "{a}[{i}, {j}] -= {source}",
     "{a} += {source}",
+    "place = lib.tensor([{i}]).sum(); {a}[place] += {source}",
     "seen.append({a}[{i}, {j}].item())",
     "seen.append({a}.item())",
 ]
