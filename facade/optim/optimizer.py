@@ -15,6 +15,7 @@ from facade.core.hooks import Hook, HookTable, RemovableHandle, add_hook
 from facade.core.leaves import state_of
 from facade.core.modes import mode
 from facade.core.tensor import Tensor, wrap
+from facade.runtime import models
 from facade.runtime.forecasts import expect_a_new_model, note_setup
 from facade.runtime.recording import cut, read
 from facade.runtime.tiers import Cause
@@ -133,6 +134,7 @@ class Optimizer:
         self.param_groups.append(param_group)
         for param in params:
             state_of(param).optimized = True
+        models.note(param._spec for group in self.param_groups for param in group["params"])
         expect_a_new_model()
         note_setup()
         cut(Cause.SYNC)  # Run the model's initialisation now, so that the first step is like every other.

@@ -11,7 +11,7 @@ from operator import attrgetter, countOf
 from typing import NamedTuple
 from weakref import ref
 
-from facade.runtime import host_graphs, lengths
+from facade.runtime import host_graphs, lengths, models
 from facade.runtime.calls import Call
 from facade.runtime.counters import totals
 from facade.runtime.fused import Program
@@ -182,7 +182,7 @@ def _trusts_a_new_step(graph: Graph, calls: list[Call], loop: _Loop, recorder: R
     # Values that were read on the way may have decided its shapes or its length.
     is_steered = recorder.has_read_a_shape or recorder.reads_in_step >= RECENT_CUTS
     is_irregular = is_steered or vary_apart or loop.batches.sizes_are_far_between()
-    if not is_irregular and _is_a_new_batch(batch, loop):
+    if not is_irregular and _is_a_new_batch(batch, models.trained_by(graph), loop):
         return True
     has_credit = not is_irregular or loop.debt < STEERED_CREDIT
     _charge(loop)
@@ -349,12 +349,12 @@ def cost_of(calls: list[Call], joined: bool = False) -> float:
     return overhead + sum(map(attrgetter("elements_made"), calls)) / _ELEMENTS_PER_RUN
 
 
-def _is_a_new_batch(batch: lengths.Batch, loop: _Loop) -> bool:
+def _is_a_new_batch(batch: lengths.Batch, model: models.Model, loop: _Loop) -> bool:
     """A step on a batch of a new shape, such as a new length of sequence, is expected to come again.
 
     One that differs although its shapes do not is a sign of a model whose structure changes.
     """
-    shapes = hash(frozenset(batch.pieces + batch.arrays))
+    shapes = hash((model, frozenset(s for s in batch.pieces + batch.arrays if (s.shape, s.dtype) not in model)))
     if shapes in _batch_shapes or _awaits_many(loop):
         return False
     _batch_shapes.add(shapes)
@@ -371,9 +371,8 @@ def _only_beginnings_vary(calls: list[Call], loop: _Loop) -> bool:
 
 
 def _loop_of(graph: Graph, training: bool) -> _Loop:
-    """A training loop is also known by the shapes that it updates, so that one model spoils nothing for the next."""
-    updated = map(graph.instructions.__getitem__, graph.donated) if training else ()
-    key = user_site(), training, frozenset((spec.shape, spec.dtype) for spec in updated if type(spec) is Spec)
+    """A training loop is also known by its model, so that one spoils nothing for the next."""
+    key = user_site(), models.trained_by(graph) if training else None
     loop = _loops.setdefault(key, _Loop())
     _loops.move_to_end(key)
     if len(_loops) > MAX_REMEMBERED:
@@ -396,5 +395,6 @@ def expect_a_new_model() -> None:
 
 def forget() -> None:
     expect_a_new_model()
+    models.forget()
     for memory in (_loops, _sightings, _batch_shapes, unproven, _fitted):
         memory.clear()

@@ -132,6 +132,23 @@ def test_short_runs_of_many_models_are_each_compiled_at_the_first_step():
         train([count] * 4)
 
 
+def test_the_paths_through_a_supernet_share_one_loops_credit():
+    widths = range(2, 8)
+    layers = [[facade.nn.Parameter(facade.ones(3, width)) for width in widths] for _ in range(3)]
+    optimizer, chance = facade.optim.SGD(itertools.chain(*layers), lr=0.01), random.Random(0)
+
+    def train():
+        for _ in range(40):
+            optimizer.zero_grad()
+            x = facade.tensor(np.ones((16, 3), np.float32))
+            for weight in map(chance.choice, layers):
+                x = (x @ weight @ weight.T).tanh()
+            x.sum().backward()
+            optimizer.step()
+
+    assert compiles(train) <= 2 * forecasts.MAX_CREDIT
+
+
 def test_a_loop_with_more_graphs_than_the_cache_holds_does_not_compile_at_each_step(monkeypatch):
     monkeypatch.setattr(tiers, "MAX_PROGRAMS", 2)
     monkeypatch.setattr(forecasts, "MAX_CYCLE", 4)
