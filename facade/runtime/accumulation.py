@@ -12,7 +12,7 @@ from functools import lru_cache
 from types import NoneType
 from weakref import WeakKeyDictionary, ref
 
-from facade.runtime import forecasts
+from facade.runtime import estimates
 from facade.runtime.counters import totals
 from facade.runtime.devices import Mesh
 from facade.runtime.routines import Routine
@@ -23,7 +23,7 @@ from facade.runtime.values import Spec, Value
 FEW_KINDS = 2
 # A pass that runs apart holds its gradients beside their sums.
 MAX_BYTES = 1 << 30
-# A second launch would slow a smaller pass by a tenth or more. This is by `forecasts.cost_of`.
+# A second launch would slow a smaller pass by a tenth or more. This is by `estimates.cost_of`.
 LEAST_COST = 64
 
 
@@ -82,7 +82,7 @@ def _line(site: Site, gradients: tuple[Spec, ...]) -> _Line:
 def _can_afford(backward: Routine) -> bool:
     """On a mesh, whole gradients would have to pass between the programs."""
     size = sum(spec.numel * spec.dtype.itemsize for spec in backward.results)
-    cost = forecasts.cost_of([call for call, _ in backward.piece.steps])
+    cost = estimates.cost_of([call for call, _ in backward.piece.steps])
     return size <= MAX_BYTES and cost >= LEAST_COST and not isinstance(backward.device, Mesh)
 
 

@@ -11,7 +11,7 @@ from collections.abc import Callable
 from typing import Any
 from weakref import finalize
 
-from facade.runtime import cuts, forecasts
+from facade.runtime import cuts, estimates
 from facade.runtime.calls import Call
 from facade.runtime.pending import current
 from facade.runtime.sites import Site, user_site
@@ -38,7 +38,7 @@ class _Habit:
         previous, self.latest = self.latest, hash(tuple(calls))
         self.repeats = self.repeats + 1 if self.latest == previous else 0
         if self.repeats == REPEATS:
-            self.runs_apart = forecasts.cost_of([call for call in calls if type(call) is Call]) >= _LEAST_COST
+            self.runs_apart = estimates.cost_of([call for call in calls if type(call) is Call]) >= _LEAST_COST
 
 
 # By `id`, because a model need not be hashable.

@@ -7,19 +7,26 @@ from __future__ import annotations
 
 from collections import Counter, OrderedDict, deque
 from collections.abc import Callable, Hashable
-from operator import attrgetter, countOf
+from operator import countOf
 from typing import NamedTuple
 from weakref import ref
 
-from facade.runtime import host_graphs, lengths, models
+from facade.runtime import estimates, host_graphs, lengths, models
 from facade.runtime.calls import Call
 from facade.runtime.counters import totals
+from facade.runtime.estimates import (
+    cost_of,
+    has_cost_a_compilation,
+    mostly_joins,
+    mostly_sorts,
+    runs_per_compilation,
+    stacks_samples,
+)
 from facade.runtime.fused import Program
 from facade.runtime.graphs import Graph, Schedule
 from facade.runtime.ipython import cell_number
 from facade.runtime.pending import Recorder
 from facade.runtime.sites import user_site
-from facade.runtime.values import Spec
 
 MAX_REMEMBERED = 4096
 MAX_BATCH_SHAPES = 64
@@ -31,16 +38,7 @@ MAX_VARIETY = 8
 MAX_CYCLE = 64
 RECENT_CUTS = 8
 LONG_GRAPH = 500
-# A graph that makes each of its calls this many times, on average, comes from a Python loop over small things.
-LOOP_REPEATS = 16
-_FEW_SAMPLES = 4
 _MANY_ARRAYS_IN_A_STEP = 2000
-# Compiling a call costs as much as running it this many times by itself, and half as many if it makes so many elements.
-_RUNS_PER_COMPILATION, _ELEMENTS_PER_RUN = 1024, 8192
-# Fusing a call spares at most the time of so many additions of one element, for each such run that it costs.
-_ADDITIONS_PER_RUN = 1 << 16
-_FEWEST_RUNS = 8
-_JOINED_CALLS_PER_RUN = 4
 # What running in parts loses against one program, as a share of what taking each call by itself does.
 _LOST_IN_PARTS = 1 / 16
 # With less of a step in parts that do not change, a batch of a new shape still gets a program of its own.
@@ -139,13 +137,13 @@ def will_repay(graph: Graph, schedule: Schedule, training: bool, has_backward: b
 
     if mostly_joins(schedule, _MANY_ARRAYS_IN_A_STEP if training or has_backward else LONG_GRAPH):
         # Each of its arrays costs about as much as a call, to compile and to run.
-        return before.times * (schedule.size + cost_of(calls)) >= _RUNS_PER_COMPILATION * schedule.size
+        return before.times * (schedule.size + cost_of(calls)) >= estimates.RUNS_PER_COMPILATION * schedule.size
     if before is _NEVER:
         if training:
             return _trusts_a_new_step(graph, calls, loop, recorder)
         _charge(loop)
         return False
-    if not (training or has_backward) and _mostly_sorts(calls):
+    if not (training or has_backward) and mostly_sorts(calls):
         return False
     if has_cost_a_compilation(calls, before.times, host_graphs.is_joined(schedule)):
         return True
@@ -159,10 +157,10 @@ def will_repay(graph: Graph, schedule: Schedule, training: bool, has_backward: b
     if training or has_backward:
         return loop.debt < MAX_CREDIT or before.times >= 2 * loop.stay
     distinct = set(calls)
-    if _stacks_samples(graph, calls, distinct):
+    if stacks_samples(graph, calls, distinct):
         return False
     if all(call.suits_host for call in distinct):
-        is_a_python_loop = len(calls) > min(LONG_GRAPH, LOOP_REPEATS * len(distinct))
+        is_a_python_loop = len(calls) > min(LONG_GRAPH, estimates.LOOP_REPEATS * len(distinct))
         if is_a_python_loop or (totals.cuts - before.cut > RECENT_CUTS and before.times < 64):
             return False
     return _may_stake(calls, before.times, loop)
@@ -228,7 +226,7 @@ def parts_will_do(graph: Graph, calls: list[Call], training: bool, share: float)
 def part_will_repay(calls: list[Call], runs: int, at_once: bool) -> bool:
     """Whether to compile a part that graphs have in common. A Python loop over small things always has to wait."""
     has_backward = any(call.is_backward for call in calls)
-    if not has_backward and _mostly_sorts(calls):
+    if not has_backward and mostly_sorts(calls):
         return False
     return (at_once and (has_backward or cost_of(calls) >= 2 * len(calls))) or has_cost_a_compilation(calls, runs)
 
@@ -242,28 +240,6 @@ def _may_be_chance(calls: list[Call], before: _Sighting, loop: _Loop) -> bool:
     if _structures[loop] <= MAX_VARIETY or (gap and (gap == before.period or countOf(loop.gaps, gap) == RECENT_CUTS)):
         return False
     return all(call.suits_host for call in calls)
-
-
-def mostly_joins(schedule: Schedule, many: int) -> bool:
-    """Whether it has over so many arrays, for the most part because a few calls join or split them."""
-    return schedule.size > many and schedule.size > LOOP_REPEATS * sum(map(attrgetter("operations"), schedule.calls))
-
-
-def _mostly_sorts(calls: list[Call]) -> bool:
-    """Whether a program would lose more on its sorts than it could gain on the rest."""
-    lead = sum(map(attrgetter("lead_of_host"), calls))
-    return lead > 0 and lead > _ADDITIONS_PER_RUN * cost_of(calls)
-
-
-def _stacks_samples(graph: Graph, calls: list[Call], distinct: set[Call]) -> bool:
-    """Whether a few small calls are made again and again, and their results joined. Work on the whole may be large.
-
-    A model's layers or heads would each have weights.
-    """
-    inputs = countOf(map(type, graph.instructions), Spec)
-    if min(len(calls) / max(len(distinct), inputs), max(len(call.operands) for call in distinct)) <= _FEW_SAMPLES:
-        return False
-    return all(call.suits_host or (call.on_host and countOf(calls, call) == 1) for call in distinct)
 
 
 def _may_stake(calls: list[Call], runs: int, loop: _Loop) -> bool:
@@ -302,14 +278,14 @@ def is_rare(graph: Graph, calls: list[Call], apart: int) -> bool:
     _fitted[key] = times + 1, usual_steps
     if len(_fitted) > MAX_REMEMBERED:
         _fitted.popitem(last=False)
-    has_cost_as_much = times >= _FEWEST_RUNS and times * apart >= _runs_per_compilation(calls) * len(calls)
+    has_cost_as_much = times >= estimates.FEWEST_RUNS and times * apart >= runs_per_compilation(calls) * len(calls)
     return usual_steps - latest >= RECENT_CUTS and not has_cost_as_much
 
 
 def await_reuse(program: Program, graph: Graph, calls: list[Call], training: bool) -> None:
     loop = unproven[program] = _loop_of(graph, training)
     if training and (seen := _sightings.get(hash(graph))):
-        loop.newest = _Bet(ref(program), seen.times - 1, _runs_per_compilation(calls), _models)
+        loop.newest = _Bet(ref(program), seen.times - 1, runs_per_compilation(calls), _models)
 
 
 def note_reuse(program: Program) -> None:
@@ -332,21 +308,6 @@ def _is_in_a_cycle(before: _Sighting, loop: _Loop, is_part_of_a_step: bool) -> b
     *others, interval = loop.intervals
     in_step = is_part_of_a_step and others == [interval] * 2 and 0 < interval <= MAX_CYCLE
     return in_step or 0 < interval == before.interval <= RECENT_CUTS
-
-
-def has_cost_a_compilation(calls: list[Call], runs: int, joined: bool = False) -> bool:
-    """Whether, over so many runs, a loop would have been better off with a program."""
-    return runs >= _FEWEST_RUNS and runs >= _runs_per_compilation(calls, joined)
-
-
-def _runs_per_compilation(calls: list[Call], joined: bool = False) -> float:
-    return _RUNS_PER_COMPILATION * len(calls) / cost_of(calls, joined)
-
-
-def cost_of(calls: list[Call], joined: bool = False) -> float:
-    """What running them on NumPy takes, in small calls that run by themselves."""
-    overhead = len(calls) / (_JOINED_CALLS_PER_RUN if joined else 1)
-    return overhead + sum(map(attrgetter("elements_made"), calls)) / _ELEMENTS_PER_RUN
 
 
 def _is_a_new_batch(batch: lengths.Batch, model: models.Model, loop: _Loop) -> bool:

@@ -15,13 +15,13 @@ from functools import lru_cache
 from itertools import chain
 from typing import Any, NamedTuple
 
-from facade.runtime import forecasts, mappings
+from facade.runtime import estimates, forecasts, mappings
 from facade.runtime.calls import Call
 from facade.runtime.graphs import Schedule
 from facade.runtime.sites import Site, user_site
 
 MAX_PARTS, MAX_FORMS = 128, 8
-# A launch is not worth it for less, by `forecasts.cost_of`.
+# A launch is not worth it for less, by `estimates.cost_of`.
 LEAST_COST = 64
 # If a graph's calls make fewer, on average, looking for its parts would add noticeably to running them.
 LEAST_ELEMENTS = 1024
@@ -112,7 +112,7 @@ def find(schedule: Schedule, training: bool) -> list[Stretch]:
     counts = Counter(calls)
     sizes = {(call, count): count * call.results[0].numel for call, count in counts.items()}
     total = sum(sizes.values())
-    if total < LEAST_ELEMENTS * len(calls) or forecasts.mostly_joins(schedule, forecasts.LONG_GRAPH):
+    if total < LEAST_ELEMENTS * len(calls) or estimates.mostly_joins(schedule, forecasts.LONG_GRAPH):
         return []
     tally = _Tally(frozenset(counts), frozenset(sizes))
     is_new, steady = tally not in line.tallies, _steady_calls(tally, sizes, line.tallies)
@@ -158,7 +158,7 @@ def _runs_of(steady: set[Call], calls: list[Call], taken: list[Stretch]) -> Iter
     for start, stop, *_ in taken:
         is_free[start:stop] = bytes(stop - start)
     for start, stop in map(re.Match.span, re.finditer(b"\1{2,}", is_free)):
-        if forecasts.cost_of(run := calls[start:stop]) >= LEAST_COST:
+        if estimates.cost_of(run := calls[start:stop]) >= LEAST_COST:
             yield Stretch(start, stop, _parts.get(key := tuple(run)) or _parts.setdefault(key, _Part(run)))
 
 

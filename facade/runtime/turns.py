@@ -15,7 +15,7 @@ from weakref import WeakSet
 
 from jax import Array
 
-from facade.runtime import devices, dtypes, forecasts
+from facade.runtime import devices, dtypes, estimates
 from facade.runtime.calls import Call
 from facade.runtime.graphs import Graph, NumberPlaces, Schedule, Step, places_of_numbers
 from facade.runtime.routines import Piece
@@ -114,7 +114,7 @@ def cut_out(steps: list[Step], results: list[int], replaced: Mapping[int, int]) 
 
 def _repays(piece: Piece, turns: int) -> bool:
     calls = [call for call, _ in piece.steps]
-    if len(calls) < 2 or not forecasts.has_cost_a_compilation(calls, turns):
+    if len(calls) < 2 or not estimates.has_cost_a_compilation(calls, turns):
         return False
     specs = piece.specs()
     # A turn is given nothing to overwrite, so it would copy a large array of which NumPy replaces only a row.

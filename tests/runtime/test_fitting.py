@@ -7,7 +7,7 @@ import pytest
 import torch
 
 import facade
-from facade.runtime import forecasts, fused, tiers
+from facade.runtime import estimates, forecasts, fused, tiers
 
 PERIOD = forecasts.RECENT_CUTS + 2
 
@@ -162,7 +162,7 @@ def test_work_that_becomes_frequent_joins_the_step(period, steps_compiled):
 
 
 def test_rare_work_joins_the_step_once_it_has_cost_as_much_as_that(steps_compiled, monkeypatch):
-    monkeypatch.setattr(forecasts, "_RUNS_PER_COMPILATION", 4)
+    monkeypatch.setattr(estimates, "RUNS_PER_COMPILATION", 4)
     loop = Loop(facade)
     for _ in range(20):
         loop.kept.append(validates(loop.steps()))

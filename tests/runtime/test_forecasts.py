@@ -10,7 +10,7 @@ import pytest
 import torch
 
 import facade
-from facade.runtime import calls, forecasts, host_chunks, mappings, tiers
+from facade.runtime import calls, estimates, forecasts, host_chunks, mappings, tiers
 from facade.runtime.host_types import ELEMENTS_PER_COST, cost_of_compiling
 from facade.utils.checkpoint import checkpoint
 from tests.counting import compiles, cuts_of
@@ -152,7 +152,7 @@ def test_the_paths_through_a_supernet_share_one_loops_credit():
 def test_a_loop_with_more_graphs_than_the_cache_holds_does_not_compile_at_each_step(monkeypatch):
     monkeypatch.setattr(tiers, "MAX_PROGRAMS", 2)
     monkeypatch.setattr(forecasts, "MAX_CYCLE", 4)
-    monkeypatch.setattr(forecasts, "_RUNS_PER_COMPILATION", 8)
+    monkeypatch.setattr(estimates, "RUNS_PER_COMPILATION", 8)
     train = trainer(batch)
     sizes = [*range(1, 13)]
     train(sizes * 2)
@@ -228,8 +228,8 @@ def test_small_trees_that_keep_coming_by_chance_are_not_compiled_until_one_comes
 
 
 def test_a_graph_of_an_irregular_loop_is_compiled_once_it_has_cost_as_much(monkeypatch):
-    monkeypatch.setattr(forecasts, "_RUNS_PER_COMPILATION", 4)
-    monkeypatch.setattr(forecasts, "_FEWEST_RUNS", 1)
+    monkeypatch.setattr(estimates, "RUNS_PER_COMPILATION", 4)
+    monkeypatch.setattr(estimates, "FEWEST_RUNS", 1)
     train = trainer(masked)
     train(range(1, 17))
     epochs = (random.Random(seed).sample(range(5, 17), 12) for seed in range(6))
@@ -469,7 +469,7 @@ def test_thousands_of_tensors_are_joined_and_split_without_compiling():
 
 def test_a_step_that_mostly_joins_compiles_once_that_has_cost_as_much(monkeypatch):
     monkeypatch.setattr(forecasts, "_MANY_ARRAYS_IN_A_STEP", 100)
-    monkeypatch.setattr(forecasts, "_RUNS_PER_COMPILATION", 10)
+    monkeypatch.setattr(estimates, "RUNS_PER_COMPILATION", 10)
     rows = [facade.tensor(row) for row in np.ones((300, 3), np.float32)]
     train = trainer(lambda weight, _: (facade.stack(rows) * weight).sum())
     fused = [was_fused(lambda: train([0])) for _ in range(14)]

@@ -13,7 +13,7 @@ from threadpoolctl import threadpool_info
 
 import facade
 from facade.core import dispatch, shortcut
-from facade.runtime import blas, forecasts, graphs, parts, stepwise, tiers, turns
+from facade.runtime import blas, estimates, forecasts, graphs, parts, stepwise, tiers, turns
 from facade.runtime.pending import current
 from tests.counting import compiles, cuts_of
 from tests.oracle import agree, assert_same, sample
@@ -28,8 +28,8 @@ def small_models_count(monkeypatch, programs_on_disk):
     tiers.forget()
     monkeypatch.setattr(parts, "LEAST_COST", 4)
     monkeypatch.setattr(parts, "LEAST_ELEMENTS", 0)
-    monkeypatch.setattr(forecasts, "_ELEMENTS_PER_RUN", 256)
-    monkeypatch.setattr(forecasts, "_RUNS_PER_COMPILATION", 4096)
+    monkeypatch.setattr(estimates, "_ELEMENTS_PER_RUN", 256)
+    monkeypatch.setattr(estimates, "RUNS_PER_COMPILATION", 4096)
     monkeypatch.setattr(forecasts, "_NEARLY_ALL", 0.3)
 
 

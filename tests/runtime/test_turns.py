@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 
 import facade
-from facade.runtime import forecasts, recording, tiers, turns, xla
+from facade.runtime import estimates, forecasts, recording, tiers, turns, xla
 from tests.counting import compiles, cuts_of
 from tests.oracle import agree, sample
 
@@ -21,7 +21,7 @@ def afresh():
 def small_loops_count(monkeypatch):
     monkeypatch.setattr(turns, "LEAST_ELEMENTS", 0)
     monkeypatch.setattr(turns, "LEAST_ELEMENTS_IN_A_TURN", 0)
-    monkeypatch.setattr(forecasts, "_RUNS_PER_COMPILATION", 1)
+    monkeypatch.setattr(estimates, "RUNS_PER_COMPILATION", 1)
 
 
 def turns_in(action):
