@@ -219,6 +219,12 @@ def _fft(step: Step) -> Function:
     return lambda x: transform(x, lengths, range(-len(lengths), 0)).astype(dtype, copy=False)
 
 
+def _stack(step: Step) -> Function:
+    axis, dtype = step.params["axis"], step.results[0].dtype
+    # `np.stack` goes through its arrays three times in Python.
+    return (lambda *arrays: np.stack(arrays, axis)) if axis else lambda *arrays: np.array(arrays, dtype)
+
+
 def _split(step: Step) -> Function:
     before = (slice(None),) * step.params["axis"]
     windows = [(*before, slice(*ends)) for ends in pairwise(accumulate(step.params["sizes"], initial=0))]
@@ -346,7 +352,7 @@ RULES: dict[str, Rule] = {
     "sort": sort_rule,
     "split": _split,
     "squeeze": _reshape,
-    "stack": lambda step: lambda *arrays: np.stack(arrays, step.params["axis"]),
+    "stack": _stack,
     "tile": lambda step: partial(np.tile, reps=step.params["reps"]),
     "top_k": top_k_rule,
     "transpose": lambda step: lambda x: x.transpose(step.params["permutation"]),
