@@ -22,6 +22,7 @@ from facade.runtime.tiers import Cause
 from facade.runtime.values import Spec, Value, concrete, spec_of
 
 Point = tuple[int, ...]
+# Once so many of a pending tensor's elements have been indices, the rest will probably follow.
 MANY_PICKS = 8
 
 
@@ -104,7 +105,7 @@ def known_number(tensor: Tensor, may_fetch: bool = False) -> Any:
 
 
 def known_index(index: Tensor) -> int | None:
-    """`known_number`. Once many elements of a tensor have been indices, it is read, unless that would split a step."""
+    """`known_number`. Outside a forward pass, a tensor is read once many of its elements have been indices."""
     number: int | None = known_number(index)
     if number is None and (source := source_of(index)) is not None:
         whole, recorder = source._value(), current.recorder

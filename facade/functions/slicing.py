@@ -103,7 +103,7 @@ def select(input: Tensor, dim: int, index: int | Tensor) -> Tensor:
 
 
 def known_position(index: Tensor) -> int | None:
-    """The number in a 0-dim index that was picked out of a tensor in main memory. This never splits a step."""
+    """The number in a 0-dim index that was picked out of a tensor in main memory. This never splits a pass."""
     whole, spec, step = index._cell.value, index._spec, step_of(index)
     if spec.shape or spec.dtype not in (dtypes.int64, dtypes.int32):
         return None
