@@ -11,6 +11,7 @@ from tests.devices import DEVICE, run_tests_apart
 HERE = Path(__file__).parent
 
 
+@pytest.mark.sweep
 def test_the_accelerators_paths_work_with_a_stand_in():
     run_tests_apart(HERE / "on_a_stand_in.py", "stand-in")
 

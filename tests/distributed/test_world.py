@@ -52,6 +52,7 @@ def test_a_port_that_is_taken_or_that_nobody_opens_is_reported():
             dist.init_process_group("gloo", url, world_size=2, rank=0)
 
 
+@pytest.mark.sweep
 def test_rank_zero_gives_up_on_a_rank_that_never_comes(job):
     job.write("""
         import datetime, facade

@@ -74,6 +74,7 @@ def test_one_gradient_serves_a_shared_operand_and_a_mapped_one():
     agree(program)
 
 
+@pytest.mark.sweep
 def test_a_weight_that_a_long_loop_uses():
     def program(lib):
         def turns(lib, W, x):

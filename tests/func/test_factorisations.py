@@ -28,6 +28,7 @@ TRANSFORMS = {
 
 
 @pytest.mark.parametrize("name", TRANSFORMS)
+@pytest.mark.sampled(every=2)
 def test_eigenvectors_that_leave_a_transform_get_their_own_gradient(name):
     weight = sample(facade, 24, 24, dtype="float64", requires_grad=True)
     x = sample(facade, 2, 2, 24, 24, seed=2, dtype="float64")

@@ -55,7 +55,7 @@ def test_bad_indices_raise(call):
 @pytest.mark.parametrize(
     "code", ["F.embedding(i, x)", "x.index_select(0, i)", "x[i]", "x.T[:, i]", "x[i, i]", "x.take(i)"]
 )
-@pytest.mark.sampled(every=5)
+@pytest.mark.sampled(every=15)
 def test_half_precision_gradients_of_a_repeated_index_do_not_stall(code, dtype, tier):
     x = facade.ones(4, 8, dtype=dtype, requires_grad=True)
     result = eval(code, {"F": facade.nn.functional, "x": x, "i": facade.zeros(4096, dtype=facade.int64)})

@@ -87,6 +87,7 @@ def test_the_numbers_are_pytorchs(set_to_none, hooked):
 
 
 @pytest.mark.parametrize(("lengths", "passes"), [([8, 8, 8, 3], 2), (LENGTHS, 1)], ids=["two shapes", "no sums"])
+@pytest.mark.sampled(every=2)
 def test_other_loops_keep_to_one_launch_a_pass(lengths, passes):
     trainer = Trainer(facade, passes, set_to_none=False, sliced=False)
     trainer.train(lengths * 3)

@@ -132,6 +132,7 @@ def test_ctrl_c_during_an_inline_launch_comes_out_as_itself():
 
 
 @pytest.mark.skipif(allocator._glibc() is None, reason="glibc is not tuned here")
+@pytest.mark.sweep
 def test_scratch_memory_is_kept_in_a_process_that_has_other_threads():
     script = """
 import resource, threading

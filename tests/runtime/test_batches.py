@@ -58,6 +58,7 @@ def test_attention_and_its_gradients_are_shared():
 
 @pytest.mark.parametrize("finish", [lambda x: jnp.maximum(x, 0), lambda x: x.max(-1)], ids=["relu", "max"])
 @pytest.mark.parametrize("large", [1, 1 << 30])
+@pytest.mark.sampled(every=2)
 def test_no_neighbour_of_a_product_is_fused_with_it_and_nan_survives(finish, large, monkeypatch):
     monkeypatch.setattr(batches, "_LARGE", large)
     monkeypatch.setattr(tuning, "stored_variables", lambda listing: set())  # Its barriers would hide a missing fence.
@@ -91,7 +92,7 @@ def test_logits_are_still_overwritten_by_their_gradient(monkeypatch):
 
 
 @pytest.mark.parametrize("seed", range(8))
-@pytest.mark.sampled(every=3)
+@pytest.mark.sampled(every=9)
 def test_batches_of_any_shape_and_order(seed):
     random = np.random.default_rng(seed)
     sizes = dict(zip("bhmkn", random.integers([5, 5, 40, 40, 40], [9, 9, 90, 90, 90]).tolist(), strict=True))

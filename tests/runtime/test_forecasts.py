@@ -86,6 +86,7 @@ MAKERS = {
 
 
 @pytest.mark.parametrize("make", MAKERS.values(), ids=MAKERS)
+@pytest.mark.sampled(every=3)
 def test_each_length_is_compiled_in_the_first_epoch_however_its_batch_is_made(make):
     data, lengths = facade.tensor(np.ones((8, 20, 3), np.float32)), random.Random(0).sample(range(3, 15), 12)
     train = trainer(lambda weight, length: (make(data, length) @ weight).sum())

@@ -163,6 +163,7 @@ SPECIAL_FUNCTIONS = {
 
 
 @pytest.mark.parametrize("name", SPECIAL_FUNCTIONS)
+@pytest.mark.sampled(every=3)
 def test_a_special_function_compiles_once_for_all_shapes(name):
     kernel, x = SPECIAL_FUNCTIONS[name], np.resize(np.r_[abs(X.ravel()), EDGES], 5001)
     for ours, theirs in on_both(kernel, x):

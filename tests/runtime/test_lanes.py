@@ -43,7 +43,7 @@ SCAN_BODIES = {
 
 @pytest.mark.parametrize("name", SCAN_BODIES)
 @pytest.mark.parametrize(("length", "batch", "reverse"), [(6, 32, False), (5, 27, True)])
-@pytest.mark.sampled(every=3)
+@pytest.mark.sampled(every=6)
 def test_scans_share_only_independent_rows(name, length, batch, reverse, forks):
     independent, advance = SCAN_BODIES[name]
 
@@ -129,7 +129,7 @@ USERS = {
 @pytest.mark.parametrize(
     ("maker", "user"), [*((name, "a product") for name in MAKERS), *(("a lookup", name) for name in [*USERS][1:])]
 )
-@pytest.mark.sampled(every=4)
+@pytest.mark.sampled(every=12)
 def test_the_steps_around_a_scan_give_the_same_in_halves(maker, user, forks):
     def function(x, weight):
         result, pull_back = jax.vjp(lambda x, w: USERS[user](recurrence(MAKERS[maker](x, w), w), w), x, weight)

@@ -75,7 +75,7 @@ CASES = {
 
 
 @pytest.mark.parametrize("name", CASES)
-@pytest.mark.sampled(every=4)
+@pytest.mark.sampled(every=8)
 def test_a_batch_gives_the_same_results_in_parts(name, monkeypatch):
     monkeypatch.setattr(lapack, "_CAN_HANG", True)
     root, b = normal((3, 71, 20, 20), (3, 71, 20, 8))

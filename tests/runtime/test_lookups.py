@@ -77,6 +77,7 @@ def test_a_table_with_few_repeats_is_left_alone():
 
 
 @pytest.mark.parametrize("options", [{}, {"padding_idx": 2}, {"scale_grad_by_freq": True}], ids=str)
+@pytest.mark.sampled(every=3)
 def test_a_character_model_trains_as_on_pytorch(options, monkeypatch):
     rewritten, original = [], lookups._layer_on_table
     monkeypatch.setattr(lookups, "_layer_on_table", lambda *given: rewritten.append(1) or original(*given))

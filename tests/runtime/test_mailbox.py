@@ -39,7 +39,10 @@ def trainer(dtype=facade.float32):
 
 
 @pytest.mark.parametrize("dtype", [facade.float32, facade.float64])
-def test_scalars_read_early_equal_those_read_late(dtype, letters, monkeypatch):
+@pytest.mark.sampled(every=2)
+def test_scalars_read_early_equal_those_read_late(dtype, letters, monkeypatch, request):
+    request.addfinalizer(tiers.forget)  # Its last program has no mailbox.
+
     def run():
         tiers.forget()
         step = trainer(dtype)[1]
@@ -78,7 +81,7 @@ def test_weights_read_after_the_loss_are_the_new_ones(letters):
         before = model[0].weight.detach().numpy()
         step()[0].item()
         assert (model[0].weight.detach().numpy() != before).any()
-    assert all(letters)
+    assert len(letters) == 20 and all(letters)
 
 
 def test_a_failed_check_is_raised_at_the_read_and_the_next_step_works(letters):

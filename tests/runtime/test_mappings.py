@@ -16,6 +16,7 @@ def mapped():
 
 
 @pytest.mark.parametrize("tier", ["fused", "xla"])
+@pytest.mark.sampled(every=2)
 def test_programs_are_let_go_of_when_mappings_run_short(tier, monkeypatch, tmp_path):
     def work(size):
         x = np.arange(4.0 * size).reshape(size, 4)

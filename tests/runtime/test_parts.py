@@ -98,7 +98,7 @@ HABITS += "accumulates", "reads early", "checkpoints", "clips"
 
 
 @pytest.mark.parametrize("seed", range(16))
-@pytest.mark.sampled(every=7)
+@pytest.mark.sampled(every=21)
 def test_parts_give_pytorchs_numbers(seed):
     habits = HABITS[seed::6] if seed < 6 else random.Random(seed).sample(HABITS, 5)
     cuts = cuts_of(lambda: agree(lambda lib: Loop(lib, *habits).steps().results(), rtol=1e-3, atol=1e-4))
@@ -108,6 +108,7 @@ def test_parts_give_pytorchs_numbers(seed):
         assert sum(cut.parts > 0 for cut in cuts) >= 4
 
 
+@pytest.mark.sweep
 def test_a_dropouts_backward_part_has_its_forward_parts_mask():
     def run():
         facade.manual_seed(1)
@@ -120,6 +121,7 @@ def test_a_dropouts_backward_part_has_its_forward_parts_mask():
 
 
 @pytest.mark.parametrize(("habits", "programs"), [((), [2]), (("masks",), [0, 1])])
+@pytest.mark.sampled(every=2)
 def test_new_sizes_compile_nothing_after_the_first_few(habits, programs):
     loop = Loop(facade, *habits).steps()
     cuts = cuts_of(lambda: loop.steps(range(15, 40)))
