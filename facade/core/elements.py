@@ -44,7 +44,7 @@ class Element(View):
             return super().refresh(tensor)
         whole = source._value()
         # A cut would have computed it. If it is kept, as a label may be, its first use must look like its later ones.
-        if self.batch is not recorder.batch and _is_at_hand(whole):
+        if self.batch is not recorder.batch and is_at_hand(whole):
             self.value = concrete(np.array(read(whole)[step.offsets]), _placeholder(whole.spec).spec)
         else:
             plan = _plan(step.operator, step.static, whole.spec)
@@ -83,7 +83,7 @@ def source_of(tensor: Tensor) -> Tensor | None:
     return source if cell.version == view.picked_at and step_of(source) is view.step.previous else None
 
 
-def _is_at_hand(value: Value, may_fetch: bool = False) -> bool:
+def is_at_hand(value: Value, may_fetch: bool = False) -> bool:
     """Whether reading all of a value would run nothing. Fetching even a small one from an accelerator holds that up."""
     if value.recorder is not None or current.recorder.symbolic:
         return False
@@ -99,9 +99,9 @@ def known_number(tensor: Tensor, may_fetch: bool = False) -> Any:
     if view is None:
         return None if current.recorder.symbolic else getattr(tensor._cell.value, "number", None)
     if (source := source_of(tensor)) is not None:
-        return read(whole).item(view.step.offsets) if _is_at_hand(whole := source._value(), may_fetch) else None
+        return read(whole).item(view.step.offsets) if is_at_hand(whole := source._value(), may_fetch) else None
     is_fresh = type(view) is Element and view.version == tensor._cell.version
-    return read(view.value).item() if is_fresh and _is_at_hand(view.value) else None
+    return read(view.value).item() if is_fresh and is_at_hand(view.value) else None
 
 
 def known_index(index: Tensor) -> int | None:

@@ -86,7 +86,7 @@ def select_at(input: Tensor, point: Point) -> Tensor:
 
 def _point_in_base(input: Tensor, point: Point, base: Tensor) -> Point | None:
     """Where a view's element lies in its base. A write to it by way of the view would copy all of that."""
-    if len(point) < len(input._spec.shape) or base._view is not None or input._requires_grad:
+    if len(point) < len(input._spec.shape) or base._view is not None:
         return None
     if not is_placed(input) or (layout := layout_in_cell(input)) is None:
         return None

@@ -13,7 +13,7 @@ import numpy as np
 from jax import lax
 
 from facade.core.declare import METHOD, TOP, composite, op, view_op
-from facade.core.elements import known_index, pick
+from facade.core.elements import is_at_hand, known_index, pick
 from facade.core.kernels import Array, Offset, Raw, Shape, require_in_range, wrap_dim
 from facade.core.layouts import Layout
 from facade.core.modes import mode
@@ -21,7 +21,7 @@ from facade.core.tensor import Tensor, wrap
 from facade.core.views import LARGE_VIEW, Step, View, ViewOperator, apply_view, as_view, step_of
 from facade.functions.blocks import BLOCK, Subscript, block_of, subscript_of_block
 from facade.functions.parts import MAX_PARTS, in_groups
-from facade.runtime import devices, dtypes
+from facade.runtime import dtypes
 from facade.runtime.pending import current
 from facade.runtime.recording import read
 
@@ -107,10 +107,8 @@ def known_position(index: Tensor) -> int | None:
     whole, spec, step = index._cell.value, index._spec, step_of(index)
     if spec.shape or spec.dtype not in (dtypes.int64, dtypes.int32):
         return None
-    if (number := known_index(index)) is not None or whole.recorder is not None:
+    if (number := known_index(index)) is not None or not is_at_hand(whole):
         return number
-    if current.recorder.symbolic or not (devices.is_host(spec.device) or type(whole.buffer) is np.ndarray):
-        return None
     subscripts: list[Any] = [*map(_subscript_of, step.since(None))] if step else []
     return None if None in subscripts else int(reduce(operator.getitem, subscripts, read(whole)))
 

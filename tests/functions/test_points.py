@@ -22,6 +22,7 @@ from tests.oracle import agree, both_raise, sample
         ("x[1] = 0.5", 1),
         ("x[1][2] = 7", 2),
         ("place = places.argmax(); x[place] += 1", 6),
+        ("x[1, 2] = x[0, 0] + 1", 1),
         ("x[1, 2] = x[0, 0] // 2", 3),
         ("x[places[0], places[1:][::2][1]] += 1", 3),
     ],
